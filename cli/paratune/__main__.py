@@ -1,0 +1,4 @@
+from paratune.commands.app import main
+
+if __name__ == "__main__":
+    main()

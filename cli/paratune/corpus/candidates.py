@@ -1,0 +1,28 @@
+"""What an n-best list is made of."""
+
+from dataclasses import dataclass, field
+
+from paratune.corpus.segments import Origin
+from paratune.errors import InputError
+
+DECODER_SCORE = "decoder"  # the feature by which the decoder itself ordered the candidates
+
+
+@dataclass
+class Candidate:
+    text: str
+    features: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Entry:
+    """One segment and its candidates, the decoder's choice first."""
+
+    source: str | None
+    candidates: list[Candidate]
+    origin: Origin = field(default_factory=Origin)
+
+    def require_source(self) -> str:
+        if self.source is None:
+            raise InputError("This n-best list has no source text. Add it with --src.")
+        return self.source

@@ -1,0 +1,109 @@
+"""The text files in output folders: aligned corpora and translations."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Self
+
+from paratune.corpus.languages import Languages
+from paratune.corpus.lines import one_line, open_for_writing, read_lines, write_lines
+from paratune.corpus.segments import Origin, Segment
+from paratune.errors import InputError
+from paratune.storage.result import Result
+from paratune.storage.workspace import Workspace
+
+TRANSLATIONS = "translations.txt"
+DROPPED = "dropped.tsv"
+_ORIGINS = "origins.jsonl"
+
+
+def corpus_file(language: str) -> str:
+    return f"corpus.{language}"
+
+
+def languages_of(result: Result) -> Languages:
+    return Languages(result.manifest.details["src_lang"], result.manifest.details["tgt_lang"])
+
+
+def record_languages(workspace: Workspace, languages: Languages) -> None:
+    workspace.details.update(src_lang=languages.source, tgt_lang=languages.target)
+
+
+def read_stored(result: Result, name: str) -> Iterator[Segment]:
+    origins: Iterable[Origin] = repeat(Origin())
+    if _ORIGINS in result.manifest.files:
+        origins = [Origin(**json.loads(line)) for line in read_lines(result.file(_ORIGINS))]
+    # The text comes first, so that it is read to its end and its checksum is verified.
+    return map(Segment, read_lines(result.file(name)), origins)
+
+
+def write_origins(folder: Path, origins: Iterable[Origin]) -> None:
+    """Most texts know nothing of their origin, and then no file is written."""
+    rest = iter(origins)
+    for unknown, origin in enumerate(rest):
+        if origin != Origin():
+            everything = chain(repeat(Origin(), unknown), [origin], rest)
+            write_lines(folder / _ORIGINS, (json.dumps(item._asdict()) for item in everything))
+
+
+def require_kind(result: Result, kinds: tuple[str, ...], purpose: str) -> None:
+    if result.manifest.kind not in kinds:
+        raise InputError(
+            f"{result} is the output of `{result.manifest.command}`, which cannot serve as "
+            f"{purpose}. Check the path."
+        )
+
+
+class CorpusWriter(ExitStack):
+    """Writes the pairs that are kept and those that are dropped, and counts both."""
+
+    def __init__(self, workspace: Workspace, languages: Languages) -> None:
+        super().__init__()
+        self._workspace, self._languages = workspace, languages
+        self.kept = 0
+        self.dropped: dict[str, int] = {}
+
+    def __enter__(self) -> Self:
+        names = corpus_file(self._languages.source), corpus_file(self._languages.target), DROPPED
+        self._source, self._target, self._dropped = (
+            self.enter_context(open_for_writing(self._workspace.files / name)) for name in names
+        )
+        header = [
+            "reason",
+            "score",
+            "input",
+            "line",
+            self._languages.source,
+            self._languages.target,
+        ]
+        self._dropped.write("\t".join(header) + "\n")
+        self.callback(self._record)
+        return self
+
+    def keep(self, source: str, target: str) -> None:
+        self._source.write(one_line(source) + "\n")
+        self._target.write(one_line(target) + "\n")
+        self.kept += 1
+
+    def drop(
+        self, pair: tuple[str, str], reason: str, score: float | None, place: tuple[int, int]
+    ) -> None:
+        """`place` is the input's number and the pair's number in it, both from 1."""
+        cells = [reason, "" if score is None else f"{score:.4g}", *map(str, place), *pair]
+        self._dropped.write("\t".join(map(one_line, cells)) + "\n")
+        self.dropped[reason] = self.dropped.get(reason, 0) + 1
+
+    def require_some(self) -> None:
+        if not self.kept:
+            reasons = ", ".join(f"{name}: {count:,}" for name, count in self.dropped.items())
+            raise InputError(
+                f"No pair is left ({reasons or 'the input is empty'}). "
+                "Check the input, the order of the languages and the filters."
+            )
+
+    def _record(self) -> None:
+        read = self.kept + sum(self.dropped.values())
+        self._workspace.counts.update(read=read, kept=self.kept, dropped=self.dropped)
+        record_languages(self._workspace, self._languages)

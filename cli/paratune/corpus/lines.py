@@ -1,0 +1,141 @@
+"""The one text reader and writer. Only LF ends a segment."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO, TextIO, TypeVar
+
+from paratune.errors import InputError
+from paratune.storage.location import File
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def _open_zstandard(file: BinaryIO) -> Any:
+    from backports import zstd
+
+    return zstd.open(file)
+
+
+DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": gzip.open,
+    ".xz": lzma.open,
+    ".bz2": bz2.open,
+    ".zst": _open_zstandard,
+}
+# What some other program would take for the end of a line, a column or a string.
+_BREAKS = re.compile("[\0\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the user's own files are read. Output folders need none of this."""
+
+    encoding: str = "utf-8"
+    columns: tuple[str, str] | None = None  # of a table: numbers from 1, or names in its header
+    header: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding)
+        except LookupError as error:
+            raise InputError(
+                f"--encoding {self.encoding} is unknown. Try utf-8, utf-16, cp1252 or gb18030."
+            ) from error
+
+
+def format_of(name: str) -> str:
+    """A file name's suffix in lower case, looking through that of its compression."""
+    path = PurePosixPath(name.lower())
+    return path.with_suffix("").suffix if path.suffix in DECOMPRESSORS else path.suffix
+
+
+@contextmanager
+def open_decompressed(file: File) -> Iterator[BinaryIO]:
+    decompress = DECOMPRESSORS.get(PurePosixPath(file.name.lower()).suffix)
+    with file.open() as raw:
+        if decompress is None:
+            yield raw
+            return
+        from backports.zstd import ZstdError
+
+        try:
+            yield decompress(raw)
+        except (EOFError, OSError, lzma.LZMAError, zlib.error, ZstdError) as error:
+            raise InputError(f"{file} cannot be decompressed: {error}. Copy it again.") from error
+
+
+def read_lines(file: File, encoding: str = "utf-8") -> Iterator[str]:
+    number = 0
+    with open_decompressed(file) as binary:
+        # Bad bytes are let through as surrogates, so that their line can be named.
+        text = io.TextIOWrapper(binary, encoding, "surrogateescape", newline="\n")
+        try:
+            for number, line in enumerate(text, 1):
+                if not line.isascii() and _UNDECODED.search(line):
+                    raise _undecodable(f"{file}, line {number}", encoding)
+                yield line.lstrip("\ufeff").removesuffix("\n").rstrip("\r")
+        except UnicodeError as error:
+            raise _undecodable(f"{file}, from line {number + 1} on", encoding) from error
+
+
+def _undecodable(where: str, encoding: str) -> InputError:
+    return InputError(
+        f"{where}: these bytes are not {encoding} text. Name the file's encoding with "
+        "--encoding (such as cp1252 or utf-16), or save it as UTF-8."
+    )
+
+
+def one_line(text: str) -> str:
+    return _BREAKS.sub(" ", text)
+
+
+def open_for_writing(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", newline="\n")
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> int:
+    count = 0
+    with open_for_writing(path) as file:
+        for line in lines:
+            file.write(one_line(line) + "\n")
+            count += 1
+    return count
+
+
+def in_step(
+    first: Iterable[T], second: Iterable[U], first_name: object, second_name: object
+) -> Iterator[tuple[T, U]]:
+    """Like zip, but unequal lengths are an error that gives both."""
+    rest, others, paired = iter(first), iter(second), 0
+    surplus = 0
+    for item in rest:
+        try:
+            other = next(others)
+        except StopIteration:
+            surplus = 1 + sum(1 for _ in rest)
+            break
+        yield item, other
+        paired += 1
+    first_count, second_count = paired + surplus, paired + sum(1 for _ in others)
+    if first_count != second_count:
+        raise InputError(
+            f"{first_name} has {first_count:,} lines but {second_name} has {second_count:,}, so "
+            f"line {paired + 1:,} has no partner. Align the two, line for line."
+        )
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    while chunk := list(islice(rest, size)):
+        yield chunk

@@ -1,0 +1,95 @@
+"""The `|||` n-best format of Moses and Marian."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+
+from paratune.corpus.candidates import DECODER_SCORE, Candidate, Entry
+from paratune.corpus.lines import one_line
+from paratune.errors import InputError
+
+_BARS, _ESCAPED_BARS = "|||", "&#124;" * 3
+_NAME = re.compile(r"(\S+?)[:=](?=\s|$|[-+.\d][\d.eE+-]*(?:\s|$))")
+_MARIAN_EXTRA = re.compile(r"\s*(WordScores=.*|(\d+-\d+\s*)+)")
+
+
+def read_moses(lines: Iterable[str], name: object) -> Iterator[Entry]:
+    segment, candidates = 0, list[Candidate]()
+    for line_number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            number, candidate = _parse(line)
+        except ValueError as error:
+            raise InputError(
+                f"{name}, line {line_number}: {error}. "
+                "Write each line as NUMBER ||| TEXT ||| NAME= VALUE... ||| SCORE."
+            ) from error
+        if candidates and number == segment + 1:
+            yield Entry(None, candidates)
+            segment, candidates = number, []
+        if number != segment:
+            raise InputError(
+                f"{name}, line {line_number}: segment {number} is out of order. Number the "
+                "segments from 0, in order, and give each at least one candidate."
+            )
+        candidates.append(candidate)
+    if candidates:
+        yield Entry(None, candidates)
+
+
+def moses_lines(entries: Iterable[Entry]) -> Iterator[str]:
+    for number, entry in enumerate(entries):
+        for candidate in entry.candidates:
+            text = one_line(candidate.text).replace(_BARS, _ESCAPED_BARS)
+            values = " ".join(f"{name}= {value!r}" for name, value in candidate.features.items())
+            total = candidate.features.get(DECODER_SCORE, 0.0)
+            yield f"{number} ||| {text} ||| {values} ||| {total!r}"
+
+
+def join_subwords(text: str) -> str:
+    """Undo BPE's `@@ ` and SentencePiece's `▁`, since metrics and other models need real words."""
+    if text.startswith("▁"):
+        return text.replace(" ", "").replace("▁", " ").strip()
+    return re.sub("@@( |$)", "", text)
+
+
+def _parse(line: str) -> tuple[int, Candidate]:
+    number, *fields = line.split(_BARS)
+    # Counted from the right, since the text may hold ||| and alignments may follow the score.
+    last = next((i for i in range(len(fields) - 1, 1, -1) if _is_number(fields[i])), None)
+    if last is None or not number.strip().isdecimal():
+        raise ValueError("this is not a line of an n-best list")
+    text = fields[: last - 1]
+    while len(text) > 1 and _MARIAN_EXTRA.fullmatch(text[-1]):
+        text.pop()
+    features = _features(fields[last - 1])
+    features.setdefault(DECODER_SCORE, _finite(fields[last]))
+    joined = _BARS.join(text).strip().replace(_ESCAPED_BARS, _BARS)
+    return int(number), Candidate(join_subwords(joined), features)
+
+
+def _features(field: str) -> dict[str, float]:
+    unnamed, *parts = _NAME.split(field)
+    groups = {"feature": unnamed.split()}
+    for name, values in zip(parts[::2], parts[1::2], strict=True):
+        groups.setdefault(name, []).extend(values.split())
+    return {
+        name if len(values) == 1 else f"{name}_{position}": _finite(value)
+        for name, values in groups.items()
+        for position, value in enumerate(values)
+    }
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _finite(text: str) -> float:
+    if not _is_number(text) or not math.isfinite(float(text)):
+        raise ValueError(f"'{text.strip()}' is not a finite number")
+    return float(text)

@@ -1,0 +1,105 @@
+"""NBEST: n-best lists in an output folder, in JSON Lines or in Moses' format."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from paratune.corpus import folders
+from paratune.corpus.candidates import Candidate, Entry
+from paratune.corpus.lines import Reading, format_of, in_step, open_for_writing, read_lines
+from paratune.corpus.moses import join_subwords, moses_lines, read_moses
+from paratune.corpus.segments import Origin
+from paratune.corpus.texts import Text
+from paratune.errors import InputError
+from paratune.storage.locate import locate
+from paratune.storage.result import find_result, open_result
+from paratune.storage.task import Input
+from paratune.storage.workspace import Workspace
+
+NBEST, MOSES_NBEST = "nbest.jsonl", "nbest.moses"
+
+
+@dataclass(frozen=True)
+class NBest(Input):
+    path: str
+    reading: Reading = field(default_factory=Reading)
+
+    def __str__(self) -> str:
+        return str(locate(self.path))
+
+    def fingerprint(self) -> str:
+        return Text(self.path, self.reading).fingerprint()
+
+    def details(self) -> dict[str, Any]:
+        result = find_result(locate(self.path))
+        return result.manifest.details if result else {}
+
+    def entries(self, source: Text | None = None) -> Iterator[Entry]:
+        """`source` supplies the source text and origins, which Moses' format lacks."""
+        if source is None:
+            yield from self._read()
+            return
+        for entry, segment in in_step(self._read(), source.segments("source"), self, source):
+            origin = entry.origin if segment.origin == Origin() else segment.origin
+            yield Entry(join_subwords(segment.text), entry.candidates, origin)
+
+    def _read(self) -> Iterator[Entry]:
+        location = locate(self.path)
+        if not location.is_file():
+            result = open_result(location)
+            folders.require_kind(result, ("nbest",), "an n-best list (decode with --nbest)")
+            return _read_json(read_lines(result.file(NBEST)), result)
+        reader = _read_json if format_of(location.name) == ".jsonl" else read_moses
+        return reader(read_lines(location, self.reading.encoding), location)
+
+
+def json_line(entry: Entry) -> str:
+    origin = {key: value for key, value in entry.origin._asdict().items() if value is not None}
+    candidates = [{"text": c.text, "features": c.features} for c in entry.candidates]
+    line = json.dumps(
+        {"source": entry.source, **origin, "candidates": candidates}, ensure_ascii=False
+    )
+    # JSON lets these stand unescaped, but some readers end a line at them.
+    return line.translate({0x85: "\\u0085", 0x2028: "\\u2028", 0x2029: "\\u2029"})
+
+
+def write_nbest(workspace: Workspace, entries: Iterable[Entry], also_moses: bool = False) -> None:
+    path = workspace.files / NBEST
+    segments = candidates = 0
+    with open_for_writing(path) as file:
+        for entry in entries:
+            file.write(json_line(entry) + "\n")
+            segments, candidates = segments + 1, candidates + len(entry.candidates)
+    workspace.counts.update(segments=segments, candidates=candidates)
+    if also_moses:
+        with open_for_writing(workspace.files / MOSES_NBEST) as file:
+            file.writelines(line + "\n" for line in moses_lines(NBest(str(path)).entries()))
+
+
+def _read_json(lines: Iterable[str], name: object) -> Iterator[Entry]:
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            entry = _entry(json.loads(line))
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(
+                f"{name}, line {number}: not an n-best entry ({error}). Write each line as "
+                '{"source": "...", "candidates": [{"text": "...", "features": {"name": 1.5}}]}.'
+            ) from error
+        yield entry
+
+
+def _entry(fields: Any) -> Entry:
+    candidates = [Candidate(c["text"], c.get("features", {})) for c in fields["candidates"]]
+    if not candidates:
+        raise ValueError("it has no candidate")
+    source, *origin = (fields.get(key) for key in ("source", *Origin._fields))
+    texts = [*(c.text for c in candidates), *(t for t in (source, *origin) if t is not None)]
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("a text is not a string")
+    if not all(math.isfinite(value) for c in candidates for value in c.features.values()):
+        raise ValueError("a feature is not a finite number")
+    return Entry(source, candidates, Origin(*origin))

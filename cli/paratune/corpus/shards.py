@@ -1,0 +1,79 @@
+"""Splits a stage's costly part over processes or pods, and merges their results by number.
+
+Item i belongs to shard i mod N. A shard stores one JSON record per item in the output's saved
+state. The merge deals them back in turn, so the rest of the stage cannot tell the difference.
+"""
+
+import gzip
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from typing import Any, Generic, TypeVar
+
+from paratune.corpus.lines import read_lines
+from paratune.errors import InputError
+from paratune.storage.location import Location
+from paratune.storage.output import Out, contribute, produce
+from paratune.storage.result import Result
+from paratune.storage.task import Task
+from paratune.storage.workspace import Workspace
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Sharding:
+    count: int = 1
+    index: int | None = None  # compute just this shard; None merges them, computing any missing
+
+    def __post_init__(self) -> None:
+        if self.index is not None and not 0 <= self.index < self.count:
+            raise InputError(f"--shard counts from 0 and must be below --shards ({self.count}).")
+
+
+WHOLE = Sharding()
+
+
+class ShardedWork(ABC, Generic[Item]):
+    @abstractmethod
+    def items(self) -> Iterable[Item]:
+        """Every item, in order. Cheap, since each shard reads them all."""
+
+    @abstractmethod
+    def compute(self, numbered: Iterator[tuple[int, Item]], workspace: Workspace) -> Iterator[Any]:
+        """A record for each item, which JSON can hold and which no other item influences."""
+
+    @abstractmethod
+    def write(self, records: Iterator[Any], workspace: Workspace) -> None:
+        """Make the output from every item's record."""
+
+
+def produce_sharded(
+    task: Task, out: Out, work: ShardedWork[Item], sharding: Sharding
+) -> Result | None:
+    """The finished result, or None after computing a single shard."""
+
+    def stored_shard(index: int, workspace: Workspace) -> Location:
+        stored = workspace.state / f"shard-{index}-of-{sharding.count}.jsonl.gz"
+        if not stored.is_file():
+            share = islice(enumerate(work.items()), index, None, sharding.count)
+            draft = workspace.scratch / stored.name
+            with gzip.open(draft, "wt", compresslevel=1, encoding="ascii") as file:
+                file.writelines(json.dumps(r) + "\n" for r in work.compute(share, workspace))
+            stored.take(draft)
+        return stored
+
+    def merge(workspace: Workspace) -> None:
+        if sharding.count == 1 and not workspace.state.names():
+            work.write(work.compute(enumerate(work.items()), workspace), workspace)
+            return
+        shards = [read_lines(stored_shard(index, workspace)) for index in range(sharding.count)]
+        lines = (line for turn in zip_longest(*shards) for line in turn if line is not None)
+        work.write(map(json.loads, lines), workspace)
+
+    if (index := sharding.index) is None:
+        return produce(task, out, merge)
+    contribute(task, out, str(index), lambda workspace: stored_shard(index, workspace))
+    return None

@@ -1,0 +1,37 @@
+"""The failures that paratune explains, each with its exit code."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ParatuneError(Exception):
+    """A failure whose message is enough for the user, so no traceback is shown."""
+
+    exit_code = 1
+
+
+class InputError(ParatuneError):
+    """Bad input or usage: a retry would fail in the same way."""
+
+    exit_code = 2
+
+
+class QualityGateError(ParatuneError):
+    """The work was done, and its result is worse than the accepted one."""
+
+    exit_code = 3
+
+
+class Stopped(BaseException):
+    """SIGTERM or Ctrl-C. Like KeyboardInterrupt, it passes through `except Exception`."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.exit_code = 128 + signal_number
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """A sentence that rejects `name` and offers the nearest of the valid choices, or all."""
+    choices = list(known)
+    if nearest := difflib.get_close_matches(name, choices, n=1):
+        return f"unknown {kind} '{name}'. Did you mean '{nearest[0]}'?"
+    return f"unknown {kind} '{name}'. Choose from: {', '.join(choices) or '(none)'}."

@@ -1,0 +1,35 @@
+"""Turns SIGTERM and Ctrl-C into `Stopped`, at once or after the work has been saved."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from paratune.errors import Stopped
+
+_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def stop_on_signals() -> None:
+    def stop(number: int, _frame: FrameType | None) -> None:
+        raise Stopped(number)
+
+    for number in _SIGNALS:
+        signal.signal(number, stop)
+
+
+@contextmanager
+def deferred_stop() -> Iterator[Callable[[], bool]]:
+    """Hold signals back until the block ends. Yields a function that says if one has come."""
+    received: list[int] = []
+    # Only the main thread may set handlers, and only it is interrupted by them.
+    numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    previous = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if received:
+        raise Stopped(received[0])

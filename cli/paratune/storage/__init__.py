@@ -1,0 +1,1 @@
+"""Local paths and buckets; output folders and their manifests."""

@@ -1,0 +1,170 @@
+"""Objects in S3 or a compatible store, GCS and Azure. Keys come from the usual variables."""
+
+import io
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
+
+import obstore
+from obstore.exceptions import AlreadyExistsError
+
+from paratune.errors import InputError
+from paratune.storage.location import Location, temporary_path
+from paratune.storage.stores import SCHEMES, connect, explaining
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+    from obstore.store import ObjectStore
+
+_BLOCK = 8 << 20  # of a ranged read, and the smallest part of an upload
+_MAX_PARTS = 9000  # S3 allows 10,000
+_MAX_COPY = 5 << 30  # the largest object that S3 copies in one request
+
+
+@dataclass(frozen=True)
+class BucketPath(Location):
+    root: str  # such as s3://bucket
+    key: str
+
+    @classmethod
+    def parse(cls, url: str) -> Self:
+        scheme, _, rest = url.partition("://")
+        bucket, _, key = rest.partition("/")
+        if scheme not in SCHEMES:
+            raise InputError(f"{scheme}:// is not supported. Use a path, s3://, gs:// or az://.")
+        if "@" in rest and (":" in bucket or "@" in bucket):  # the URL is not echoed
+            raise InputError(f"A {scheme}:// URL holds credentials. Put them in the environment.")
+        parts = [part for part in key.split("/") if part]
+        if not bucket or {".", ".."} & set(parts) or not rest.isprintable():
+            raise InputError(f"{url!r} is not a valid URL. Write {scheme}://BUCKET/PATH.")
+        return cls(f"{scheme}://{bucket}", "/".join(parts))
+
+    def __str__(self) -> str:
+        return f"{self.root}/{self.key}".removesuffix("/")
+
+    @property
+    def name(self) -> str:
+        return self.key.rpartition("/")[2]
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, key=f"{self.key}/{name}".removeprefix("/"))
+
+    def size(self) -> int | None:
+        found = self._describe()
+        return found["size"] if found else None
+
+    def names(self) -> list[str]:
+        with self._store() as store:
+            listed = obstore.list_with_delimiter(store, self.key)
+            # Stores that are built on a file system go on listing a folder that has been emptied.
+            folders = [
+                prefix
+                for prefix in listed["common_prefixes"]
+                if next(iter(obstore.list(store, prefix, chunk_size=1)), None)
+            ]
+        keys = [*folders, *(item["path"] for item in listed["objects"])]
+        return sorted({key.rpartition("/")[2] for key in keys if key != self.key})
+
+    def open(self) -> BinaryIO:
+        return io.BufferedReader(_RangeReader(self, self._require()), 1 << 20)
+
+    def local(self) -> Path:
+        return _downloaded(self, self.fingerprint())
+
+    def fingerprint(self) -> str:
+        found = self._require()
+        return f"etag:{found['e_tag'] or found['last_modified']} {found['size']}".replace('"', "")
+
+    def read_if_present(self) -> bytes | None:
+        with suppress(FileNotFoundError), self._store() as store:
+            return bytes(obstore.get(store, self.key).bytes())
+        return None
+
+    def read_range(self, start: int, end: int, e_tag: str | None) -> memoryview:
+        """Fails if the object is no longer the one with this tag."""
+        options: Any = {"range": (start, end)} | ({"if_match": e_tag} if e_tag else {})
+        with self._store() as store:
+            return memoryview(obstore.get(store, self.key, options=options).bytes())
+
+    def write(self, content: bytes) -> None:
+        with self._store() as store:
+            obstore.put(store, self.key, content)
+
+    def create(self, content: bytes) -> bool:
+        with self._store() as store, suppress(AlreadyExistsError):
+            obstore.put(store, self.key, content, mode="create")
+            return True
+        return False
+
+    def take(self, path: Path) -> None:
+        part = max(_BLOCK, path.stat().st_size // _MAX_PARTS)
+        with self._store() as store:
+            obstore.put(store, self.key, path, chunk_size=part, max_concurrency=4)
+        path.unlink()
+
+    def adopt(self, other: Self) -> None:
+        with suppress(FileNotFoundError):
+            if (other.size() or 0) > _MAX_COPY:
+                self.take(other.download())
+                return
+            with self._store() as store:
+                obstore.copy(store, other.key, self.key)
+
+    def delete(self) -> None:
+        with self._store() as store:
+            keys = [item["path"] for item in obstore.list(store, self.key).collect()]
+        for key in keys or [self.key] * self.is_file():
+            with suppress(FileNotFoundError), self._store() as store:
+                obstore.delete(store, key)
+
+    def download(self) -> Path:
+        path = temporary_path(self.name)
+        with self.open() as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target, _BLOCK)
+        return path
+
+    @contextmanager
+    def _store(self) -> Iterator["ObjectStore"]:
+        with explaining(self.root, self):
+            yield connect(self.root)
+
+    def _describe(self) -> "ObjectMeta | None":
+        with suppress(FileNotFoundError), self._store() as store:
+            return obstore.head(store, self.key) if self.key else None
+        return None
+
+    def _require(self) -> "ObjectMeta":
+        if found := self._describe():
+            return found
+        self.names()  # unlike HEAD, this says so if the bucket itself is missing
+        raise InputError(f"{self}: no such object. Check the path.")
+
+
+@cache
+def _downloaded(location: BucketPath, _fingerprint: str) -> Path:
+    return location.download()
+
+
+class _RangeReader(io.RawIOBase):
+    """A request a block, so a slow reader holds no connection and a fault costs one block."""
+
+    def __init__(self, location: BucketPath, description: "ObjectMeta") -> None:
+        self._location, self._description, self._position = location, description, 0
+        self._block = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        start = self._position
+        if not self._block and start < (size := self._description["size"]):
+            end = min(start + _BLOCK, size)
+            self._block = self._location.read_range(start, end, self._description["e_tag"])
+        count = min(len(buffer), len(self._block))
+        buffer[:count], self._block = self._block[:count], self._block[count:]
+        self._position += count
+        return count

@@ -1,0 +1,107 @@
+"""`manifest.json`: the record of an output folder, written when all else is in place."""
+
+import json
+import os
+import sys
+import time
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from paratune import __version__
+from paratune.errors import InputError
+from paratune.storage.location import sha256_of
+from paratune.storage.task import Task, digest
+from paratune.storage.workspace import Workspace
+
+FORMAT_VERSION = 1
+_LIBRARIES = (
+    "ctranslate2", "fasttext", "kenlm", "numba", "numpy", "sacrebleu", "sentencepiece", "torch",
+    "transformers",
+)  # fmt: skip
+
+# No separator and no leading dot, so a name cannot lead out of its folder.
+FileName = Annotated[str, StringConstraints(pattern=r"^[^./\\\x00][^/\\\x00]*$")]
+
+
+class StoredFile(BaseModel):
+    bytes: int
+    sha256: str
+
+
+class Timings(BaseModel):
+    started: str
+    seconds: float
+    cpu_seconds: float
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._started, self._wall, self._cpu = datetime.now(UTC), time.monotonic(), os.times()
+
+    def read(self) -> Timings:
+        return Timings(
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=round(time.monotonic() - self._wall, 2),
+            cpu_seconds=round(sum(os.times()[:4]) - sum(self._cpu[:4]), 2),
+        )
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    command: str
+    kind: str
+    key: str
+    options: dict[str, Any]
+    inputs: dict[str, str]
+    files: dict[FileName, StoredFile]
+    counts: dict[str, Any]
+    details: dict[str, Any]
+    timings: Timings
+    versions: dict[str, str]
+
+    @classmethod
+    def describe(cls, task: Task, key: str, workspace: Workspace, timings: Timings) -> Self:
+        return cls(
+            command=task.command,
+            kind=task.output_kind(),
+            key=key,
+            options=task.options(),
+            inputs={item.path: item.fingerprint() for item in task.inputs()},
+            files={
+                path.name: StoredFile(bytes=path.stat().st_size, sha256=sha256_of(path))
+                for path in sorted(workspace.files.iterdir())
+            },
+            counts=workspace.counts,
+            details=workspace.details,
+            timings=timings,
+            versions=_library_versions(),
+        )
+
+    @classmethod
+    def parse(cls, content: bytes, where: object) -> Self:
+        try:
+            fields = json.loads(content)
+            if fields["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{where} was written by a newer paratune. Upgrade to read it.")
+            return cls.model_validate(fields)
+        except (ValueError, KeyError, TypeError, ValidationError) as error:
+            raise InputError(
+                f"{where} is damaged or is not a paratune manifest. "
+                "Check the path, or make the folder again with --force."
+            ) from error
+
+    def serialised(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
+
+    def fingerprint(self) -> str:
+        """Depends on the content alone, so a rerun with the same result outdates nothing."""
+        checksums = {name: file.sha256 for name, file in self.files.items()}
+        return f"folder:{digest([checksums, self.details])}"
+
+
+def _library_versions() -> dict[str, str]:
+    loaded = {name: metadata.version(name) for name in _LIBRARIES if name in sys.modules}
+    return {"paratune": __version__, "python": sys.version.split()[0], **loaded}
