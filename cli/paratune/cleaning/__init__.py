@@ -1,0 +1,1 @@
+"""Corpus filters: rules, language identification and contrastive data selection."""

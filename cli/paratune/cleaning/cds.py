@@ -1,0 +1,40 @@
+"""Contrastive data selection: keep the pairs that tuning on trusted text made more likely."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from paratune.corpus.languages import Languages
+from paratune.corpus.parallel import Pair
+from paratune.engines.loading import open_scorer
+from paratune.engines.models import Model
+from paratune.engines.protocols import Runtime
+from paratune.errors import InputError
+
+
+@dataclass(frozen=True)
+class Selection:
+    base_model: Model
+    tuned_model: Model
+    keep: float = 0.7  # of the pairs that pass all other checks
+
+    def __post_init__(self) -> None:
+        if not 0 < self.keep <= 1:
+            raise InputError("--keep is a share above 0 and at most 1, such as 0.7.")
+
+    def scorer(
+        self, languages: Languages, runtime: Runtime
+    ) -> Callable[[Sequence[Pair]], list[float]]:
+        for model in (self.base_model, self.tuned_model):
+            model.require_direction(languages, "a model that selects from this corpus")
+        base, tuned = open_scorer(self.base_model, runtime), open_scorer(self.tuned_model, runtime)
+
+        def score(pairs: Sequence[Pair]) -> list[float]:
+            both = list(zip(base.score(pairs), tuned.score(pairs), strict=True))
+            if any(before.tokens != after.tokens for before, after in both):
+                raise InputError(
+                    f"{self.base_model} and {self.tuned_model} have different vocabularies. "
+                    "Make the tuned model from the base model, with `paratune finetune`."
+                )
+            return [(after.logprob - before.logprob) / after.tokens for before, after in both]
+
+        return score

@@ -1,0 +1,100 @@
+"""Judges each pair alone, then decides duplicates and the CDS cut over the whole corpus."""
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from paratune import progress
+from paratune.cleaning.duplicates import repeats, text_hash
+from paratune.cleaning.rules import Verdict
+from paratune.cleaning.task import CleanTask
+from paratune.corpus.folders import CorpusWriter
+from paratune.corpus.lines import chunks, one_line
+from paratune.corpus.parallel import Pair
+from paratune.corpus.shards import ShardedWork
+from paratune.storage.workspace import Workspace
+
+_REASONS = (
+    None, "empty", "too_short", "too_long", "ratio", "copied", "held_out", "language", "duplicate",
+    "cds",
+)  # fmt: skip
+_CODES = {reason: code for code, reason in enumerate(_REASONS)}
+
+
+class Filtering(ShardedWork[Pair]):
+    def __init__(self, task: CleanTask) -> None:
+        self._task = task
+
+    def items(self) -> Iterator[Pair]:
+        return (pair for corpus in self._task.data for pair in corpus.pairs())
+
+    def compute(self, numbered: Iterator[tuple[int, Pair]], workspace: Workspace) -> Iterator[Any]:
+        task = self._task
+        is_held_out = task.held_out.matcher()
+        identifier = task.language_check and task.language_check.open(workspace)
+        cds = task.selection and task.selection.scorer(task.languages, task.runtime)
+        for chunk in chunks(progress.track(numbered, "judging pairs", every=1000), 5000):
+            pairs = [(one_line(source), one_line(target)) for _, (source, target) in chunk]
+            verdicts = [task.rules.judge(*pair) for pair in pairs]
+            for index in _passing(verdicts):
+                if any(map(is_held_out, pairs[index])):
+                    verdicts[index] = Verdict("held_out")
+            for side, language in enumerate((task.languages.source, task.languages.target)):
+                if identifier and (left := _passing(verdicts)):
+                    found = identifier.judge([pairs[index][side] for index in left], language)
+                    for index, verdict in zip(left, found, strict=True):
+                        verdicts[index] = verdict
+            if cds and (left := _passing(verdicts)):
+                for index, score in zip(left, cds([pairs[i] for i in left]), strict=True):
+                    verdicts[index] = Verdict(None, score)
+            for pair, verdict in zip(pairs, verdicts, strict=True):
+                yield *verdict, text_hash(*pair)
+
+    def write(self, records: Iterator[Any], workspace: Workspace) -> None:
+        task = self._task
+        codes, scores = self._decide(records)
+        decisions = progress.track(zip(codes, scores, strict=True), "writing", len(codes), 10_000)
+        by_input = []
+        with CorpusWriter(workspace, task.languages) as writer:
+            for number, corpus in enumerate(task.data, 1):
+                tally = Counter[int]()
+                for line, pair in enumerate(corpus.pairs(), 1):
+                    code, score = next(decisions)
+                    tally[code] += 1
+                    if reason := _REASONS[code]:
+                        writer.drop(
+                            pair, reason, None if math.isnan(score) else score, (number, line)
+                        )
+                    else:
+                        writer.keep(*pair)
+                dropped = {_REASONS[code]: tally[code] for code in sorted(tally) if code}
+                by_input.append({"read": tally.total(), "kept": tally[0], "dropped": dropped})
+        writer.require_some()
+        workspace.counts["inputs"] = by_input
+        if all(corpus.is_synthetic() for corpus in task.data):
+            workspace.details["synthetic"] = True
+        if task.language_check:
+            task.language_check.save_if_trained(workspace)
+
+    def _decide(self, records: Iterator[Any]) -> tuple["array[int]", "array[float]"]:
+        codes, scores, hashes = array("B"), array("f"), array("Q")
+        for reason, score, pair_hash in records:
+            codes.append(_CODES[reason])
+            scores.append(math.nan if score is None else score)
+            hashes.append(pair_hash)
+        reasons = np.asarray(codes)  # a view, so that `codes` changes with it
+        if self._task.rules.drop_duplicates:
+            reasons[repeats(hashes) & (reasons == 0)] = _CODES["duplicate"]
+        if selection := self._task.selection:
+            left = np.flatnonzero(reasons == 0)
+            ranking = np.argsort(-np.asarray(scores)[left], kind="stable")
+            reasons[left[ranking[round(selection.keep * len(left)) :]]] = _CODES["cds"]
+        return codes, scores
+
+
+def _passing(verdicts: list[Verdict]) -> list[int]:
+    return [index for index, verdict in enumerate(verdicts) if verdict.reason is None]

@@ -1,0 +1,1 @@
+"""A Transformer in torch that follows Marian's conventions."""

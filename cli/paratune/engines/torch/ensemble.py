@@ -1,0 +1,50 @@
+"""Steps one or more models through a batch of sentences, with cached keys and values."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from paratune.engines.subwords import EOS, UNK
+from paratune.engines.torch.device import Placement
+from paratune.engines.torch.transformer import Transformer
+
+
+class Ensemble:
+    def __init__(
+        self, networks: Sequence[Transformer], sources: Sequence[list[int]], placement: Placement
+    ) -> None:
+        self.device = placement.device
+        self._networks = networks
+        source, real = placement.padded(sources)
+        self._states = [network.encode(source, real) for network in networks]
+        # Each sentence has its own limit, so its translation does not depend on its batch.
+        self._limits = [2 * len(ids) + 10 for ids in sources]
+        self._position = 0
+
+    def step(self, previous: Tensor) -> Tensor:
+        """(hypotheses,) tokens -> (hypotheses, V) mean log-probabilities of the next one."""
+        positions = torch.full((1,), self._position, device=self.device)
+        total, *others = (
+            network.log_probabilities(network.decode(previous[:, None], positions, state)[:, 0])
+            for network, state in zip(self._networks, self._states, strict=True)
+        )
+        if others:
+            for other in others:
+                total += other
+            total /= len(self._networks)
+        total[:, UNK] = -torch.inf
+        if self._position == 0:  # a line with text never gets an empty translation
+            total[:, EOS] = -torch.inf
+        self._position += 1
+        if spent := [row for row, limit in enumerate(self._limits) if self._position >= limit]:
+            total.view(len(self._limits), -1, total.shape[1])[spent, :, EOS + 1 :] = -torch.inf
+        return total
+
+    def keep(self, hypotheses: Tensor, sentences: list[int]) -> None:
+        """Go on with these rows, which belong to these of the current sentences."""
+        fewer = len(sentences) < len(self._limits)
+        rows = torch.tensor(sentences, device=self.device) if fewer else None
+        self._limits = [self._limits[row] for row in sentences]
+        for state in self._states:
+            state.keep(hypotheses, rows)

@@ -1,0 +1,133 @@
+"""The layers of a post-norm Transformer. B is the batch, S and T lengths, D the width."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from paratune.engines.architecture import Architecture
+
+_NORM_EPSILON = 1e-6
+
+
+class KeysValues(NamedTuple):
+    keys: Tensor  # (B, heads, S, D / heads)
+    values: Tensor
+
+    def select(self, rows: Tensor) -> "KeysValues":
+        return KeysValues(self.keys.index_select(0, rows), self.values.index_select(0, rows))
+
+
+class Dropout(nn.Module):
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.rate:
+            return x
+        if x.device.type != "cpu":
+            return F.dropout(x, self.rate)
+        # A CPU draws one random number at a time, so cut each into four.
+        draws = torch.empty(x.numel() // 4, dtype=torch.int64).random_(-(2**63), None)
+        kept = draws.view(torch.int16).view(x.shape) >= round(self.rate * 2**16) - 2**15
+        return x * (kept.to(x.dtype) * (1 / (1 - self.rate)))
+
+
+class Residual(nn.Module):
+    """Projects a sublayer's result, adds it to the input and normalises the sum."""
+
+    def __init__(self, inner: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.projection = nn.Linear(inner, width)
+        self.dropout = Dropout(dropout)
+        self.norm = nn.LayerNorm(width, _NORM_EPSILON)
+
+    def forward(self, x: Tensor, result: Tensor) -> Tensor:
+        normalised: Tensor = self.norm(x + self.dropout(self.projection(result)))
+        return normalised
+
+
+def _split_heads(x: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
+    """(B, T, parts * D) -> `parts` tensors of (B, heads, T, D / heads)."""
+    return x.view(*x.shape[:2], parts, heads, -1).permute(2, 0, 3, 1, 4).unbind()
+
+
+def _attend(queries: Tensor, memory: KeysValues, mask: Tensor | None, causal: bool) -> Tensor:
+    if queries.device.type == "cpu" and queries.requires_grad:
+        attended = _attend_unfused(queries, memory, mask)
+    else:
+        attended = F.scaled_dot_product_attention(queries, *memory, mask, is_causal=causal)
+    return attended.transpose(1, 2).flatten(2)  # (B, T, D)
+
+
+def _attend_unfused(queries: Tensor, memory: KeysValues, mask: Tensor | None) -> Tensor:
+    """On sentences, the CPU's fused kernel has a backward pass several times slower than this."""
+    scores = queries @ memory.keys.mT * queries.shape[3] ** -0.5
+    if mask is None:
+        mask = torch.ones(scores.shape[2:], dtype=torch.bool).tril()
+    attended: Tensor = scores.masked_fill(~mask, -torch.inf).softmax(3) @ memory.values
+    return attended
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.qkv = nn.Linear(shape.width, 3 * shape.width)
+        self.residual = Residual(shape.width, shape.width, dropout)
+
+    def forward(
+        self, x: Tensor, mask: Tensor | None, past: KeysValues | None = None
+    ) -> tuple[Tensor, KeysValues]:
+        """Without a mask, a position sees itself and those before it."""
+        queries, keys, values = _split_heads(self.qkv(x), 3, self.heads)
+        if past is not None:
+            keys, values = torch.cat([past.keys, keys], 2), torch.cat([past.values, values], 2)
+        memory = KeysValues(keys, values)
+        causal = mask is None and x.shape[1] > 1
+        return self.residual(x, _attend(queries, memory, mask, causal)), memory
+
+
+class SourceAttention(nn.Module):
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.q = nn.Linear(shape.width, shape.width)
+        self.kv = nn.Linear(shape.width, 2 * shape.width)
+        self.residual = Residual(shape.width, shape.width, dropout)
+
+    def remember(self, encoded: Tensor) -> KeysValues:
+        return KeysValues(*_split_heads(self.kv(encoded), 2, self.heads))
+
+    def forward(self, x: Tensor, memory: KeysValues, mask: Tensor) -> Tensor:
+        # A sentence's beams are folded into one row of queries, so they share its memory.
+        (queries,) = _split_heads(self.q(x).view(len(mask), -1, x.shape[2]), 1, self.heads)
+        attended = _attend(queries, memory, mask, causal=False)
+        result: Tensor = self.residual(x, attended.reshape(x.shape))
+        return result
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.expand = nn.Linear(shape.width, shape.feed_forward)
+        self.residual = Residual(shape.feed_forward, shape.width, dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        result: Tensor = self.residual(x, F.relu(self.expand(x)))
+        return result
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.attention = SelfAttention(shape, dropout)
+        self.feed_forward = FeedForward(shape, dropout)
+
+
+class DecoderLayer(EncoderLayer):
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__(shape, dropout)
+        self.source_attention = SourceAttention(shape, dropout)

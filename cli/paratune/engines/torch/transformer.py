@@ -1,0 +1,85 @@
+"""The encoder and decoder, with one embedding matrix for both and for the output."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from paratune.engines.architecture import Architecture
+from paratune.engines.torch.layers import DecoderLayer, Dropout, EncoderLayer, KeysValues
+
+
+@dataclass
+class DecoderState:
+    """What the decoder keeps between steps, one entry a layer."""
+
+    source_mask: Tensor  # (sentences, 1, 1, S)
+    source: list[KeysValues]  # one row a sentence
+    past: list[KeysValues | None]  # one row a hypothesis
+
+    def keep(self, hypotheses: Tensor, sentences: Tensor | None = None) -> None:
+        self.past = [past and past.select(hypotheses) for past in self.past]
+        if sentences is not None:
+            self.source_mask = self.source_mask[sentences]
+            self.source = [memory.select(sentences) for memory in self.source]
+
+
+class Transformer(nn.Module):
+    frequencies: Tensor
+
+    def __init__(self, shape: Architecture, vocabulary_size: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.shape = shape
+        self.embedding = nn.Parameter(torch.empty(vocabulary_size, shape.width))
+        self.output_bias = nn.Parameter(torch.zeros(vocabulary_size))
+        self.dropout = Dropout(dropout)
+        self.encoder = [EncoderLayer(shape, dropout) for _ in range(shape.encoder_layers)]
+        self.decoder = [DecoderLayer(shape, dropout) for _ in range(shape.decoder_layers)]
+        self.layers = nn.ModuleList([*self.encoder, *self.decoder])
+        half = shape.width // 2
+        frequencies = torch.exp(torch.arange(half) * (-math.log(10000) / (half - 1)))
+        self.register_buffer("frequencies", frequencies, persistent=False)
+
+    def initialise(self) -> None:
+        nn.init.normal_(self.embedding, std=self.shape.width**-0.5)
+        for stack in (self.encoder, self.decoder):
+            for depth, layer in enumerate(stack, 1):
+                for linear in (part for part in layer.modules() if isinstance(part, nn.Linear)):
+                    # Smaller weights in deeper layers keep post-norm stable after a short warm-up.
+                    nn.init.xavier_uniform_(linear.weight, gain=(depth + 1) ** -0.5)
+                    nn.init.zeros_(linear.bias)
+
+    def encode(self, source: Tensor, real: Tensor) -> DecoderState:
+        """`source` is (B, S) ids, and `real` marks those that are not padding."""
+        mask = real[:, None, None, :]
+        positions = torch.arange(source.shape[1], device=source.device)
+        x = self._with_positions(F.embedding(source, self.embedding), positions)
+        for layer in self.encoder:
+            x = layer.feed_forward(layer.attention(x, mask)[0])
+        memories = [layer.source_attention.remember(x) for layer in self.decoder]
+        return DecoderState(mask, memories, [None] * len(memories))
+
+    def decode(
+        self, previous: Tensor, positions: Tensor, state: DecoderState, mask: Tensor | None = None
+    ) -> Tensor:
+        """(B, T, D) states that predict the token at each position from the one before it."""
+        # Marian has no start token: position 0 reads a zero vector.
+        embedded = F.embedding(previous, self.embedding) * (positions > 0)[..., None]
+        x = self._with_positions(embedded, positions)
+        for index, layer in enumerate(self.decoder):
+            x, state.past[index] = layer.attention(x, mask, state.past[index])
+            x = layer.source_attention(x, state.source[index], state.source_mask)
+            x = layer.feed_forward(x)
+        return x
+
+    def log_probabilities(self, states: Tensor) -> Tensor:
+        logits = F.linear(states, self.embedding, self.output_bias)
+        return F.log_softmax(logits, -1, dtype=torch.float32)
+
+    def _with_positions(self, embedded: Tensor, positions: Tensor) -> Tensor:
+        angles = positions[..., None] * self.frequencies
+        signal = torch.cat([angles.sin(), angles.cos()], -1)
+        x: Tensor = self.dropout(embedded * math.sqrt(self.shape.width) + signal)
+        return x

@@ -1,0 +1,1 @@
+"""Vocabularies, training and fine-tuning."""

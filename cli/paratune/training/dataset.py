@@ -1,0 +1,103 @@
+"""Training pairs as memory-mapped token ids, dealt into batches in a repeatable order."""
+
+from array import array
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from paratune import progress
+from paratune.corpus.lines import chunks
+from paratune.corpus.parallel import Corpus
+from paratune.engines.subwords import Subwords
+from paratune.errors import InputError
+
+Numbers = NDArray[np.int64]
+_SORTING_WINDOW = 100_000  # pairs sorted by length together
+
+
+class Dataset:
+    def __init__(
+        self, corpora: Sequence[Corpus], subwords: Subwords, max_length: int, path: Path
+    ) -> None:
+        dtype = np.min_scalar_type(len(subwords))
+        self.sizes: list[int] = []  # pairs kept from each corpus
+        self.dropped = {"empty": 0, "too_long": 0}
+        lengths = array("H")
+        with path.open("wb") as file:
+            for corpus in corpora:
+                before = len(lengths)
+                for chunk in chunks(corpus.pairs(), 10_000):
+                    rows = self._usable(subwords.encode(list(chain(*chunk))), max_length)
+                    lengths.extend(map(len, rows))
+                    file.write(np.fromiter(chain.from_iterable(rows), dtype).tobytes())
+                    progress.report("encoding pairs", len(lengths) // 2)
+                if len(lengths) == before:
+                    raise InputError(
+                        f"{corpus.path} has no usable pair. Check it and --max-length."
+                    )
+                self.sizes.append((len(lengths) - before) // 2)
+        self._lengths = np.frombuffer(lengths, np.uint16).reshape(-1, 2)
+        self._ends = np.cumsum(self._lengths.sum(1, dtype=np.int64))
+        self._ids = np.asarray(np.memmap(path, dtype, "r"))
+
+    def _usable(self, sides: list[list[int]], max_length: int) -> list[list[int]]:
+        kept: list[list[int]] = []
+        for pair in zip(sides[::2], sides[1::2], strict=True):
+            shorter, longer = sorted(len(ids) - 1 for ids in pair)
+            if shorter == 0 or longer > max_length:
+                self.dropped["too_long" if shorter else "empty"] += 1
+            else:
+                kept += pair
+        return kept
+
+    def epoch(
+        self, weights: Sequence[float], batch_tokens: int, seed: Sequence[int]
+    ) -> list[Numbers]:
+        """Batches of pair numbers. With weight 2.5, each pair comes twice and half a third time."""
+        generator = np.random.default_rng(seed)
+        parts, first = [], 0
+        for size, weight in zip(self.sizes, weights, strict=True):
+            parts.append(
+                first + np.resize(generator.permutation(size), max(1, round(size * weight)))
+            )
+            first += size
+        order = np.concatenate(parts)
+        generator.shuffle(order)
+        batches = []
+        for start in range(0, len(order), _SORTING_WINDOW):
+            batches += self._cut(order[start : start + _SORTING_WINDOW], batch_tokens)
+        return [batches[index] for index in generator.permutation(len(batches))]
+
+    def _cut(self, window: Numbers, batch_tokens: int) -> list[Numbers]:
+        lengths = self._lengths[window].astype(np.int64)
+        longer = lengths.max(1)
+        order = np.lexsort((lengths[:, 0] - lengths[:, 1], -longer))
+        window[:], longer = window[order], longer[order]
+        batches, start = [], 0
+        while start < len(window):
+            size = max(1, batch_tokens // int(longer[start]))
+            batches.append(window[start : start + size])
+            start += size
+        return batches
+
+    def batch(self, numbers: Numbers) -> tuple[list[Numbers], list[Numbers]]:
+        ends = self._ends[numbers]
+        middles = ends - self._lengths[numbers, 1]
+        starts = middles - self._lengths[numbers, 0]
+        return (
+            [self._ids[start:end] for start, end in zip(starts, middles, strict=True)],
+            [self._ids[start:end] for start, end in zip(middles, ends, strict=True)],
+        )
+
+
+def oversampled(
+    weights: Sequence[float], sizes: Sequence[int], synthetic: Sequence[bool]
+) -> list[float]:
+    """Raise the real corpora's weights until they hold as many pairs as the synthetic ones."""
+    amounts = np.multiply(weights, sizes)
+    made, real = amounts[np.array(synthetic)].sum(), amounts[~np.array(synthetic)].sum()
+    factor = float(made / real) if made > real > 0 else 1.0
+    return [w if is_made else w * factor for w, is_made in zip(weights, synthetic, strict=True)]

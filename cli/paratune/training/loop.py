@@ -1,0 +1,137 @@
+"""The training loop: update, validate, save, and stop."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from paratune import progress
+from paratune.engines.torch.learner import Learner
+from paratune.errors import ParatuneError
+from paratune.stopping import deferred_stop
+from paratune.storage.workspace import Workspace
+from paratune.training.dataset import Dataset, Numbers
+from paratune.training.settings import Duration, Optimisation
+from paratune.training.validation import Validator
+
+logger = logging.getLogger(__name__)
+_STATE = "training.pt"
+
+
+@dataclass
+class Position:
+    """All that the loop itself must remember in order to resume."""
+
+    step: int = 0
+    epoch: int = 0
+    batch: int = 0  # the next one of this epoch
+    pairs: int = 0
+    target_tokens: int = 0
+    best_step: int = 0
+    best_merit: list[float] | None = None
+    stalled: int = 0
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Loop:
+    learner: Learner
+    epoch_batches: Callable[[int], list[Numbers]]
+    dataset: Dataset
+    validator: Validator | None
+    optimisation: Optimisation
+    duration: Duration
+    workspace: Workspace
+    earlier_steps: int = 0
+    position: Position = field(default_factory=Position)
+
+    def run(self) -> None:
+        saved = self.workspace.state / _STATE
+        if saved.is_file():
+            self.position = Position(**self.learner.restore_state(saved.local()))
+            self.workspace.counts["resumed_at_step"] = self.position.step
+            logger.info("Resuming after step %d", self.position.step)
+        total, last_save = self._expected_steps(), time.monotonic()
+        with deferred_stop() as stop_requested:
+            for update in self._updates():
+                self._step(update)
+                progress.report("training step", self.position.step, total)
+                if stop_requested() or time.monotonic() - last_save >= self.duration.save_every:
+                    stopping = stop_requested()
+                    self._save()
+                    last_save = time.monotonic()
+                    if stopping:
+                        logger.info("Saved after step %d", self.position.step)
+                        return
+            if self.position.step % self.duration.validate_every:
+                self._validate()
+            if stop_requested():
+                self._save()
+
+    def _expected_steps(self) -> int | None:
+        limits = [self.duration.max_steps] if self.duration.max_steps else []
+        if self.duration.epochs:
+            batches = self.epoch_batches(0)
+            updates = len(batches) / self.optimisation.accumulate
+            if self.optimisation.update_sentences:
+                updates = min(updates, sum(map(len, batches)) / self.optimisation.update_sentences)
+            limits.append(math.ceil(updates * self.duration.epochs))
+        return min(limits, default=None)
+
+    def _updates(self) -> Iterator[list[Numbers]]:
+        at, wanted = self.position, self.optimisation
+        while (share := (self.duration.epochs or math.inf) - at.epoch) > 0:
+            batches = self.epoch_batches(at.epoch)
+            end = math.ceil(len(batches) * min(share, 1))
+            while at.batch < end:
+                if self._should_stop():
+                    return
+                update, pairs = list[Numbers](), 0
+                while at.batch < end and (
+                    len(update) < wanted.accumulate or pairs < wanted.update_sentences
+                ):
+                    update.append(batches[at.batch])
+                    pairs, at.batch = pairs + len(batches[at.batch]), at.batch + 1
+                yield update
+            at.epoch, at.batch = at.epoch + 1, 0
+
+    def _should_stop(self) -> bool:
+        at, limit = self.position, self.duration
+        return at.step == limit.max_steps or 0 < limit.patience <= at.stalled
+
+    def _step(self, update: list[Numbers]) -> None:
+        at, settings = self.position, self.optimisation
+        batches = [self.dataset.batch(numbers) for numbers in update]
+        at.step += 1
+        at.pairs += sum(map(len, update))
+        at.target_tokens += sum(len(target) for _, targets in batches for target in targets)
+        rate = settings.rate_at(at.step, self.earlier_steps)
+        self.learner.update(batches, rate, settings.label_smoothing, settings.decay_at(at.step))
+        if at.step % self.duration.validate_every == 0:
+            self._validate()
+
+    def _validate(self) -> None:
+        at = self.position
+        if at.history and at.history[-1]["step"] == at.step:
+            return
+        measures = {"train_loss": self.learner.take_mean_loss()}
+        if not math.isfinite(measures["train_loss"]):
+            raise ParatuneError(f"Training diverged by step {at.step}. Lower --learning-rate.")
+        merit = [float(at.step)]  # without a dev set, the latest is the best
+        if self.validator:
+            measures |= self.validator.measure(self.learner.scorer, self.learner.translator)
+            merit = self.validator.merit(measures)
+        at.stalled += 1
+        if at.best_merit is None or merit > at.best_merit:
+            at.best_merit, at.best_step, at.stalled = merit, at.step, 0
+            self.learner.mark_best()
+        at.history.append({"step": at.step, "pairs": at.pairs, **measures})
+        shown = ", ".join(f"{name} {value:.3f}" for name, value in measures.items())
+        logger.info("Step %d: %s%s", at.step, shown, "" if at.stalled else " (best)")
+
+    def _save(self) -> None:
+        draft = self.workspace.scratch / _STATE
+        self.learner.save_state(draft, asdict(self.position))
+        (self.workspace.state / _STATE).take(draft)

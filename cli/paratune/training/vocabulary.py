@@ -1,0 +1,79 @@
+"""`vocab`: one SentencePiece vocabulary for both languages."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import ClassVar
+
+from paratune.corpus.assembling import sample
+from paratune.corpus.lines import one_line
+from paratune.corpus.parallel import Corpus
+from paratune.corpus.texts import Text
+from paratune.engines.models import VOCABULARY
+from paratune.errors import InputError
+from paratune.storage.output import Out, produce
+from paratune.storage.result import Result
+from paratune.storage.task import Task
+from paratune.storage.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class VocabularyTask(Task):
+    command: ClassVar[str] = "vocab"
+    kind: ClassVar[str] = "vocabulary"
+
+    data: tuple[Corpus, ...]
+    texts: tuple[Text, ...] = ()
+    size: int = 32000  # an upper limit: a small corpus may not hold so many
+    symbols: tuple[str, ...] = ("<BT>",)  # never split, so that they can serve as tags
+    sample: int = 2_000_000
+    seed: int = 1
+
+
+def build_vocabulary(task: VocabularyTask, out: Out) -> Result:
+    def work(workspace: Workspace) -> None:
+        workspace.counts.update(learn_vocabulary(task, workspace.files / VOCABULARY))
+
+    return produce(task, out, work)
+
+
+def learn_vocabulary(task: VocabularyTask, path: Path) -> dict[str, int]:
+    from sentencepiece import SentencePieceProcessor
+
+    sides = (side for corpus in task.data for pair in corpus.pairs() for side in pair)
+    lines: Iterable[str] = chain(sides, *(text.lines() for text in task.texts))
+    sentences = sample(filter(str.strip, map(one_line, lines)), task.sample, task.seed)
+    if not sentences:
+        raise InputError("There is no text to learn a vocabulary from. Check --data.")
+    path.write_bytes(_train(sentences, task.size, task.symbols))
+    return {"sentences": len(sentences), "size": len(SentencePieceProcessor(str(path)))}
+
+
+def _train(sentences: list[str], size: int, symbols: Sequence[str]) -> bytes:
+    from sentencepiece import SentencePieceTrainer
+
+    from paratune.engines.subwords import EOS, UNK
+
+    model = io.BytesIO()
+    try:
+        SentencePieceTrainer.train(
+            sentence_iterator=iter(sentences),
+            model_writer=model,
+            vocab_size=size,
+            hard_vocab_limit=False,
+            byte_fallback=True,  # a character never seen in training still has a spelling
+            user_defined_symbols=list(symbols),
+            eos_id=EOS,
+            unk_id=UNK,
+            bos_id=-1,
+            minloglevel=2,
+        )
+    except (RuntimeError, ValueError) as error:
+        reason = str(error).rpartition("] ")[2].split(" Increase")[0]
+        raise InputError(
+            f"No vocabulary of {size} entries can be learnt: {reason} "
+            "It needs 256 entries for bytes and one for each character. Try a larger size."
+        ) from error
+    return model.getvalue()
