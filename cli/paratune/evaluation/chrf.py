@@ -1,0 +1,53 @@
+"""chrF as sacreBLEU defines it: character 6-grams without spaces, recall counting double."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sacrebleu.metrics.chrf import CHRF
+
+from paratune.evaluation.metric import MetricName, Streams, signature_of
+from paratune.evaluation.ngrams import Integers, Sentences, clipped_matches, segment_numbers
+
+ORDER, BETA = 6, 2
+
+
+class Chrf:
+    """A row of statistics: the hypothesis's n-grams by order, the reference's, then the matches."""
+
+    name: MetricName = "chrf"
+
+    def __init__(self, lowercase: bool = False) -> None:
+        self._lowercase = lowercase
+
+    def statistics(
+        self, hypotheses: Sequence[str], references: Streams, segments: Sequence[int] | None = None
+    ) -> NDArray[np.float64]:
+        proposed = self._sentences(hypotheses, segment_numbers(len(hypotheses), segments))
+        each = np.stack([self._against(proposed, stream) for stream in references])
+        best: NDArray[np.float64] = each[self.score(each).argmax(0), np.arange(len(hypotheses))]
+        return best
+
+    def score(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+        proposed, known, matches = np.split(totals, 3, axis=-1)
+        counted = (proposed > 0) & (known > 0)
+        orders = np.maximum(counted.sum(-1), 1)
+        # Added in sacreBLEU's order, so that two references that tie there tie here.
+        precision = np.cumsum(matches / np.maximum(proposed, 1), -1)[..., -1] / orders
+        recall = np.cumsum(matches / np.maximum(known, 1), -1)[..., -1] / orders
+        weighted = np.maximum(BETA**2 * precision + recall, 1e-300)
+        return np.asarray(100 * ((1 + BETA**2) * precision * recall / weighted))
+
+    def signature(self, references: int) -> str:
+        return signature_of(CHRF(lowercase=self._lowercase), references)
+
+    def _against(self, proposed: Sentences, stream: Sequence[str]) -> NDArray[np.float64]:
+        known = self._sentences(stream, np.arange(len(stream)))
+        expected = known.ngram_counts(ORDER)[proposed.segments]
+        offered = proposed.ngram_counts(ORDER) * (expected > 0)
+        return np.hstack([offered, expected, clipped_matches(proposed, known, ORDER)]).astype(float)
+
+    def _sentences(self, texts: Sequence[str], segments: Integers) -> Sentences:
+        bare = ["".join((text.lower() if self._lowercase else text).split()) for text in texts]
+        ids = np.frombuffer("".join(bare).encode("utf-32-le"), "<u4").astype(np.int64)
+        return Sentences(ids, np.fromiter(map(len, bare), np.int64), segments)

@@ -1,0 +1,65 @@
+"""Clipped n-gram matches of many hypotheses at once, over integer ids."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+
+class Sentences(NamedTuple):
+    ids: Integers  # all tokens, end to end
+    lengths: Integers
+    segments: Integers  # the test-set segment that each sentence translates
+
+    def ngram_counts(self, order: int) -> Integers:
+        """(sentences, order): how many 1-grams, 2-grams and so on each one has."""
+        return np.asarray(np.maximum(self.lengths[:, None] - np.arange(order), 0))
+
+
+class _Ngrams:
+    """The n-grams of some sentences, each known by the number of its prefix and its last token."""
+
+    def __init__(self, sentences: Sentences) -> None:
+        self._ids, self._ends = sentences.ids, np.cumsum(sentences.lengths)
+        self.sentence = np.repeat(np.arange(len(sentences.lengths)), sentences.lengths)
+        self._last = np.arange(len(sentences.ids)) - 1
+        self.number = sentences.segments[self.sentence]  # the empty prefix is its segment
+
+    def extend(self) -> Integers:
+        self._last = self._last + 1
+        self.keep(self._last < self._ends[self.sentence])
+        return (self.number << 32) | self._ids[self._last]
+
+    def keep(self, wanted: NDArray[np.bool_]) -> None:
+        self.sentence, self.number = self.sentence[wanted], self.number[wanted]
+        self._last = self._last[wanted]
+
+    def counts(self) -> tuple[Integers, Integers, Integers]:
+        """Each distinct sentence and n-gram number, and how often the one holds the other."""
+        both, counts = np.unique((self.sentence << 32) | self.number, return_counts=True)
+        return both >> 32, both & 0xFFFFFFFF, counts
+
+
+def clipped_matches(hypotheses: Sentences, references: Sentences, order: int) -> Integers:
+    """(hypotheses, order). An n-gram counts as often as any one reference of its segment has it."""
+    matches = np.zeros((len(hypotheses.lengths), order), np.int64)
+    proposed, known = _Ngrams(hypotheses), _Ngrams(references)
+    for n in range(order):
+        table, known.number = np.unique(known.extend(), return_inverse=True)
+        if not len(table):
+            break
+        keys = proposed.extend()
+        proposed.number = np.minimum(np.searchsorted(table, keys), len(table) - 1)
+        proposed.keep(table[proposed.number] == keys)  # a miss has no longer match either
+        allowed = np.zeros(len(table), np.int64)
+        np.maximum.at(allowed, *known.counts()[1:])
+        sentence, number, count = proposed.counts()
+        matches[:, n] = np.bincount(sentence, np.minimum(count, allowed[number]), len(matches))
+    return matches
+
+
+def segment_numbers(count: int, segments: Sequence[int] | None) -> Integers:
+    return np.arange(count) if segments is None else np.asarray(segments, np.int64)

@@ -1,0 +1,33 @@
+"""TER, with sacreBLEU's edit search."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sacrebleu.metrics.ter import TER
+
+from paratune.evaluation.metric import MetricName, Streams, signature_of
+from paratune.evaluation.ngrams import segment_numbers
+
+
+class Ter:
+    """A row of statistics: the fewest edits, and the references' mean length."""
+
+    name: MetricName = "ter"
+
+    def statistics(
+        self, hypotheses: Sequence[str], references: Streams, segments: Sequence[int] | None = None
+    ) -> NDArray[np.float64]:
+        ter, numbers = TER(), segment_numbers(len(hypotheses), segments)
+        scores = [
+            ter.sentence_score(hypothesis, [stream[number] for stream in references])
+            for hypothesis, number in zip(hypotheses, numbers, strict=True)
+        ]
+        return np.array([[score.num_edits, score.ref_length] for score in scores], np.float64)
+
+    def score(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+        edits, length = totals[..., 0], totals[..., 1]
+        return 100 * np.where(length > 0, edits / np.maximum(length, 1e-300), edits > 0)
+
+    def signature(self, references: int) -> str:
+        return signature_of(TER(), references)

@@ -1,0 +1,1 @@
+"""N-best features, language models and minimum error rate training."""

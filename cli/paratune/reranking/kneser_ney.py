@@ -1,0 +1,109 @@
+"""Interpolated modified Kneser-Ney estimation in memory, written as ARPA.
+
+It follows Heafield et al. (2013), as `lmplz --discount_fallback` does.
+"""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+_SPECIALS = ("<unk>", "<s>", "</s>")
+_START, _END = 1, 2
+_FALLBACK_DISCOUNTS = np.array([0, 0.5, 1, 1.5])
+
+
+@dataclass
+class _Order:
+    """Distinct n-grams of one length. A shorter one is named by its row in the order below."""
+
+    prefix: Integers  # without the last word
+    suffix: Integers  # without the first word
+    word: Integers  # the last one
+    counts: Integers
+    at_start: NDArray[np.bool_]  # begins with <s>
+
+
+def arpa_lines(sentences: Iterable[list[str]], order: int) -> Iterator[str]:
+    numbers: defaultdict[str, int] = defaultdict(count().__next__)
+    for special in _SPECIALS:
+        numbers[special]
+    text = array("q")
+    for sentence in sentences:
+        text.extend((_START, *map(numbers.__getitem__, sentence), _END))
+    orders = _count(np.asarray(text), len(numbers), order)
+    probabilities, backoffs = _estimate(orders)
+
+    yield "\\data\\"
+    yield from (f"ngram {n}={len(grams.word)}" for n, grams in enumerate(orders, 1))
+    words, names = list(numbers), list(numbers)
+    for n, grams in enumerate(orders, 1):
+        yield from ("", f"\\{n}-grams:")
+        if n > 1:
+            parts = zip(grams.prefix.tolist(), grams.word.tolist(), strict=True)
+            names = [f"{names[prefix]} {words[word]}" for prefix, word in parts]
+        rows = zip(np.minimum(np.log10(probabilities[n - 1]), 0).tolist(), names, strict=True)
+        if n == order:
+            yield from (f"{logprob:.7g}\t{name}" for logprob, name in rows)
+        else:
+            weighted = zip(rows, np.log10(backoffs[n]).tolist(), strict=True)
+            yield from (f"{logprob:.7g}\t{name}\t{w:.7g}" for (logprob, name), w in weighted)
+    yield from ("", "\\end\\")
+
+
+def _count(text: Integers, vocabulary: int, order: int) -> list[_Order]:
+    words, nothing = np.arange(vocabulary), np.zeros(vocabulary, np.int64)
+    orders = [_Order(nothing, nothing, words, np.bincount(text), words == _START)]
+    ending_here = text  # the row of the n-gram that ends at each position, or -1
+    for _ in range(1, order):
+        ends = 1 + np.flatnonzero((ending_here[:-1] >= 0) & (text[1:] != _START))
+        _, first, rows, counts = np.unique(
+            ending_here[ends - 1] * vocabulary + text[ends],
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
+        )
+        example = ends[first]
+        prefix, suffix, lower = ending_here[example - 1], ending_here[example], orders[-1]
+        # Below the top order, an n-gram counts once for each word that precedes it.
+        preceding = np.bincount(suffix, minlength=len(lower.word))
+        lower.counts = np.where(lower.at_start, lower.counts, preceding)
+        orders.append(_Order(prefix, suffix, text[example], counts, lower.at_start[prefix]))
+        ending_here = np.full(len(text), -1)
+        ending_here[ends] = rows
+    orders[0].counts[_START] = 0  # it is never predicted
+    return orders
+
+
+def _estimate(orders: list[_Order]) -> tuple[list[Floats], list[Floats]]:
+    """Each order's probabilities, and the weight that each context gives the order below."""
+    probabilities, backoffs = [], []
+    lower = np.array([1 / (len(orders[0].word) - 1)])
+    for grams in orders:
+        discounts = _discounts(grams.counts)[np.minimum(grams.counts, 3)]
+        totals = np.bincount(grams.prefix, grams.counts, len(lower))
+        freed = np.bincount(grams.prefix, discounts, len(lower))
+        backoff = np.divide(freed, totals, out=np.ones(len(lower)), where=totals > 0)
+        own = (grams.counts - discounts) / totals[grams.prefix]
+        lower = own + backoff[grams.prefix] * lower[grams.suffix]
+        probabilities.append(lower)
+        backoffs.append(backoff)
+    probabilities[0][_START] = 1
+    return probabilities, backoffs
+
+
+def _discounts(counts: Integers) -> Floats:
+    """For counts of 0, 1, 2, and 3 or more."""
+    having = np.bincount(np.minimum(counts, 5), minlength=6)
+    if not having[1:4].all():
+        return _FALLBACK_DISCOUNTS
+    k = np.arange(1, 4)
+    ratio = having[1] / (having[1] + 2 * having[2])
+    discounts = k - (k + 1) * ratio * having[k + 1] / having[k]
+    return np.append(0, discounts) if (discounts > 0).all() else _FALLBACK_DISCOUNTS

@@ -1,0 +1,123 @@
+"""`lm` builds a KenLM n-gram model, and `LanguageModel` scores with one."""
+
+import math
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from paratune import progress
+from paratune.corpus.folders import require_kind
+from paratune.corpus.lines import one_line, open_for_writing, read_lines, write_lines
+from paratune.corpus.texts import Text
+from paratune.corpus.words import split_tokens
+from paratune.engines.models import VOCABULARY, VocabularyInput
+from paratune.errors import InputError, ParatuneError
+from paratune.storage.local import LocalPath
+from paratune.storage.locate import locate
+from paratune.storage.location import File
+from paratune.storage.output import Out, produce
+from paratune.storage.result import Result, fingerprint_of, open_result
+from paratune.storage.task import INCIDENTAL, Input, Task
+from paratune.storage.workspace import Workspace
+
+ARPA = "lm.arpa"
+Estimator = Literal["auto", "lmplz", "embedded"]
+Tokeniser = Callable[[str], list[str]]
+
+
+@dataclass(frozen=True)
+class LanguageModelTask(Task):
+    command: ClassVar[str] = "lm"
+    kind: ClassVar[str] = "lm"
+
+    texts: tuple[Text, ...]
+    order: int = 5
+    language: str | None = None  # picks the side of a corpus folder; otherwise its target
+    vocabulary: VocabularyInput | None = None  # model subwords instead of words
+    estimator: Estimator = "auto"
+    memory: str = field(default="1G", metadata=INCIDENTAL)  # for lmplz to sort in
+
+
+def build_language_model(task: LanguageModelTask, out: Out) -> Result:
+    def work(workspace: Workspace) -> None:
+        lmplz = None if task.estimator == "embedded" else shutil.which("lmplz")
+        if task.estimator == "lmplz" and not lmplz:
+            raise InputError("lmplz is not on PATH. Install KenLM, or use --estimator embedded.")
+        vocabulary = task.vocabulary.file() if task.vocabulary else None
+        if vocabulary:
+            shutil.copyfile(vocabulary.local(), workspace.files / VOCABULARY)
+        lines = (line for text in task.texts for line in text.lines(language=task.language))
+        sentences = filter(None, map(_tokeniser(vocabulary), lines))
+        tokenised = workspace.scratch / "tokens.txt"
+        tracked = progress.track(sentences, "tokenising lines", every=10_000)
+        workspace.counts["sentences"] = write_lines(tokenised, map(" ".join, tracked))
+        if not workspace.counts["sentences"]:
+            raise InputError(f"{task.texts[0]} is empty. Give --text some sentences.")
+        if lmplz:
+            _run_lmplz(lmplz, task, tokenised, workspace.files / ARPA)
+        else:
+            _run_embedded(task, tokenised, workspace.files / ARPA)
+        workspace.counts["estimator"] = "lmplz" if lmplz else "embedded"
+
+    return produce(task, out, work)
+
+
+@dataclass(frozen=True)
+class LanguageModel(Input):
+    """The output of `lm`, or an ARPA or KenLM binary file, which gets the text split at spaces."""
+
+    path: str
+
+    def fingerprint(self) -> str:
+        return fingerprint_of(locate(self.path))
+
+    def logprobs(self, texts: Sequence[str]) -> list[float]:
+        """Natural logarithms, with the end of the sentence."""
+        import kenlm
+
+        file, tokenise = self._parts()
+        config = kenlm.Config()
+        config.show_progress, config.arpa_complain = False, kenlm.ARPALoadComplain.NONE
+        try:
+            model = kenlm.Model(str(file.local()), config)
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"{file} is not a model that KenLM can read. Make one with `paratune lm`."
+            ) from error
+        return [math.log(10) * model.score(" ".join(tokenise(one_line(t)))) for t in texts]
+
+    def _parts(self) -> tuple[File, Tokeniser]:
+        location = locate(self.path)
+        if location.is_file():
+            return location, str.split
+        result = open_result(location)
+        require_kind(result, ("lm",), "a language model")
+        has_subwords = VOCABULARY in result.manifest.files
+        return result.file(ARPA), _tokeniser(result.file(VOCABULARY) if has_subwords else None)
+
+
+def _tokeniser(vocabulary: File | None) -> Tokeniser:
+    if vocabulary is None:
+        return split_tokens
+    from paratune.engines.subwords import Subwords
+
+    return Subwords(vocabulary).pieces
+
+
+def _run_lmplz(lmplz: str, task: LanguageModelTask, text: Path, arpa: Path) -> None:
+    options = ["--order", str(task.order), "--memory", task.memory, "--discount_fallback"]
+    files = ["--temp_prefix", f"{text.parent}/", "--text", str(text), "--arpa", str(arpa)]
+    finished = subprocess.run([lmplz, *options, *files], capture_output=True, errors="replace")
+    if finished.returncode:
+        raise ParatuneError(f"lmplz failed ({finished.returncode}): {finished.stderr[-600:]}")
+
+
+def _run_embedded(task: LanguageModelTask, text: Path, arpa: Path) -> None:
+    from paratune.reranking.kneser_ney import arpa_lines
+
+    sentences: Iterable[list[str]] = (line.split(" ") for line in read_lines(LocalPath(text)))
+    with open_for_writing(arpa) as file:
+        file.writelines(line + "\n" for line in arpa_lines(sentences, task.order))

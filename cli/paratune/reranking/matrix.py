@@ -1,0 +1,39 @@
+"""An n-best list's features as one matrix, and the choice that weights make from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from paratune.corpus.candidates import Entry
+
+
+@dataclass(frozen=True)
+class FeatureMatrix:
+    names: list[str]
+    values: NDArray[np.float64]  # (candidates, features)
+    offsets: NDArray[np.int64]  # segment s owns the rows offsets[s] to offsets[s + 1]
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry]) -> Self:
+        """A feature that only some candidates have is 0 for the others, as in Moses."""
+        candidates = [candidate for entry in entries for candidate in entry.candidates]
+        names = sorted({name for candidate in candidates for name in candidate.features})
+        values = np.array(
+            [[c.features.get(name, 0.0) for name in names] for c in candidates], float
+        )
+        return cls(names, values, np.cumsum([0, *(len(entry.candidates) for entry in entries)]))
+
+    def segments(self) -> NDArray[np.int64]:
+        """The segment of each row."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def choose(self, weights: Mapping[str, float]) -> NDArray[np.int64]:
+        """Each segment's best row. A tie goes to the earlier one."""
+        # Column by column, so that equal rows get equal sums, which BLAS does not promise.
+        scores = np.zeros(len(self.values))
+        for name, column in zip(self.names, self.values.T, strict=True):
+            scores += weights.get(name, 0.0) * column
+        return np.lexsort((-scores, self.segments()))[self.offsets[:-1]]

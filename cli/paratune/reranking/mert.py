@@ -1,0 +1,78 @@
+"""Minimum error rate training (Och, 2003): exact line searches along features, with restarts."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from paratune import progress
+from paratune.corpus.candidates import DECODER_SCORE
+from paratune.reranking.envelope import Floats, upper_envelopes
+from paratune.reranking.matrix import FeatureMatrix
+
+_NARROWEST = 1e-9  # an interval below this is rounding, and no weight would land in it
+_LEAST_GAIN = 1e-6
+
+
+class Mert:
+    def __init__(
+        self, matrix: FeatureMatrix, statistics: Floats, objective: Callable[[Floats], Floats]
+    ) -> None:
+        """`objective` scores sums of the (candidates, columns) `statistics`. More is better."""
+        self._matrix, self._statistics, self._objective = matrix, statistics, objective
+        segments = matrix.segments()
+        # Only differences within a segment matter. On one scale, random starts favour no feature.
+        relative = matrix.values - matrix.values[matrix.offsets[segments]]
+        spread = np.sqrt((relative**2).mean(0))
+        self._varying = np.flatnonzero(spread).tolist()
+        self.scales = np.where(spread > 0, spread, np.inf)
+        self.slopes = np.ascontiguousarray((relative / self.scales).T)  # (features, candidates)
+        self._by_slope = [np.lexsort((slopes, segments)) for slopes in self.slopes]
+
+    def evaluate(self, weights: dict[str, float]) -> float:
+        return float(self._objective(self._statistics[self._matrix.choose(weights)].sum(0)))
+
+    def tune(self, restarts: int, seed: int) -> dict[str, float]:
+        """Climbs from the decoder's own ranking, then from `restarts` random points."""
+        names, generator = self._matrix.names, np.random.default_rng(seed)
+        decoder = np.array([float(name == DECODER_SCORE) for name in names])
+        starts = [decoder, *generator.uniform(-1, 1, (restarts, len(names)))]
+        climbed = [self._climb(start) for start in progress.track(starts, "restart", len(starts))]
+        # Zero weights tie every candidate and so choose the first, which nothing may fall below.
+        options = [*climbed, np.zeros(len(names))]
+        return max(map(self._named, options), key=self.evaluate)
+
+    def line_search(self, scores: Floats, feature: int) -> tuple[float, float]:
+        """The best change to one feature's weight, and the objective after it."""
+        first, positions, losers, winners = upper_envelopes(
+            scores, self.slopes[feature], self._by_slope[feature], self._matrix.offsets
+        )
+        order, statistics = positions.argsort(kind="stable"), self._statistics
+        changes = statistics[winners[order]] - statistics[losers[order]]
+        values = self._objective(np.vstack([statistics[first].sum(0), changes]).cumsum(0))
+        if not len(order):
+            return 0.0, float(values[0])
+        inner = positions[order]
+        edges = np.concatenate([inner[:1] - 1, inner, inner[-1:] + 1])
+        middles = (edges[:-1] + edges[1:]) / 2
+        values[np.diff(edges) < _NARROWEST] = -np.inf
+        best = np.flatnonzero(values == values.max())
+        return float(middles[best[abs(middles[best]).argmin()]]), float(values.max())
+
+    def _climb(self, start: Floats) -> Floats:
+        weights, reached, improved = start.copy(), -np.inf, True
+        while improved:
+            improved = False
+            weights /= abs(weights).sum() or 1
+            scores = (weights[:, None] * self.slopes).sum(0)
+            for feature in self._varying:
+                step, value = self.line_search(scores, feature)
+                if value > reached + _LEAST_GAIN:
+                    weights[feature] += step
+                    scores += step * self.slopes[feature]
+                    reached, improved = value, True
+        return weights
+
+    def _named(self, scaled: Floats) -> dict[str, float]:
+        weights = scaled / self.scales
+        weights /= abs(weights).sum() or 1
+        return dict(zip(self._matrix.names, weights.tolist(), strict=True))

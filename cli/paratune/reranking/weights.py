@@ -1,0 +1,51 @@
+"""`weights.json`."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from paratune.corpus.folders import require_kind
+from paratune.corpus.lines import read_lines
+from paratune.errors import InputError
+from paratune.storage.locate import locate
+from paratune.storage.location import File
+from paratune.storage.result import open_result
+from paratune.storage.task import Input
+
+WEIGHTS = "weights.json"
+
+
+class LoadedWeights(NamedTuple):
+    weights: dict[str, float]
+    models: dict[str, str]  # what computed each feature on the dev set, where that is known
+
+
+@dataclass(frozen=True)
+class Weights(Input):
+    """The output of `rerank tune`, or a JSON file like the one in it."""
+
+    path: str
+
+    def fingerprint(self) -> str:
+        return self._file().fingerprint()
+
+    def load(self) -> LoadedWeights:
+        file = self._file()
+        try:
+            fields = json.loads("\n".join(read_lines(file)))
+            if not all(map(math.isfinite, fields["weights"].values())):
+                raise ValueError("a weight is not a finite number")
+            return LoadedWeights(fields["weights"], dict(fields.get("models", {})))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(
+                f'{file} holds no weights ({error}). Write {{"weights": {{"NAME": 0.5}}}}.'
+            ) from error
+
+    def _file(self) -> File:
+        location = locate(self.path)
+        if location.is_file():
+            return location
+        result = open_result(location)
+        require_kind(result, ("weights",), "weights")
+        return result.file(WEIGHTS)
