@@ -1,0 +1,67 @@
+from typing import Annotated, Any
+
+from paratune.commands.filter_options import Exclusions, Langid
+from paratune.commands.groups import Group
+from paratune.commands.options import (
+    Compute,
+    ModelLanguages,
+    Out,
+    Shards,
+    TextReading,
+    count,
+    flag,
+    option,
+)
+from paratune.commands.prepared import Prepared
+from paratune.commands.search_options import Searching
+from paratune.corpus.texts import Text
+from paratune.decoding import backtranslate as stage
+from paratune.decoding.backtranslate import BacktranslateTask
+from paratune.engines.models import Model
+
+
+def _synthesis(
+    forward: Annotated[
+        bool, flag("--forward", "Make the translations the target side: forward translation.")
+    ] = False,
+    tag: Annotated[str | None, option("TEXT", "Put before each source, such as <BT>.")] = None,
+    sample: Annotated[int | None, count("Translate only N lines, drawn at random.")] = None,
+    max_words: Annotated[int, count("Drop longer lines.")] = BacktranslateTask.max_words,
+    min_ratio: Annotated[
+        float, option("X", "The lowest source/target length ratio.", min=0)
+    ] = BacktranslateTask.min_ratio,
+    max_ratio: Annotated[float, option("X", "The highest.", min=0)] = BacktranslateTask.max_ratio,
+) -> dict[str, Any]:
+    return dict(locals())
+
+
+def backtranslate(
+    model: Annotated[str, option("MODEL", "Translates from the text's language.", "--model")],
+    mono: Annotated[list[str], option("TEXT", "Monolingual text. Repeat it for more.")],
+    out: Out,
+    synthesis: Annotated[dict[str, Any], Group(_synthesis)],
+    search: Searching,
+    exclusions: Exclusions,
+    language_check: Langid,
+    languages: ModelLanguages,
+    reading: TextReading,
+    runtime: Compute,
+    sharding: Shards,
+) -> Prepared:
+    """Make a synthetic corpus from monolingual text.
+
+    \b
+    paratune backtranslate --model de-en --mono news.de --out synthetic
+    """
+    direction = languages or Model(model)
+    task = BacktranslateTask(
+        model=Model(model),
+        mono=tuple(Text(path, reading) for path in mono),
+        direction=direction,
+        held_out=exclusions(direction),
+        language_check=language_check,
+        search=search,
+        runtime=runtime,
+        **synthesis,
+    )
+    return Prepared(task, lambda: stage.backtranslate(task, out, sharding))

@@ -1,0 +1,73 @@
+"""The commands that can be steps of a pipeline."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import typer
+
+from paratune.commands import (
+    assemble,
+    backtranslate,
+    clean,
+    decode,
+    demo_data,
+    finetune,
+    lm,
+    rerank,
+    score,
+    train,
+    vocab,
+)
+from paratune.commands.groups import with_groups
+from paratune.errors import InputError
+from paratune.storage.task import Task
+
+
+def new_app() -> typer.Typer:
+    # Plain help, since importing rich would double the time that it takes.
+    return typer.Typer(
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        add_completion=False,
+        no_args_is_help=True,
+        context_settings={"max_content_width": 100},
+    )
+
+
+def add_stages(app: typer.Typer) -> None:
+    for stage in (
+        clean.clean,
+        backtranslate.backtranslate,
+        train.train,
+        finetune.finetune,
+        decode.decode,
+        score.score,
+        vocab.vocab,
+        lm.lm,
+        assemble.select,
+        assemble.join,
+        demo_data.demo_data,
+    ):
+        app.command()(with_groups(stage))
+    reranker = new_app()
+    for action in (rerank.features, rerank.tune, rerank.apply):
+        reranker.command()(with_groups(action))
+    app.add_typer(reranker, name="rerank", help="Rerank n-best lists with tuned feature weights.")
+
+
+@cache
+def _stages() -> Any:
+    app = new_app()
+    add_stages(app)
+    return typer.main.get_command(app)
+
+
+def read_task(arguments: Sequence[str]) -> Task:
+    """What a command line asks for. Nothing is run, and no file is opened."""
+    try:
+        with _stages().make_context("paratune", list(arguments), help_option_names=[]) as context:
+            task: Task = _stages().invoke(context).task
+    except typer.TyperException as error:
+        raise InputError(error.format_message()) from error
+    return task

@@ -1,0 +1,79 @@
+from typing import Annotated
+
+from paratune.cleaning import task as cleaning
+from paratune.cleaning.cds import Selection
+from paratune.cleaning.rules import Rules
+from paratune.commands.filter_options import Exclusions, Langid
+from paratune.commands.groups import Group
+from paratune.commands.options import (
+    Compute,
+    Data,
+    LanguagePair,
+    Out,
+    Shards,
+    TableReading,
+    count,
+    flag,
+    option,
+)
+from paratune.commands.prepared import Prepared
+from paratune.corpus.parallel import Corpus
+from paratune.engines.models import Model
+from paratune.errors import InputError
+
+
+def _rules(
+    min_words: Annotated[int, count("The fewest words on a side.")] = Rules.min_words,
+    max_words: Annotated[int, count("The most words on a side.")] = Rules.max_words,
+    max_ratio: Annotated[
+        float, option("X", "How many times longer one side may be.", min=1)
+    ] = Rules.max_ratio,
+    keep_copies: Annotated[bool, flag("--keep-copies", "Keep pairs with equal sides.")] = False,
+    keep_duplicates: Annotated[bool, flag("--keep-duplicates", "Keep repeated pairs.")] = False,
+) -> Rules:
+    return Rules(min_words, max_words, max_ratio, not keep_copies, not keep_duplicates)
+
+
+def _selection(
+    base_model: Annotated[str | None, option("MODEL", "For CDS: trained on this corpus.")] = None,
+    tuned_model: Annotated[
+        str | None, option("MODEL", "For CDS: the base model, fine-tuned on trusted data.")
+    ] = None,
+    keep: Annotated[
+        float | None, option("SHARE", f"For CDS: the share to keep.  [default: {Selection.keep}]")
+    ] = None,
+) -> Selection | None:
+    if base_model is None and tuned_model is None and keep is None:
+        return None
+    if base_model is None or tuned_model is None:
+        raise InputError("CDS needs both --base-model and --tuned-model.")
+    return Selection(
+        Model(base_model), Model(tuned_model), Selection.keep if keep is None else keep
+    )
+
+
+def clean(
+    data: Data,
+    languages: LanguagePair,
+    out: Out,
+    rules: Annotated[Rules, Group(_rules)],
+    exclusions: Exclusions,
+    language_check: Langid,
+    selection: Annotated[Selection | None, Group(_selection)],
+    reading: TableReading,
+    runtime: Compute,
+    sharding: Shards,
+) -> Prepared:
+    """Filter a corpus by rules, language and contrastive data selection (CDS).
+
+    What is dropped goes to dropped.tsv, with its reason and score.
+
+    \b
+    paratune clean --data crawl --src-lang en --tgt-lang de --exclude dev --out clean
+    """
+    corpora = tuple(Corpus(path, languages, reading) for path in data)
+    held_out = exclusions(languages)
+    task = cleaning.CleanTask(
+        corpora, languages, rules, held_out, language_check, selection, runtime
+    )
+    return Prepared(task, lambda: cleaning.clean(task, out, sharding))

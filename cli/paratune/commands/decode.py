@@ -1,0 +1,49 @@
+from dataclasses import replace
+from typing import Annotated
+
+from paratune.commands.options import Compute, Moses, OutOrPrint, Shards, TextReading, count, option
+from paratune.commands.prepared import Prepared
+from paratune.commands.printing import print_lines
+from paratune.commands.search_options import Searching
+from paratune.corpus.moses import moses_lines
+from paratune.corpus.nbest import json_line
+from paratune.corpus.shards import WHOLE
+from paratune.corpus.texts import Text
+from paratune.decoding import decode as decoding
+from paratune.engines.models import Model
+from paratune.errors import InputError
+from paratune.storage.local import STANDARD_INPUT
+
+
+def decode(
+    model: Annotated[list[str], option("MODEL", "Repeat it for an ensemble.", "--model")],
+    out: OutOrPrint,
+    search: Searching,
+    reading: TextReading,
+    runtime: Compute,
+    sharding: Shards,
+    text: Annotated[str, option("TEXT", "- is standard input.", "--input")] = STANDARD_INPUT,
+    nbest: Annotated[int | None, count("Write up to N candidates a line.", max=1000)] = None,
+    moses: Moses = False,
+) -> Prepared:
+    """Translate text, line for line, or make n-best lists.
+
+    \b
+    echo "A dog runs." | paratune decode --model tuned
+    paratune decode --model a --model b --input dev.en --nbest 50 --out dev-nbest
+    """
+    if moses and not nbest:
+        raise InputError("--moses is a format for n-best lists. Add --nbest N.")
+    if out is None and sharding != WHOLE:
+        raise InputError("--shards needs --out, where the parts meet.")
+    models, search = tuple(map(Model, model)), replace(search, nbest=nbest or 1)
+    task = decoding.DecodeTask(models, Text(text, reading), search, bool(nbest), moses, runtime)
+    return Prepared(task, lambda: decoding.decode(task, out, sharding) if out else _print(task))
+
+
+def _print(task: decoding.DecodeTask) -> None:
+    entries = decoding.decoded_entries(task)
+    if task.as_nbest:
+        print_lines(moses_lines(entries) if task.also_moses else map(json_line, entries))
+    else:
+        print_lines(entry.candidates[0].text for entry in entries)

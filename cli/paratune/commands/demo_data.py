@@ -1,0 +1,20 @@
+from typing import Annotated
+
+from paratune.commands.options import Out, Seed, count
+from paratune.commands.prepared import Prepared
+from paratune.demo.corpora import DemoDataTask, generate
+
+
+def demo_data(
+    out: Out,
+    pairs: Annotated[int, count("The size of the noisy corpus.", 100)] = DemoDataTask.pairs,
+    test_size: Annotated[int, count("Segments in each half of a set.")] = DemoDataTask.test_size,
+    seed: Seed = DemoDataTask.seed,
+) -> Prepared:
+    """Generate the demo's toy English and German.
+
+    \b
+    paratune demo-data --out toy
+    """
+    task = DemoDataTask(pairs, test_size, seed)
+    return Prepared(task, lambda: generate(task, out))

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from typer import Option
+
+from paratune.commands.options import Out, TextReading, count, option
+from paratune.commands.prepared import Prepared
+from paratune.corpus.texts import Text
+from paratune.engines.models import VocabularyInput
+from paratune.reranking.language_model import Estimator, LanguageModelTask, build_language_model
+
+
+def lm(
+    text: Annotated[list[str], option("TEXT", "Sentences to learn from. Repeat it for more.")],
+    out: Out,
+    reading: TextReading,
+    order: Annotated[int, count("The longest n-grams.", 2, max=6)] = LanguageModelTask.order,
+    lang: Annotated[
+        str | None, option("CODE", "The side of a corpus folder; by default its target.")
+    ] = None,
+    vocab: Annotated[str | None, option("DIR", "Model its subwords instead of words.")] = None,
+    estimator: Annotated[
+        Estimator, Option(help="auto is lmplz where that is on PATH.")
+    ] = LanguageModelTask.estimator,
+    memory: Annotated[str, option("SIZE", "For lmplz to sort in.")] = LanguageModelTask.memory,
+) -> Prepared:
+    """Build a KenLM n-gram model for `rerank features`.
+
+    \b
+    paratune lm --text news.de --out native-lm
+    """
+    texts = tuple(Text(path, reading) for path in text)
+    vocabulary = None if vocab is None else VocabularyInput(vocab)
+    task = LanguageModelTask(texts, order, lang, vocabulary, estimator, memory)
+    return Prepared(task, lambda: build_language_model(task, out))

@@ -1,0 +1,107 @@
+from typing import Annotated
+
+from typer import Option
+
+from paratune.commands.options import (
+    Compute,
+    Moses,
+    Out,
+    OutOrPrint,
+    References,
+    Scoring,
+    Seed,
+    Shards,
+    Source,
+    TextReading,
+    count,
+    option,
+)
+from paratune.commands.prepared import Prepared
+from paratune.commands.printing import print_lines
+from paratune.corpus.lines import one_line
+from paratune.corpus.nbest import NBest
+from paratune.corpus.references import Reference, with_names
+from paratune.corpus.texts import Text
+from paratune.engines.models import Model
+from paratune.reranking import tune as tuning
+from paratune.reranking.apply import ApplyTask, apply_weights, rerank
+from paratune.reranking.features import Feature, FeaturesTask, add_features
+from paratune.reranking.language_model import LanguageModel
+from paratune.reranking.weights import Weights
+
+List = Annotated[
+    str, option("NBEST", "An output folder, a .jsonl file, or a Moses or Marian list.", "--nbest")
+]
+
+
+def features(
+    nbest: List,
+    out: Out,
+    reading: TextReading,
+    runtime: Compute,
+    sharding: Shards,
+    src: Source = None,
+    forward: Annotated[
+        list[str] | None, option("[NAME=]MODEL", "Adds log P(candidate | source).")
+    ] = None,
+    backward: Annotated[
+        list[str] | None, option("[NAME=]MODEL", "Adds log P(source | candidate).")
+    ] = None,
+    lm: Annotated[list[str] | None, option("[NAME=]LM", "Adds log P(candidate).")] = None,
+    moses: Moses = False,
+) -> Prepared:
+    """Add models' scores and the word count to each candidate.
+
+    \b
+    paratune rerank features --nbest dev-nbest --backward channel=de-en \\
+        --lm native=native-lm --out dev-features
+    """
+    wanted = (
+        *(Feature(name, "forward", Model(path)) for name, path in with_names(forward or ())),
+        *(Feature(name, "backward", Model(path)) for name, path in with_names(backward or ())),
+        *(Feature(name, "lm", LanguageModel(path)) for name, path in with_names(lm or ())),
+    )
+    source = None if src is None else Text(src, reading)
+    task = FeaturesTask(NBest(nbest, reading), source, wanted, moses, runtime)
+    return Prepared(task, lambda: add_features(task, out, sharding))
+
+
+def tune(
+    nbest: List,
+    ref: References,
+    out: Out,
+    scoring: Scoring,
+    reading: TextReading,
+    src: Source = None,
+    metric: Annotated[tuning.TuningMetric, Option(help="What to maximise.")] = "bleu",
+    restarts: Annotated[int, count("Random starting points.", 0)] = tuning.TuneTask.restarts,
+    seed: Seed = tuning.TuneTask.seed,
+) -> Prepared:
+    """Find the feature weights that score best against your references (MERT).
+
+    \b
+    paratune rerank tune --nbest dev-features --ref p@orig-en=dev.paraphrased.de --out weights
+    """
+    references = Reference.parse_all(ref, reading)
+    source = None if src is None else Text(src, reading)
+    task = tuning.TuneTask(
+        NBest(nbest, reading), references, source, metric, scoring, restarts, seed
+    )
+    return Prepared(task, lambda: tuning.tune(task, out))
+
+
+def apply(
+    nbest: List,
+    weights: Annotated[str, option("DIR", "The output of `rerank tune`.")],
+    out: OutOrPrint,
+    reading: TextReading,
+) -> Prepared:
+    """Choose each segment's best candidate.
+
+    \b
+    paratune rerank apply --nbest test-features --weights weights > test.de
+    """
+    task = ApplyTask(NBest(nbest, reading), Weights(weights))
+    if out:
+        return Prepared(task, lambda: apply_weights(task, out))
+    return Prepared(task, lambda: print_lines(one_line(chosen.text) for chosen in rerank(task)))

@@ -1,0 +1,92 @@
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from paratune.commands.catalog import read_task
+from paratune.commands.options import count, flag, option
+from paratune.commands.printing import print_lines, progress_bars
+from paratune.storage.locate import locate
+from paratune.storage.result import open_result
+
+if TYPE_CHECKING:
+    from paratune.pipeline.plan import Plan
+    from paratune.pipeline.record import Record
+
+logger = logging.getLogger(__name__)
+Pipeline = Annotated[
+    str, Argument(metavar="PIPELINE", help="A YAML file, or a bundled name such as demo.")
+]
+Settings = Annotated[list[str] | None, option("NAME=VALUE", "Set a parameter.", "--set")]
+
+
+def run(
+    pipeline: Pipeline,
+    out: Annotated[str, option("DIR", "A folder or bucket URL. Each step gets a folder in it.")],
+    settings: Settings = None,
+    cores: Annotated[int | None, count("The cores to use; by default all.")] = None,
+    dry_run: Annotated[bool, flag("--dry-run", "Check it and print the commands.")] = False,
+    force: Annotated[bool, flag("--force", "Use a folder that holds other things.")] = False,
+) -> None:
+    """Run a pipeline. A step reruns only if its options or inputs changed.
+
+    \b
+    paratune run demo --out runs/demo
+    """
+    from paratune.pipeline.files import load_pipeline
+    from paratune.pipeline.local import LocalExecutor
+    from paratune.pipeline.plan import make_plan
+    from paratune.pipeline.runner import Run, require_own_folder
+
+    file = load_pipeline(pipeline, settings or ())
+    plan = make_plan(file, out, read_task)
+    plan.check_inputs()
+    if not force:
+        require_own_folder(plan)
+    if dry_run:
+        print_lines(_commands(plan))
+        return
+    if file.description:
+        logger.info("%s\n", file.description.strip())
+    with _bars(plan) as draw:
+        Run(plan, LocalExecutor(plan.out, cores)).execute(draw)
+    for step in plan.steps.values():
+        if step.fields.show:
+            print_lines(["", open_result(locate(step.out)).read(step.fields.show).decode()])
+
+
+def _commands(plan: "Plan") -> Iterator[str]:
+    from paratune.pipeline.runner import stale_steps
+
+    stale = stale_steps(plan)
+    for name, step in plan.steps.items():
+        yield f"# {name}: {'to run' if name in stale else 'up to date'}"
+        yield step.command_line()
+
+
+@contextmanager
+def _bars(plan: "Plan") -> Iterator[Callable[["Record"], None]]:
+    from paratune.pipeline.status import step_progress
+
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    with progress_bars() as bars:
+        overall = bars.add_task("", total=len(plan.steps))
+        shown = {n: bars.add_task(n, total=None, start=False, visible=False) for n in plan.steps}
+
+        def draw(record: "Record") -> None:
+            done = sum(step.finished for step in record.steps.values())
+            bars.update(overall, description=f"{done}/{len(plan.steps)} steps", completed=done)
+            for name, bar in shown.items():
+                running = record.steps[name].state == "running"
+                bars.update(bar, visible=running)
+                if running:
+                    bars.start_task(bar)
+                if running and (at := step_progress(locate(plan.steps[name].out))):
+                    bars.update(bar, description=f"{name}: {at}", completed=at.done, total=at.total)
+
+        yield draw

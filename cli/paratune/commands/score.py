@@ -1,0 +1,92 @@
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from paratune.commands.groups import Group
+from paratune.commands.options import (
+    OutOrPrint,
+    References,
+    Scoring,
+    Seed,
+    Source,
+    TextReading,
+    count,
+    flag,
+    option,
+)
+from paratune.commands.prepared import Prepared
+from paratune.commands.printing import print_lines
+from paratune.corpus.references import Reference, parse_systems, with_baseline
+from paratune.corpus.texts import Text
+from paratune.evaluation import scoring as stage
+from paratune.evaluation.scores import Scores
+from paratune.evaluation.scoring import Resampling, ScoreTask, StoredScores
+from paratune.evaluation.table import render_text
+from paratune.storage.output import Destination
+
+
+class Metric(StrEnum):  # Typer takes a repeated choice only as an enum
+    BLEU = "bleu"
+    CHRF = "chrf"
+    TER = "ter"
+
+
+def _resampling(
+    trials: Annotated[int, count("Randomisation trials against --baseline.")] = Resampling.trials,
+    bootstrap: Annotated[int, count("Samples for the intervals; 0 for none.", 0)] = (
+        Resampling.bootstrap
+    ),
+    seed: Seed = Resampling.seed,
+) -> Resampling:
+    return Resampling(trials, bootstrap, seed)
+
+
+def score(
+    systems: Annotated[
+        list[str], Argument(metavar="[NAME=]SYSTEM...", help="Text, SGML or output folders.")
+    ],
+    ref: References,
+    out: OutOrPrint,
+    scoring: Scoring,
+    resampling: Annotated[Resampling, Group(_resampling)],
+    reading: TextReading,
+    src: Source = None,
+    metric: Annotated[
+        list[Metric] | None, Option(help="Repeat it for more.  [default: bleu]")
+    ] = None,
+    baseline: Annotated[
+        str | None, option("SYSTEM", "Test the others against this one. Its name is enough.")
+    ] = None,
+    dev_scores: Annotated[
+        str | None, option("DIR", "The same systems' scores on the dev set, to show and choose by.")
+    ] = None,
+    as_json: Annotated[bool, flag("--json", "Print JSON instead of a table.")] = False,
+) -> Prepared:
+    """Score systems against references, and test whether they really differ.
+
+    \b
+    paratune score old=a.de new=b.de --ref standard=ref.de --ref paraphrased=p.de --baseline old
+    """
+    compared = parse_systems(systems, reading)
+    if baseline is not None:
+        compared, baseline = with_baseline(compared, baseline, reading)
+    task = ScoreTask(
+        systems=compared,
+        references=Reference.parse_all(ref, reading),
+        source=None if src is None else Text(src, reading),
+        metrics=tuple(chosen.value for chosen in metric or [Metric.BLEU]),
+        metric_options=scoring,
+        baseline=baseline,
+        resampling=resampling,
+        dev_scores=None if dev_scores is None else StoredScores(dev_scores),
+    )
+    return Prepared(task, lambda: _print(task, out, as_json))
+
+
+def _print(task: ScoreTask, out: Destination | None, as_json: bool) -> None:
+    if out:
+        scores = Scores.from_json(stage.write_scores(task, out).read(stage.SCORES))
+    else:
+        scores = stage.score(task)
+    print_lines([scores.to_json() if as_json else render_text(scores)])

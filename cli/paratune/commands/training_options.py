@@ -1,0 +1,95 @@
+"""The options that `train` and `finetune` share."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Option
+
+from paratune.commands.groups import Group
+from paratune.commands.options import Compute, Data, Seed, TableReading, count, flag, option
+from paratune.corpus.languages import HasLanguages
+from paratune.corpus.parallel import Corpus
+from paratune.corpus.references import Reference
+from paratune.errors import InputError
+from paratune.training.settings import Criterion, Duration
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _share(description: str) -> Any:
+    return option("X", description, min=0, max=0.99999)
+
+
+def _optimisation(
+    batch_tokens: Annotated[int | None, count("Subwords in a batch, with padding.")] = None,
+    accumulate: Annotated[int | None, count("Batches in one update.")] = None,
+    update_sentences: Annotated[int | None, count("Accumulate until N pairs are in.", 0)] = None,
+    learning_rate: Annotated[float | None, option("X", "Its peak.", min=0)] = None,
+    warmup: Annotated[int | None, count("Updates until the peak.", 0)] = None,
+    dropout: Annotated[float | None, _share("The dropout rate.")] = None,
+    label_smoothing: Annotated[float | None, _share("The label smoothing.")] = None,
+    ema_decay: Annotated[float | None, _share("Of the weights' average; 0 is none.")] = None,
+    max_length: Annotated[int | None, count("Skip pairs with more subwords.", max=8192)] = None,
+) -> dict[str, Any]:
+    return given(**locals())
+
+
+def _duration(
+    max_steps: Annotated[int | None, count("Stop after N updates.")] = None,
+    epochs: Annotated[float | None, option("X", "Stop after X passes over the data.")] = None,
+    validate_every: Annotated[int, count("Updates between validations.")] = Duration.validate_every,
+    patience: Annotated[
+        int, count("Stop after N validations without a new best; 0 never does.", 0)
+    ] = Duration.patience,
+    select_by: Annotated[
+        Criterion, Option(help="What picks the checkpoint and stops training.")
+    ] = Duration.select_by,
+    save_every: Annotated[
+        float, option("SECONDS", "How often the state is saved for resuming.", min=0)
+    ] = Duration.save_every,
+) -> Duration:
+    return Duration(max_steps, epochs, validate_every, patience, select_by, save_every)
+
+
+def _training(
+    data: Data,
+    duration: Annotated[Duration, Group(_duration)],
+    optimisation: Annotated[dict[str, Any], Group(_optimisation)],
+    reading: TableReading,
+    runtime: Compute,
+    dev: Annotated[str | None, option("CORPUS", "The dev set.")] = None,
+    dev_ref: Annotated[
+        list[str] | None,
+        option("[NAME[@SUBSET]=]PATH", "Validate on this reference, such as a paraphrased one."),
+    ] = None,
+    weight: Annotated[
+        list[float] | None, option("X", "How often an epoch shows a corpus. One for each --data.")
+    ] = None,
+    no_oversample: Annotated[
+        bool, flag("--no-oversample", "Do not repeat real pairs to match back-translated ones.")
+    ] = False,
+    seed: Seed = 1,
+) -> Callable[[HasLanguages], dict[str, Any]]:
+    references = Reference.parse_all(dev_ref or (), reading)
+    if len(references) > 1:
+        raise InputError(
+            "Give every --dev-ref the same NAME=, so that they form one reference set."
+        )
+    return lambda direction: {
+        "data": tuple(Corpus(path, direction, reading) for path in data),
+        "direction": direction,
+        "weights": tuple(weight or ()),
+        "oversample": not no_oversample,
+        "dev": None if dev is None else Corpus(dev, direction, reading),
+        "dev_reference": references[0] if references else None,
+        "optimisation": optimisation,
+        "duration": duration,
+        "seed": seed,
+        "runtime": runtime,
+    }
+
+
+# Gives the fields of a TrainingTask, once it is known where the languages come from.
+Training = Annotated[Callable[[HasLanguages], dict[str, Any]], Group(_training)]

@@ -1,0 +1,36 @@
+from typing import Annotated
+
+from paratune.commands.options import Data, LanguagePair, Out, Seed, TableReading, count, option
+from paratune.commands.prepared import Prepared
+from paratune.corpus.parallel import Corpus
+from paratune.corpus.texts import Text
+from paratune.training.vocabulary import VocabularyTask, build_vocabulary
+
+
+def vocab(
+    data: Data,
+    languages: LanguagePair,
+    out: Out,
+    reading: TableReading,
+    text: Annotated[list[str] | None, option("TEXT", "Monolingual text to learn from too.")] = None,
+    size: Annotated[int, count("The most entries.")] = VocabularyTask.size,
+    symbol: Annotated[
+        list[str] | None, option("TAG", "A tag that is never split.  [default: <BT>]")
+    ] = None,
+    sample: Annotated[int, count("The most sentences to learn from.")] = VocabularyTask.sample,
+    seed: Seed = VocabularyTask.seed,
+) -> Prepared:
+    """Learn one SentencePiece vocabulary for both languages.
+
+    \b
+    paratune vocab --data clean --src-lang en --tgt-lang de --size 32000 --out vocab
+    """
+    task = VocabularyTask(
+        tuple(Corpus(path, languages, reading) for path in data),
+        tuple(Text(path, reading) for path in text or ()),
+        size,
+        tuple(symbol or VocabularyTask.symbols),
+        sample,
+        seed,
+    )
+    return Prepared(task, lambda: build_vocabulary(task, out))

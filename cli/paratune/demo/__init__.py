@@ -1,0 +1,1 @@
+"""Generated English and German for the demo. It shows the mechanics, not the quality."""

@@ -1,0 +1,156 @@
+"""Runs steps as processes on this machine, within its cores and GPUs."""
+
+import math
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from paratune.pipeline.plan import LOGS
+from paratune.pipeline.runner import Failure
+from paratune.pipeline.step import Step
+from paratune.storage.local import LocalPath
+from paratune.storage.locate import locate
+from paratune.storage.location import temporary_path
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_LOG_LINES = 15
+
+
+@dataclass
+class _Process:
+    handle: "subprocess.Popen[bytes]"
+    cores: int
+    gpus: list[str]
+
+
+@dataclass
+class _Work:
+    """A step's processes: one for each shard if it has any, and then the one that finishes it."""
+
+    step: Step
+    log: Path
+    log_start: int
+    queue: list[str | None]
+    processes: list[_Process] = field(default_factory=list)
+    failure: Failure | None = None
+
+
+class LocalExecutor:
+    poll_seconds = 0.05
+
+    def __init__(self, out: str, cores: int | None = None) -> None:
+        self._logs = locate(out) / LOGS
+        self._cores = self._free_cores = cores or _usable_cores()
+        self._free_gpus = _visible_gpus()
+        self._gpus = len(self._free_gpus)
+        self._work: dict[str, _Work] = {}
+
+    def start(self, step: Step, key: str) -> bool:
+        if not self._fits(step):
+            return False
+        log = self._logs / f"{step.name}.log"
+        path = log.path if isinstance(log, LocalPath) else temporary_path(log.name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        shards = range(step.fields.shards if step.fields.shards > 1 else 0)
+        self._work[step.name] = _Work(step, path, path.stat().st_size, [*map(str, shards), None])
+        self._launch(self._work[step.name])
+        return True
+
+    def poll(self) -> dict[str, Failure | None]:
+        ended = {}
+        for name, work in list(self._work.items()):
+            self._reap(work)
+            self._launch(work)
+            if not work.processes and not work.queue:
+                ended[name] = self._finish(name)
+        return ended
+
+    def close(self) -> None:
+        """Training saves its state on SIGTERM, so nothing is lost."""
+        processes = [process.handle for work in self._work.values() for process in work.processes]
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.wait()
+        for name in list(self._work):
+            self._finish(name)
+
+    def _needs(self, step: Step) -> tuple[int, int]:
+        """A step that asks for more than the machine has gets all there is."""
+        wanted = step.fields.resources
+        return min(math.ceil(wanted.cpus), self._cores), min(wanted.gpus, self._gpus)
+
+    def _fits(self, step: Step) -> bool:
+        cores, gpus = self._needs(step)
+        return cores <= self._free_cores and gpus <= len(self._free_gpus)
+
+    def _launch(self, work: _Work) -> None:
+        while work.queue and self._fits(work.step):
+            if work.queue[0] is None and work.processes:
+                return
+            arguments = work.step.arguments(work.queue.pop(0))
+            cores, count = self._needs(work.step)
+            gpus, self._free_gpus = self._free_gpus[:count], self._free_gpus[count:]
+            self._free_cores -= cores
+            environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(cores))
+            if gpus:
+                environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+            with work.log.open("a", encoding="utf-8") as log:
+                print("$", shlex.join(["paratune", *arguments]), file=log, flush=True)
+                handle = subprocess.Popen(
+                    # -P, or a file such as tokenize.py in the user's folder would be imported.
+                    [sys.executable, "-P", "-m", "paratune", *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    env=environment,
+                    process_group=0,  # Ctrl-C reaches it through close(), and only once
+                )
+            work.processes.append(_Process(handle, cores, gpus))
+
+    def _reap(self, work: _Work) -> None:
+        for process in [p for p in work.processes if p.handle.poll() is not None]:
+            work.processes.remove(process)
+            self._free_cores += process.cores
+            self._free_gpus += process.gpus
+            if (code := process.handle.returncode) and not work.failure:
+                work.queue.clear()
+                lines = (
+                    work.log.read_bytes()[work.log_start :].decode(errors="replace").splitlines()
+                )
+                where = self._logs / work.log.name
+                work.failure = Failure(
+                    f"{_cause(code)}. Its log is {where}", code, "\n".join(lines[1:][-_LOG_LINES:])
+                )
+
+    def _finish(self, name: str) -> Failure | None:
+        work = self._work.pop(name)
+        if not isinstance(self._logs, LocalPath):
+            (self._logs / work.log.name).take(work.log)
+        return work.failure
+
+
+def _cause(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "it was killed, perhaps for lack of memory"
+    return f"exit code {code}" if code > 0 else str(signal.strsignal(-code))
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _visible_gpus() -> list[str]:
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return list(filter(None, visible.split(",")))
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True)
+    return [] if listed.returncode else listed.stdout.split()

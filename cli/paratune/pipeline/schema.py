@@ -1,0 +1,74 @@
+"""The keys of a pipeline file."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from paratune.errors import InputError, unknown_name
+
+Quantity = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([KMGT]i|[kMGT])$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        for name in fields:
+            if name not in cls.model_fields:
+                raise ValueError(unknown_name("key", name, cls.model_fields))
+        return {name: value for name, value in fields.items() if value is not None}
+
+    @classmethod
+    def parse(cls, fields: object, where: object) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = first["msg"].removeprefix("Value error, ").removesuffix(".")
+            if first["type"] == "model_type":
+                problem = "expected keys and values"
+            if first["type"] == "string_pattern_mismatch":
+                problem = "write a size with its unit, such as 512Mi or 16Gi"
+            place = ": ".join(map(str, (where, *first["loc"])))
+            raise InputError(f"{place}: {problem}{'' if problem.endswith('?') else '.'}") from error
+
+
+class Resources(Section):
+    cpus: float = Field(default=1, gt=0, allow_inf_nan=False)
+    gpus: int = Field(default=0, ge=0)
+    memory: Quantity | None = None
+    scratch: Quantity | None = None
+
+
+class Placement(Section):
+    """Where and as whom a step's pods run. The local runner ignores it."""
+
+    image: str | None = None
+    node_selector: dict[str, str | bool] = {}
+    tolerations: list[dict[str, str | bool]] = []
+    labels: dict[str, str | bool] = {}
+    service_account: str | None = None
+    pull_secrets: list[str] = []
+    retries: int = Field(default=3, ge=0)
+
+
+class StepFields(Section):
+    command: str
+    arguments: Any = None
+    options: dict[str, Any] = {}
+    shards: int = Field(default=1, ge=1, le=10_000)
+    resources: Resources = Resources()
+    kubernetes: Placement = Placement()
+    show: str | None = None  # a file of the output, which is printed when the run ends
+
+
+class PipelineFile(Section):
+    extends: str | None = None
+    description: str = ""
+    parameters: dict[str, Any] = {}
+    defaults: dict[str, Any] = {}  # `resources` and `kubernetes` for every step
+    steps: dict[str, dict[str, Any] | None] = {}

@@ -1,0 +1,51 @@
+"""YAML read as text. Every value ends on a command line, where `no` is Norwegian and 1e3 is 1e3."""
+
+import re
+from typing import Any, ClassVar
+
+import yaml
+
+from paratune.errors import InputError
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            alias = self.peek_event()  # type: ignore[no-untyped-call]
+            raise _refusal("aliases are not read: use a parameter", alias)
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        names = set()
+        for key, _ in node.value:
+            if not isinstance(key.value, str):
+                raise _refusal("a key is not text: put quotes around ${...} inside [] or {}", key)
+            if key.value in names:
+                raise _refusal(f"'{key.value}' is given twice", key)
+            names.add(key.value)
+            key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:bool", re.compile("^(true|false|True|False)$"), None
+)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(null|~|)$"), None)
+
+
+def _refusal(problem: str, place: Any) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
+
+
+def parse_yaml(content: str | bytes, where: object) -> Any:
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{where}, line {line}: {error.problem}.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{where} is not YAML text: {error}. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise InputError(f"{where} is nested too deeply.") from error

@@ -1,0 +1,247 @@
+description: The recipe of Freitag et al. (2020), from a raw corpus to their Table 2.
+
+# Those without a value must be set, with --set or in a file that extends this one.
+parameters:
+  src: en
+  tgt: de
+  bitext:              # the noisy corpora
+  trusted:             # a clean corpus in the wanted domain, for CDS
+  finetuning: ${trusted}
+  mono:                # native text in the target language
+  source_text: ${steps.selected}   # forward-translated for the translationese LM
+  dev:
+  test:
+  dev_second:          # the second reference, as NAME[@SUBSET]=PATH
+  test_second:
+  second_system: opt-on-BLEUP      # the name of the reranker that is tuned on it
+
+  vocab_size: 32000
+  keep: 0.7
+  nbest: 50
+  lm_order: 5
+  reverse_data: ${steps.selected}
+  forward_models:
+    - ${steps.bitext}
+    - ${steps.cds}
+    - ${steps.bt}
+    - ${steps.finetuned}
+    - ${steps.second-finetuned}
+  backward_models:
+    - ${steps.reverse}
+    - ${steps.reverse-finetuned}
+
+  # Options for whole groups of steps.
+  compute: {}          # of all that run a model: engine, precision
+  langid: {}
+  training: {preset: big}
+  bitext_training: {}  # these five are laid over `training`
+  reverse_training: {}
+  cds_training: {}
+  bt_training: {}
+  second_training: {}
+  tuning: {}           # of finetune
+  backtranslation: {}
+  forward_translation: {}
+
+  shards: 1
+  resources: {cpus: 1, memory: 2Gi}
+  model_resources: {gpus: 1, cpus: 4, memory: 16Gi}
+  training_resources: ${model_resources}
+  kubernetes: {}
+
+  # Shared by the steps below.
+  languages:
+    src-lang: ${src}
+    tgt-lang: ${tgt}
+  held_out:
+    exclude: ["${steps.dev}", "${steps.test}"]
+    exclude-text: ["${dev_second}", "${test_second}"]
+  every_training:
+    - ${languages}
+    - {dev: "${steps.dev}", vocab: "${steps.vocab}"}
+    - ${compute}
+    - ${training}
+
+defaults:
+  resources: ${resources}
+  kubernetes: ${kubernetes}
+
+steps:
+  dev:
+    command: select
+    options: ["${languages}", data: "${dev}"]
+  test:
+    command: select
+    options: ["${languages}", data: "${test}"]
+
+  clean:
+    command: clean
+    options: ["${languages}", "${held_out}", "${langid}", data: "${bitext}"]
+  vocab:
+    command: vocab
+    options: ["${languages}", data: "${steps.clean}", size: "${vocab_size}"]
+  bitext:
+    command: train
+    options: ["${every_training}", data: "${steps.clean}", "${bitext_training}"]
+    resources: ${training_resources}
+
+  # Contrastive data selection. It reads the raw corpora again, so that it counts by corpus.
+  selector:
+    command: finetune
+    options: ["${compute}", "${tuning}", model: "${steps.bitext}", data: "${trusted}"]
+    resources: ${model_resources}
+  selected:
+    command: clean
+    options:
+      - ${languages}
+      - ${held_out}
+      - ${langid}
+      - ${compute}
+      - data: ${bitext}
+        base-model: ${steps.bitext}
+        tuned-model: ${steps.selector}
+        keep: ${keep}
+    shards: ${shards}
+    resources: ${model_resources}
+  cds:
+    command: train
+    options: ["${every_training}", data: "${steps.selected}", "${cds_training}"]
+    resources: ${training_resources}
+
+  # Back-translation.
+  reverse:
+    command: train
+    options:
+      - ${every_training}
+      - {src-lang: "${tgt}", tgt-lang: "${src}", data: "${reverse_data}"}
+      - ${reverse_training}
+    resources: ${training_resources}
+  reverse-finetuned:
+    command: finetune
+    options: ["${compute}", "${tuning}", model: "${steps.reverse}", data: "${finetuning}"]
+    resources: ${model_resources}
+  synthetic:
+    command: backtranslate
+    options:
+      - ${held_out}
+      - ${langid}
+      - ${compute}
+      - {model: "${steps.reverse-finetuned}", mono: "${mono}"}
+      - ${backtranslation}
+    shards: ${shards}
+    resources: ${model_resources}
+  ${model.name}:
+    for:
+      model: [{name: bt, seed: 1}, {name: second, seed: 2}]
+    command: train
+    options:
+      - ${every_training}
+      - {data: ["${steps.selected}", "${steps.synthetic}"], seed: "${model.seed}"}
+      - ${${model.name}_training}
+    resources: ${training_resources}
+
+  # Fine-tuning.
+  finetuned:
+    command: finetune
+    options: ["${compute}", "${tuning}", model: "${steps.bt}", data: "${finetuning}"]
+    resources: ${model_resources}
+  second-finetuned:
+    command: finetune
+    options: ["${compute}", "${tuning}", model: "${steps.second}", data: "${finetuning}"]
+    resources: ${model_resources}
+
+  # The reranker's two language models.
+  native-lm:
+    command: lm
+    options: {text: "${mono}", order: "${lm_order}"}
+  translationese:
+    command: backtranslate
+    options:
+      - ${held_out}
+      - ${langid}
+      - ${compute}
+      - {model: "${steps.bitext}", mono: "${source_text}", forward: true}
+      - ${forward_translation}
+    shards: ${shards}
+    resources: ${model_resources}
+  translationese-lm:
+    command: lm
+    options: {text: "${steps.translationese}", order: "${lm_order}"}
+
+  # Translations of the dev and test sets. An n-best list also serves as its first candidates.
+  ${system}-${set}:
+    for: {system: [bitext, cds, bt], set: [dev, test]}
+    command: decode
+    options: ["${compute}", model: "${steps.${system}}", input: "${steps.${set}}"]
+    resources: ${model_resources}
+  finetuned-${set}:
+    for: {set: [dev, test]}
+    command: decode
+    options:
+      - ${compute}
+      - {model: "${steps.finetuned}", input: "${steps.${set}}", nbest: "${nbest}"}
+    resources: ${model_resources}
+  ensemble-${set}:
+    for: {set: [dev, test]}
+    command: decode
+    options:
+      - ${compute}
+      - model: ["${steps.cds}", "${steps.bt}", "${steps.finetuned}", "${steps.second-finetuned}"]
+        input: ${steps.${set}}
+        nbest: ${nbest}
+    resources: ${model_resources}
+
+  # Reranking: the ensemble is tuned on the standard reference, the single model on the second.
+  ${list}-${set}-features:
+    for: {list: [ensemble, finetuned], set: [dev, test]}
+    command: rerank features
+    options:
+      - ${compute}
+      - nbest: ${steps.${list}-${set}}
+        forward: ${forward_models}
+        backward: ${backward_models}
+        lm: ["${steps.native-lm}", "${steps.translationese-lm}"]
+    shards: ${shards}
+    resources: ${model_resources}
+  ensemble-weights:
+    command: rerank tune
+    options: {nbest: "${steps.ensemble-dev-features}", ref: "standard=${steps.dev}"}
+  finetuned-weights:
+    command: rerank tune
+    options: {nbest: "${steps.finetuned-dev-features}", ref: "${dev_second}"}
+  ${list}-${set}-reranked:
+    for: {list: [ensemble, finetuned], set: [dev, test]}
+    command: rerank apply
+    options: {nbest: "${steps.${list}-${set}-features}", weights: "${steps.${list}-weights}"}
+
+  dev-scores:
+    command: score
+    arguments:
+      bitext: ${steps.bitext-dev}
+      + CDS: ${steps.cds-dev}
+      + BT: ${steps.bt-dev}
+      + fine-tuning: ${steps.finetuned-dev}
+      ensemble of 4: ${steps.ensemble-dev}
+      opt-on-BLEU: ${steps.ensemble-dev-reranked}
+      ${second_system}: ${steps.finetuned-dev-reranked}
+    options:
+      src: ${steps.dev}
+      tgt-lang: ${tgt}
+      ref: ["standard=${steps.dev}", "${dev_second}"]
+  results:
+    command: score
+    arguments:
+      bitext: ${steps.bitext-test}
+      + CDS: ${steps.cds-test}
+      + BT: ${steps.bt-test}
+      + fine-tuning: ${steps.finetuned-test}
+      ensemble of 4: ${steps.ensemble-test}
+      opt-on-BLEU: ${steps.ensemble-test-reranked}
+      ${second_system}: ${steps.finetuned-test-reranked}
+    options:
+      src: ${steps.test}
+      tgt-lang: ${tgt}
+      ref: ["standard=${steps.test}", "${test_second}"]
+      baseline: opt-on-BLEU
+      dev-scores: ${steps.dev-scores}
+    show: table.txt
