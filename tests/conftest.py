@@ -1,0 +1,81 @@
+import os
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# No test may reach the user's own bucket or cluster.
+for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "KUBE"))]:
+    del os.environ[name]
+os.environ["KUBECONFIG"] = os.devnull
+pytest.register_assert_rewrite("support")
+
+from support import EN_DE, missing, paratune  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PARATUNE_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("PARATUNE_DATA"):
+        missing("PARATUNE_DATA is not set")
+    return Path(os.environ["PARATUNE_DATA"])
+
+
+class Toy:
+    """Generated data and models trained on it. Each is made once, by whichever worker is first."""
+
+    def __init__(self, root):
+        self._root = root
+
+    def _made(self, name, *arguments):
+        paratune(*arguments, "--out", self._root / name)
+        return self._root / name
+
+    @cached_property
+    def data(self):
+        return self._made("data", "demo-data")
+
+    @cached_property
+    def vocab(self):
+        return self._made("vocab", "vocab", "--data", self.data / "crawl", *EN_DE, "--size", 800)
+
+    def training(self, corpus="trusted"):
+        return "--data", self.data / corpus, "--vocab", self.vocab, "--preset", "tiny"
+
+    @cached_property
+    def base(self):
+        steps = "--max-steps", 700, "--batch-tokens", 600
+        return self._made("base", "train", *self.training("crawl"), *EN_DE, *steps)
+
+    @cached_property
+    def tuned(self):
+        trusted = "--data", self.data / "trusted", "--epochs", 2
+        return self._made("tuned", "finetune", "--model", self.base, *trusted)
+
+    @cached_property
+    def reverse(self):
+        languages = "--src-lang", "de", "--tgt-lang", "en"
+        return self._made("reverse", "train", *self.training(), *languages, "--max-steps", 150)
+
+    @cached_property
+    def stranger(self):
+        """Has a vocabulary of its own."""
+        options = "--data", self.data / "dev-ende", "--preset", "tiny", "--max-steps", 1
+        return self._made("stranger", "train", *options, *EN_DE)
+
+    @cached_property
+    def nbest(self):
+        options = "--input", self.data / "dev-ende.en", "--nbest", 10
+        return self._made("nbest", "decode", "--model", self.tuned, *options)
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    root = tmp_path_factory.getbasetemp()
+    return Toy((root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "toy")

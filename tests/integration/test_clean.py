@@ -1,0 +1,113 @@
+import hashlib
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+from threading import Thread
+
+import pytest
+
+from paratune.cleaning import langid
+from support import (
+    EN_DE,
+    attempt,
+    dropped,
+    lines,
+    manifest,
+    pairs,
+    paratune,
+    refusal,
+    write,
+    write_corpus,
+)
+
+GOOD = ("The dog runs across the street.", "Der Hund läuft über die Straße.")
+FRENCH = ("The weather is very nice today.", "Il fait très beau aujourd'hui.")
+
+
+def test_each_rule_is_counted_and_its_pairs_are_kept_aside():
+    bad = [
+        ("empty", ("Hello", " ")),
+        ("too_long", ("word " * 251, "Wort " * 251)),
+        ("ratio", ("Yes", "ja ja ja ja")),
+        ("copied", ("Same text", "same  text")),
+        ("duplicate", GOOD),
+        ("held_out", ("a DEV sentence", "Etwas ganz anderes")),
+        ("held_out", ("Something else", "Eine Paraphrase")),
+    ]
+    write_corpus("in", [GOOD, *(pair for _, pair in bad)])
+    held_out = "--exclude", write_corpus("dev", [("A dev sentence", "Ein Satz")])
+    held_out += "--exclude-text", write("p.de", "Eine Paraphrase")
+    paratune("clean", "--data", "in", *EN_DE, "--no-langid", *held_out, "--out", "out")
+    assert pairs("out") == [GOOD]
+    rows = dropped("out")
+    assert [(row["reason"], (row["en"], row["de"])) for row in rows] == bad
+    assert (rows[2]["score"], rows[2]["line"]) == ("4", "4")
+    counts = manifest("out")["counts"]
+    assert (counts["read"], counts["kept"], counts["dropped"]["held_out"]) == (8, 1, 2)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "我今天早上在公园里看到了一只很大的狗。",
+        "今朝、公園でとても大きな犬を見ました。",
+        "เช้านี้ฉันเห็นสุนัขตัวใหญ่มากในสวนสาธารณะ",
+    ],
+)
+def test_defaults_suit_languages_without_spaces(target):
+    write_corpus("in", [("I saw a very big dog in the park this morning.", target), ("Hi", target)])
+    paratune("clean", "--data", "in", *EN_DE, "--no-langid", "--out", "out")
+    assert [(row["reason"], row["line"]) for row in dropped("out")] == [("ratio", "2")]
+
+
+def test_fasttexts_identifier(data):
+    write_corpus("in", [GOOD, FRENCH, GOOD[::-1]])
+    model = "--langid-model", data / "models/lid.176.ftz"
+    paratune("clean", "--data", "in", *EN_DE, *model, "--out", "out")
+    assert pairs("out") == [GOOD]
+    assert manifest("out")["counts"]["dropped"] == {"language": 2}
+    languages = "--src-lang", "en", "--tgt-lang", "tlh"
+    assert "--langid-text" in refusal(
+        "clean", "--data", "in.en::in.de", *languages, *model, "--out", "x"
+    )
+
+
+def test_default_identifier_is_downloaded_once_and_checksummed(data, monkeypatch):
+    real = (data / "models/lid.176.ftz").read_bytes()
+    assert hashlib.sha256(real).hexdigest() == langid.DEFAULT_SHA256
+    command = "clean", "--data", write_corpus("in", [GOOD, FRENCH]), *EN_DE, "--out"
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=".")) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("no_proxy", "*")
+        monkeypatch.setattr(langid, "DEFAULT_URL", f"http://127.0.0.1:{server.server_port}/lid.ftz")
+        Path("lid.ftz").write_bytes(real[:-1])
+        assert "checksum" in attempt(*command, "cut").err
+        Path("lid.ftz").write_bytes(real)
+        paratune(*command, "first")
+        server.shutdown()
+    paratune(*command, "offline")
+    assert pairs("offline") == [GOOD]
+
+
+def test_identifier_trained_from_trusted_text_can_be_used_again(toy):
+    trusted = [f"--langid-text={code}={toy.data}/trusted.{code}" for code in ("en", "de")]
+    command = "clean", "--data", toy.data / "crawl", *EN_DE
+    paratune(*command, *trusted, "--out", "out")
+    labels = lines(toy.data / "crawl.labels")
+    found = [labels[int(row["line"]) - 1] for row in dropped("out") if row["reason"] == "language"]
+    assert found == ["swapped"] * labels.count("swapped")
+    paratune(*command, "--langid-model", "out", "--out", "again")
+    assert pairs("again") == pairs("out")
+
+
+def test_bad_input(toy):
+    command = "clean", *EN_DE, "--no-langid", "--out", "out", "--data"
+    write("in.en", "a", "b", "c")
+    assert "in.de: no such file" in refusal(*command, "in")
+    write("in.de", "x", "y")
+    assert "in.en has 3 lines but in.de has 2" in refusal(*command, "in")
+    Path("in.de").write_bytes(b"x\n\xfc\nz\n")
+    assert "in.de, line 2" in refusal(*command, "in")
+    assert "No pair is left (copied: 3)" in refusal(*command, "in.en::in.en")
+    models = "--base-model", toy.base, "--tuned-model", toy.stranger
+    assert "different vocabularies" in refusal(*command, toy.data / "trusted", *models)

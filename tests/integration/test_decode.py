@@ -1,0 +1,115 @@
+from subprocess import PIPE
+
+import pytest
+
+from paratune.engines.loading import open_scorer
+from paratune.engines.models import Model
+from paratune.engines.protocols import Runtime
+from support import (
+    attempt,
+    dropped,
+    lines,
+    manifest,
+    pairs,
+    paratune,
+    records,
+    refusal,
+    spawn,
+    write,
+)
+
+
+def translate(toy, sources, *options):
+    printed = paratune("decode", "--model", toy.tuned, "--input", write("in", *sources), *options)
+    return printed.split("\n")[:-1]
+
+
+@pytest.fixture
+def sources(toy):
+    return lines(toy.data / "test-ende.en")[:30]
+
+
+def test_a_line_is_translated_the_same_in_any_company(toy, sources):
+    together = translate(toy, sources)
+    assert translate(toy, sources[::-1]) == together[::-1]
+    assert [translate(toy, [line])[0] for line in sources[:5]] == together[:5]
+
+
+def test_one_output_for_each_input_whatever_it_holds(toy, sources):
+    write("in", "", " ".join(sources * 14), "  ", "a\rb\u2028c\0d", sources[0])
+    outcome = attempt("decode", "--model", toy.tuned, "--input", "in", "--max-length", 30)
+    found = outcome.out.splitlines()
+    assert [bool(line) for line in found] == [False, True, False, True, True]
+    assert len(found[1].split()) > 2000 and "Warning: Line 2" in outcome.err
+    assert found[4:] == translate(toy, sources[:1])
+
+
+def test_standard_input(toy, sources):
+    process = spawn("decode", "--model", toy.tuned, stdin=PIPE, stdout=PIPE)
+    printed, _ = process.communicate(f"{sources[0]}\r\n\r\n{sources[1]}".encode())
+    assert printed.decode().splitlines() == translate(toy, [sources[0], "", sources[1]])
+
+
+def test_50_best_lists_are_distinct_ordered_and_carry_the_ensembles_scores(toy, sources):
+    translate(toy, sources[:4], "--model", toy.base, "--nbest", 50, "--out", "out")
+    scorers = [open_scorer(Model(str(model)), Runtime()) for model in (toy.tuned, toy.base)]
+    for source, entry in zip(sources[:4], records("out/nbest.jsonl"), strict=True):
+        candidates = entry["candidates"]
+        assert 45 <= len({c["text"] for c in candidates}) == len(candidates) <= 50
+        ranks = [c["features"]["decoder"] for c in candidates]
+        assert ranks == sorted(ranks, reverse=True)
+        forced = [s.score([(source, candidates[0]["text"])])[0].logprob for s in scorers]
+        assert candidates[0]["features"]["logprob"] == pytest.approx(sum(forced) / 2, abs=1e-3)
+
+
+def test_sampling_is_seeded(toy, sources):
+    first = translate(toy, sources, "--sampling")
+    assert first == translate(toy, sources, "--sampling")
+    assert first != translate(toy, sources, "--sampling", "--seed", 2)
+
+
+def test_models_that_do_not_fit_together(toy):
+    command = "decode", "--input", write("in", "A man."), "--out", "out", "--model", toy.base
+    assert "different vocabularies" in refusal(*command, "--model", toy.stranger)
+    assert "translates de-en" in refusal(*command, "--model", toy.reverse)
+    assert "nowhere/model.npz: no such file" in refusal(*command, "--model", "nowhere")
+    assert "Found: cpu" in refusal(*command, "--device", "cuda:99")
+
+
+def test_backtranslation_filters_and_tags(toy):
+    mono = list(dict.fromkeys(lines(toy.data / "mono.de")))[:60]
+    write("mono", *mono, mono[0], "")
+    paratune(
+        *("backtranslate", "--model", toy.reverse, "--mono", "mono", "--no-langid"),
+        *(
+            "--tag",
+            "<BT>",
+            "--max-ratio",
+            1,
+            "--exclude-text",
+            write("dev", mono[1]),
+            "--out",
+            "out",
+        ),
+    )
+    counts, kept = manifest("out")["counts"], pairs("out")
+    assert counts["dropped"] == {"duplicate": 1, "empty": 1, "held_out": 1, "ratio": 59 - len(kept)}
+    for source, target in kept:
+        assert source.startswith("<BT> ") and target in mono
+        assert 0.5 <= (len(source.split()) - 1) / len(target.split()) <= 1
+    assert all(not 0.5 <= float(r["score"]) <= 1 for r in dropped("out") if r["reason"] == "ratio")
+
+
+def test_backtranslation_drops_the_wrong_language(toy):
+    # The identifier is taught that English is called de, so every translation is wrong.
+    swapped = f"--langid-text=de={toy.data}/trusted.en", f"--langid-text=en={toy.data}/trusted.de"
+    options = "--mono", toy.data / "mono.de", "--sample", 20, "--max-ratio", 99, "--min-ratio", 0
+    message = refusal("backtranslate", "--model", toy.reverse, *options, *swapped, "--out", "out")
+    assert "language: 20" in message
+
+
+def test_forward_translation_puts_the_models_text_on_the_target_side(toy, sources):
+    options = "--mono", write("mono", *sources), "--forward", "--no-langid", "--out", "out"
+    paratune("backtranslate", "--model", toy.tuned, *options)
+    assert len(pairs("out")) > 20
+    assert set(pairs("out")) <= set(zip(sources, translate(toy, sources), strict=True))

@@ -1,0 +1,50 @@
+import shutil
+
+import kenlm
+import pytest
+
+from support import lines, manifest, missing, paratune, refusal, write
+
+
+def ngrams(folder):
+    rows = [line.split("\t") for line in lines(f"{folder}/lm.arpa") if "\t" in line]
+    values = {(row[1], "backoff"): float(row[2]) for row in rows if len(row) == 3}
+    return values | {(row[1], "logprob"): float(row[0]) for row in rows}
+
+
+def assert_estimators_agree(*options):
+    if not shutil.which("lmplz"):
+        missing("lmplz is not on PATH (make lmplz)")
+    paratune("lm", *options, "--memory", "100M", "--out", "auto")
+    paratune("lm", *options, "--estimator", "embedded", "--out", "embedded")
+    assert manifest("auto")["counts"]["estimator"] == "lmplz"
+    expected, found = ngrams("auto"), ngrams("embedded")
+    assert found.keys() == expected.keys()
+    assert max(abs(found[key] - expected[key]) for key in expected) < 1e-3
+
+
+@pytest.mark.parametrize("order", [2, 5])
+def test_embedded_estimator_agrees_with_lmplz_on_real_text(data, order):
+    assert_estimators_agree("--text", data / "wmt/txt/newstest2017-ende.de", "--order", order)
+
+
+def test_they_agree_on_subwords_where_the_discounts_fall_back(toy):
+    assert_estimators_agree("--text", toy.data / "mono.de", "--vocab", toy.vocab, "--order", 3)
+
+
+def test_they_agree_on_text_that_looks_like_markers():
+    assert_estimators_agree(
+        "--text", write("a", "<s> a </s>", "", "<unk>\tb\0c", "a"), "--order", 3
+    )
+
+
+def test_probabilities_sum_to_one(toy):
+    paratune("lm", "--text", toy.data / "mono.de", "--estimator", "embedded", "--out", "lm")
+    model, context = kenlm.Model("lm/lm.arpa"), "Heute hat der"
+    words = {gram for gram, _ in ngrams("lm") if " " not in gram} - {"<s>"}
+    last = [list(model.full_scores(f"{context} {word}", eos=False))[-1][0] for word in words]
+    assert sum(10**logprob for logprob in last) == pytest.approx(1, abs=1e-4)
+
+
+def test_empty_text_is_refused():
+    assert "a is empty" in refusal("lm", "--text", write("a", " "), "--out", "lm")

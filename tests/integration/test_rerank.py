@@ -1,0 +1,106 @@
+import json
+import math
+from pathlib import Path
+
+import kenlm
+import pytest
+import sacrebleu
+
+from paratune.engines.loading import open_scorer
+from paratune.engines.models import Model
+from paratune.engines.protocols import Runtime
+from support import lines, paratune, records, refusal, write
+
+
+@pytest.fixture
+def featured(toy):
+    paratune("lm", "--text", toy.data / "mono.de", "--order", 3, "--out", "native")
+    models = "--forward", f"direct={toy.base}", "--backward", f"channel={toy.reverse}"
+    paratune("rerank", "features", "--nbest", toy.nbest, *models, "--lm", "native", "--out", "list")
+    return "list"
+
+
+def tuned(folder):
+    return json.loads(Path(folder, "weights.json").read_text())
+
+
+def test_features_are_the_models_scores(toy, featured):
+    entry = records("list/nbest.jsonl")[7]
+    text, found = entry["candidates"][3].values()
+
+    def logprob(model, pair):
+        return pytest.approx(
+            open_scorer(Model(str(model)), Runtime()).score([pair])[0][0], abs=1e-3
+        )
+
+    assert found["direct"] == logprob(toy.base, (entry["source"], text))
+    assert found["channel"] == logprob(toy.reverse, (text, entry["source"]))
+    tokenised = text.replace(".", " .").replace(",", " ,")
+    assert found["native"] == pytest.approx(
+        kenlm.Model("native/lm.arpa").score(tokenised) * math.log(10)
+    )
+    assert found["words"] == len(text.split())
+
+
+@pytest.mark.parametrize(
+    ("metric", "oracle"), [("bleu", sacrebleu.corpus_bleu), ("chrf", sacrebleu.corpus_chrf)]
+)
+def test_the_reported_dev_scores_are_real(toy, featured, metric, oracle):
+    reference = toy.data / "dev-paraphrased.de"
+    paratune(
+        "rerank", "tune", "--nbest", featured, "--ref", reference, "--metric", metric, "--out", "w"
+    )
+    first = [entry["candidates"][0]["text"] for entry in records("list/nbest.jsonl")]
+    chosen = paratune("rerank", "apply", "--nbest", featured, "--weights", "w").splitlines()
+    before, after = (oracle(output, [lines(reference)]).score for output in (first, chosen))
+    assert tuned("w")["dev_score"] == pytest.approx({"before": before, "after": after})
+    assert after > before + 5
+
+
+def test_tuning_on_a_subset_ignores_the_rest():
+    texts = ["one two three four", "five six seven eight"]
+    candidates = [{"text": text, "features": {"x": value}} for value, text in enumerate(texts)]
+    entries = [{"origlang": code, "candidates": candidates} for code in ("de", "en", "de")]
+    command = "rerank", "tune", "--nbest", write("list.jsonl", *map(json.dumps, entries))
+    write("ref", *texts, texts[0])
+    paratune(*command, "--ref", "all=ref", "--out", "all")
+    paratune(*command, "--ref", "half@orig-en=ref", "--out", "half")
+    assert (tuned("all")["weights"], tuned("half")["weights"]) == ({"x": -1}, {"x": 1})
+
+
+def test_a_real_moses_list_with_three_references(data):
+    folder = data / "nbest/moses-example"
+    references = [f"--ref=three={folder}/REF.{n}" for n in range(3)]
+    paratune("rerank", "tune", "--nbest", folder / "NBEST", *references, "--out", "w")
+    paratune("rerank", "apply", "--nbest", folder / "NBEST", "--weights", "w", "--out", "out")
+    streams = [lines(folder / f"REF.{n}") for n in range(3)]
+    real = sacrebleu.corpus_bleu(lines("out/translations.txt"), streams, force=True).score
+    before, after = tuned("w")["dev_score"].values()
+    assert before <= after == pytest.approx(real)
+
+
+def test_a_moses_list_takes_its_source_from_src(toy):
+    source = write("in", *lines(toy.data / "dev-ende.en")[:3])
+    write(
+        "list", paratune("decode", "--model", toy.base, "--input", source, "--nbest", 3, "--moses")
+    )
+    command = "rerank", "features", "--nbest", "list", "--forward", toy.base, "--out", "out"
+    assert "--src" in refusal(*command)
+    paratune(*command, "--src", source)
+    for entry in records("out/nbest.jsonl"):
+        features = entry["candidates"][0]["features"]
+        assert features["base"] == pytest.approx(features["logprob"], abs=1e-3)
+
+
+def test_weights_for_other_features_are_refused(toy, featured):
+    reference = toy.data / "dev-ende.de"
+    paratune(
+        "rerank", "tune", "--nbest", featured, "--ref", reference, "--restarts", 0, "--out", "w"
+    )
+    apply = "rerank", "apply", "--weights", "w", "--out", "out", "--nbest"
+    assert "channel, direct, native, words" in refusal(*apply, toy.nbest)
+    features = "rerank", "features", "--nbest", toy.nbest, "--lm", "native"
+    others = "--forward", f"direct={toy.tuned}", "--backward", f"channel={toy.reverse}"
+    paratune(*features, *others, "--out", "other")
+    assert "'direct' of other comes from another model" in refusal(*apply, "other")
+    assert "must translate de-en" in refusal(*features, "--backward", toy.base, "--out", "out")

@@ -1,0 +1,92 @@
+import json
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import attempt, paratune, spawn, wait_until, write
+
+PIPELINE = """
+parameters: {order: 2, take: 50}
+steps:
+  data: {command: demo-data, options: {pairs: 200, test-size: 5}}
+  clean:
+    command: clean
+    shards: 2
+    options: {data: "${steps.data}/crawl", src-lang: en, tgt-lang: de, no-langid: true}
+  part:
+    command: select
+    options: {data: "${steps.clean}", src-lang: en, tgt-lang: de, take: "${take}"}
+  part-lm: {command: lm, options: {text: "${steps.part}", estimator: embedded}}
+  own-lm: {command: lm, options: {text: own.txt, order: "${order}", estimator: embedded}}
+"""
+
+
+def started(*arguments):
+    outcome = attempt("run", *arguments, "--out", "out")
+    assert outcome.code == 0, outcome.err
+    return {line.split(":")[0] for line in outcome.err.splitlines() if line.endswith(": running")}
+
+
+def states():
+    found = json.loads(paratune("status", "out", "--json"))
+    return found["state"], {step["name"]: step["state"] for step in found["steps"]}
+
+
+@pytest.fixture
+def pipeline():
+    write("own.txt", "some text")
+    return write("p.yaml", PIPELINE)
+
+
+def test_only_what_depends_on_a_change_is_redone(pipeline):
+    assert started(pipeline) == {"data", "clean", "part", "part-lm", "own-lm"}
+    assert Path("out/logs/clean.log").read_text().count("$ paratune clean") == 3
+    assert started(pipeline) == set()
+    dry_run = paratune("run", pipeline, "--set", "take=9999", "--out", "out", "--dry-run")
+    assert [line for line in dry_run.splitlines() if "to run" in line] == [
+        "# part: to run",
+        "# part-lm: to run",
+    ]
+    assert started(pipeline, "--set", "take=9999") == {"part", "part-lm"}
+    # Another option with the same result, and then a changed input, and a lost file.
+    assert started(pipeline, "--set", "take=8888") == {"part"}
+    write("own.txt", "other text")
+    Path("out/clean/corpus.de").unlink()
+    assert started(pipeline, "--set", "take=8888") == {"own-lm", "clean"}
+
+
+def test_the_printed_commands_do_what_the_runner_does(pipeline):
+    for line in paratune("run", pipeline, "--out", "out", "--dry-run").splitlines():
+        if not line.startswith("#"):
+            paratune(*shlex.split(line)[1:])
+    outcome = attempt("run", pipeline, "--out", "out")
+    assert outcome.code == 2 and "--force" in outcome.err
+    assert started(pipeline, "--force") == set()
+
+
+def test_a_failure_names_the_step_and_its_cause(pipeline):
+    write("own.txt", "")
+    outcome = attempt("run", pipeline, "--out", "out")
+    assert outcome.code == 2
+    assert "Step own-lm failed" in outcome.err and "own.txt is empty" in outcome.err
+    overall, steps = states()
+    assert (overall, steps["own-lm"]) == ("failed", "failed")
+    assert "own.txt is empty" in paratune("status", "out")
+
+
+@pytest.mark.parametrize(("cores", "expected"), [(1, 1), (2, 2)])
+def test_steps_share_the_cores_and_save_when_the_run_is_stopped(toy, cores, expected):
+    options = {"model": str(toy.base), "data": str(toy.data / "trusted"), "epochs": 999}
+    step = {"for": {"n": [1, 2, 3]}, "command": "finetune", "options": options}
+    write("p.yaml", json.dumps({"steps": {"t${n}": step}}))
+    process = spawn("run", "p.yaml", "--cores", cores, "--out", "out")
+    try:
+        wait_until(lambda: attempt("status", "out").out.count("training step") == expected)
+        assert list(states()[1].values()).count("running") == expected
+    finally:
+        process.send_signal(signal.SIGTERM)
+    assert process.wait() == 143
+    assert states()[0] == "stopped"
+    assert len(list(Path("out").glob("*/.partial/*/training.pt"))) == expected

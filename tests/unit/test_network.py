@@ -1,0 +1,84 @@
+"""The fast paths of the torch engine, against the plainest way to compute the same."""
+
+import itertools
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from paratune.engines.architecture import Architecture
+from paratune.engines.loading import open_scorer
+from paratune.engines.models import Model
+from paratune.engines.protocols import Runtime, Search
+from paratune.engines.subwords import EOS
+from paratune.engines.torch.device import Placement
+from paratune.engines.torch.ensemble import Ensemble
+from paratune.engines.torch.loss import output_loss
+from paratune.engines.torch.search import beam_search, sample
+from paratune.engines.torch.transformer import Transformer
+from support import lines
+
+CPU = Placement(torch.device("cpu"), torch.float32)
+
+
+def random_network(seed):
+    torch.manual_seed(seed)
+    network = Transformer(Architecture(16, 32, 2, 1, 2), vocabulary_size=4)
+    network.initialise()
+    return network.eval()
+
+
+def uncached_logprobs(network, source, target):
+    state = network.encode(*CPU.padded([source]))
+    states = network.decode(torch.tensor([[0, *target[:-1]]]), torch.arange(len(target)), state)
+    return network.log_probabilities(states)[0]
+
+
+def uncached_logprob(network, source, target):
+    return uncached_logprobs(network, source, target)[range(len(target)), target].sum().item()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@torch.inference_mode()
+def test_wide_beam_finds_the_best_of_all_sequences(seed):
+    networks, sources = [random_network(seed), random_network(seed + 9)], [[2, 3, 3, EOS], [3, EOS]]
+    search = Search(beam=200, length_penalty=0)
+    found = beam_search(Ensemble(networks, sources, CPU), 2, search)
+    for source, hypotheses in zip(sources, found, strict=True):
+        everything = {
+            ids: sum(uncached_logprob(n, source, [*ids, EOS]) for n in networks) / 2
+            for length in range(1, 6)
+            for ids in itertools.product([2, 3], repeat=length)
+        }
+        logprobs = {tuple(hypothesis.ids): hypothesis.logprob for hypothesis in hypotheses}
+        assert {ids: logprobs[ids] for ids in everything} == pytest.approx(everything, abs=1e-4)
+
+
+@torch.inference_mode()
+def test_sampling_follows_the_models_distribution():
+    network, source, draws = random_network(1), [2, 3, EOS], 2000
+    ensemble = Ensemble([network], [source] * draws, CPU)
+    found = sample(ensemble, [[n] for n in range(draws)], Search(sampling=True))
+    expected = uncached_logprobs(network, source, [2])[0, 2:].softmax(0)[0].item()
+    assert sum(f.ids[0] == 2 for (f,) in found) / draws == pytest.approx(expected, abs=0.035)
+
+
+@torch.inference_mode()
+def test_prefix_tree_scores_like_each_pair_alone(toy):
+    scorer = open_scorer(Model(str(toy.base)), Runtime())
+    sources, targets = lines(toy.data / "dev-ende.en")[:3], lines(toy.data / "dev-ende.de")[:8]
+    pairs = list(itertools.product([*sources, ""], [*targets, "", targets[0][:12], targets[0]]))
+    expected = [uncached_logprob(scorer.network, *scorer.subwords.encode(pair)) for pair in pairs]
+    assert [found.logprob for found in scorer.score(pairs)] == pytest.approx(expected, abs=1e-3)
+
+
+def test_fused_loss_has_the_gradients_of_cross_entropy():
+    torch.manual_seed(1)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in [(7, 8), (11, 8), (11,)]]
+    targets = torch.randint(11, (7,))
+    fused = output_loss(*inputs, targets, 0.1)
+    plain = F.cross_entropy(F.linear(*inputs), targets, label_smoothing=0.1, reduction="sum")
+    torch.testing.assert_close(fused, plain)
+    torch.testing.assert_close(
+        torch.autograd.grad(fused / 3, inputs), torch.autograd.grad(plain / 3, inputs)
+    )

@@ -1,0 +1,98 @@
+import shlex
+
+import pytest
+
+from paratune.pipeline.files import bundled_names
+from support import paratune, refusal, write
+
+STEP = "{command: lm, options: {text: a.txt}}"
+
+
+def commands(*content, settings=()):
+    write("a.txt", "text")
+    printed = paratune("run", write("p.yaml", *content), "--out", "out", "--dry-run", *settings)
+    return [shlex.split(line)[1:] for line in printed.splitlines() if not line.startswith("#")]
+
+
+def test_order_follows_the_references_and_loops_repeat_a_step():
+    found = commands(
+        "parameters: {orders: [2, 3], shared: {text: a.txt, order: 6}}",
+        "steps:",
+        "  last: {command: rerank features, options: {nbest: a.txt, lm: '${steps.lm-*}'}}",
+        "  lm-${n}: {for: {n: '${orders}'}, command: lm, options: ['${shared}', order: '${n}']}",
+    )
+    assert [" ".join(words) for words in found] == [
+        "lm --text a.txt --order 2 --out out/lm-2 --force",
+        "lm --text a.txt --order 3 --out out/lm-3 --force",
+        "rerank features --nbest a.txt --lm out/lm-2 --lm out/lm-3 --out out/last --force",
+    ]
+
+
+@pytest.mark.parametrize("value", ["no", "007", "1e3", "a b'; $(c) ${d} $$", "-x"])
+def test_a_set_value_stays_text(value):
+    (words,) = commands(
+        "parameters: {code: en}",
+        "steps: {a: {command: lm, options: {text: a.txt, lang: '${code}'}}}",
+        settings=("--set", f"code={value}"),
+    )
+    assert words[words.index("--lang") + 1] == value
+
+
+def test_a_file_overrides_the_one_that_it_extends():
+    write(
+        "base.yaml",
+        "parameters: {lm: {text: a.txt, order: 2, lang: no}}",
+        f"steps: {{a: {{command: lm, options: '${{lm}}'}}, b: {STEP}}}",
+    )
+    found = commands("extends: base.yaml", "steps: {b: null}", settings=("--set", "lm.order=4"))
+    assert [" ".join(w) for w in found] == [
+        "lm --text a.txt --order 4 --lang no --out out/a --force"
+    ]
+
+
+DOUBLING = ", ".join(f"p{n}: '${{p{n + 1}}}${{p{n + 1}}}'" for n in range(60))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"step: {{a: {STEP}}}", "Did you mean 'steps'?"),
+        ("steps: {a: {command: lm, option: {}}}", "Step a: unknown key 'option'. Did you mean"),
+        ("steps: {a: {command: lm, resources: {gpu: 1}}}", "Did you mean 'gpus'?"),
+        ("steps: {a: {command: lm, resources: {memory: 4}}}", "with its unit"),
+        ("steps: {a: {command: lm, options: {text: a.txt, ordr: 3}}}", "--order"),
+        (
+            "steps: {a: {command: lm, options: {text: a.txt, order: many}}}",
+            "Invalid value for '--order'",
+        ),
+        ("steps: {a: {command: lm, shards: 2, options: {text: a.txt}}}", "--shards"),
+        ("steps: {a: {command: lm}}", "Missing option '--text'"),
+        ("steps: {a: {command: run}}", "No such command 'run'"),
+        ("steps: {a: {command: rerank}}", "Step a"),
+        ("steps: {a: {command: lm, options: {text: b.txt}}}", "Step a: b.txt: no such file"),
+        ("steps: {a: {command: lm, options: {text: '${steps.b}'}}}", "unknown step 'b'"),
+        ("steps: {a: {command: lm, options: {text: '${steps.a}'}}}", "cycle: a -> a"),
+        ("steps: {a: {command: lm, options: {text: '${env.HOME}'}}}", "only variables named"),
+        ("steps: {a: {command: lm, options: {text: '${x'}}}", "open ${"),
+        ("steps: {a: {command: lm, options: {text: '-'}}}", "standard input"),
+        (f"steps: {{a: {STEP}, a: {STEP}}}", "line 1: 'a' is given twice"),
+        (f"steps: {{a: &x {STEP}, b: *x}}", "aliases"),
+        (f"steps: {{../a: {STEP}}}", "a name holds"),
+        ("parameters: {x: '${x}'}\nsteps: {a: {command: '${x}'}}", "cycle: x -> x"),
+        (f"parameters: {{{DOUBLING}, p60: x}}\nsteps: {{a: {{command: '${{p0}}'}}}}", "expand to"),
+        ("extends: p.yaml", "circle"),
+        ("extends: recipe", "has no value. Add --set"),
+        ("", "expected keys and values"),
+    ],
+    ids=range(24),
+)
+def test_mistakes_are_reported_before_anything_starts(content, message):
+    write("a.txt", "text")
+    assert message in refusal("run", write("p.yaml", content), "--out", "out")
+
+
+def test_bundled_pipelines_are_found_by_name(data):
+    assert {"demo", "multi30k", "recipe"} <= set(bundled_names())
+    assert "# results: to run" in paratune("run", "multi30k", "--out", "out", "--dry-run")
+    assert "Did you mean 'demo'?" in refusal("run", "dmo", "--out", "out")
+    assert "Did you mean 'nbest'?" in refusal("run", "demo", "--set", "nbst=2", "--out", "out")
