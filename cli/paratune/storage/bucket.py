@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 import obstore
 from obstore.exceptions import AlreadyExistsError
 
-from paratune.errors import InputError
+from paratune.errors import InputError, ParatuneError
 from paratune.storage.location import Location, temporary_path
 from paratune.storage.stores import SCHEMES, connect, explaining
 
@@ -107,12 +107,15 @@ class BucketPath(Location):
         path.unlink()
 
     def adopt(self, other: Self) -> None:
-        with suppress(FileNotFoundError):
+        try:
             if (other.size() or 0) > _MAX_COPY:
                 self.take(other.download())
                 return
             with self._store() as store:
                 obstore.copy(store, other.key, self.key)
+        except (FileNotFoundError, ParatuneError):  # stores differ on a missing source: 404 or 400
+            if other.is_file():
+                raise
 
     def delete(self) -> None:
         with self._store() as store:

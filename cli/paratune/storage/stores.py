@@ -1,5 +1,6 @@
 """Connects to a bucket, and puts its refusals into words."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -15,11 +16,17 @@ from paratune.errors import InputError, ParatuneError
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
 
+logger = logging.getLogger(__name__)
 # Each scheme, and the variables that hold its keys.
 SCHEMES = {
     "s3": "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
     "gs": "GOOGLE_SERVICE_ACCOUNT",
     "az": "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY",
+}
+_KEY_VARIABLES = {
+    "s3": "AWS_(ACCESS_KEY|WEB_IDENTITY|CONTAINER|SKIP_SIGNATURE)",
+    "gs": "GOOGLE_",
+    "az": "AZURE_.*(KEY|TOKEN|SECRET)",
 }
 _NO_BUCKET = re.compile("NoSuchBucket|ContainerNotFound|bucket does not exist")
 _REFUSED = re.compile(r"\b(401 Unauthorized|403 Forbidden)\b")
@@ -29,10 +36,14 @@ _RETRY_SECONDS = "180"  # well within the five minutes for which a request's sig
 
 @cache
 def connect(root: str) -> "ObjectStore":
+    scheme = root.partition(":")[0]
+    if not any(re.match(_KEY_VARIABLES[scheme], name) for name in os.environ):
+        logger.info("Without %s, trying this machine's cloud identity", SCHEMES[scheme])
     patience = timedelta(seconds=float(os.environ.get("PARATUNE_RETRY_SECONDS", _RETRY_SECONDS)))
     return store.from_url(
         root,
         client_options={
+            "allow_http": True,  # only an endpoint that the user has set can be http://
             "timeout": timedelta(minutes=10),
             # MinIO closes a connection after a refused conditional put, and its next use fails.
             "pool_max_idle_per_host": "0",
@@ -73,4 +84,5 @@ def _without_secrets(message: str) -> str:
     for name, value in os.environ.items():
         if value and _SECRET_VARIABLE.match(name):
             message = message.replace(value, f"<{name}>")
-    return re.sub(r"\?[^\s)]+", "", message.partition("\n")[0])
+    message = re.sub(r"(://[^\s?]+)\?[^\s)]+", r"\1", message.partition("Debug source:")[0])
+    return " ".join(message.split())

@@ -1,0 +1,194 @@
+import json
+import random
+import signal
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from paratune.corpus.texts import Text
+from paratune.errors import ParatuneError
+from paratune.storage import bucket, stores
+from paratune.storage.locate import locate
+from paratune.storage.output import produce
+from paratune.storage.result import open_result
+from paratune.training.vocabulary import VocabularyTask
+from servers import KEY, SECRET, Azurite, Minio, Seaweed
+from support import EN_DE, attempt, manifest, paratune, spawn, wait_until, write, write_corpus
+
+only_minio = pytest.mark.parametrize("server", [Minio], indirect=True)
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    servers = {}
+
+    def get(kind):
+        if kind not in servers:
+            servers[kind] = kind(tmp_path_factory.mktemp(kind.program))
+        return servers[kind]
+
+    yield get
+    for server in servers.values():
+        server.kill()
+
+
+@pytest.fixture(params=[Seaweed, Minio, Azurite])
+def server(request, running):
+    return running(request.param)
+
+
+@pytest.fixture
+def configure(monkeypatch):
+    def configure(variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        stores.connect.cache_clear()
+
+    return configure
+
+
+@pytest.fixture
+def root(server, configure):
+    configure(server.variables())
+    return locate(f"{server.scheme}://test/{uuid.uuid4().hex}/ä b+c%20#1")
+
+
+def upload(folder, location):
+    for path in Path(folder).iterdir():
+        (location / path.name).write(path.read_bytes())
+    return location
+
+
+def test_a_large_file_goes_up_in_parts_and_streams_down(server, root):
+    content = random.Random(1).randbytes(20 << 20)
+    Path("large").write_bytes(content)
+    (root / "large").take(Path("large"))
+    if server.scheme == "s3":
+        assert "-3 " in (root / "large").fingerprint()  # S3's mark of three parts
+    assert (root / "large").local().read_bytes() == content
+    with (root / "large").open() as file:
+        assert file.read(10) == content[:10]
+        (root / "large").write(content[::-1])
+        with pytest.raises(ParatuneError, match="changed while it was read"):
+            file.read()
+
+
+def test_folders_list_and_vanish(root):
+    for name in ("a/x", "a/y/z", "a.txt", "ab/x"):
+        (root / name).write(b"")
+    assert (root.names(), (root / "a").names()) == (["a", "a.txt", "ab"], ["x", "y"])
+    assert not (root / "a").is_file() and list(Text(str(root / "a.txt")).lines()) == []
+    (root / "a").delete()
+    (root / "a.txt").delete()
+    assert root.names() == ["ab"]
+
+
+def test_commands_give_what_they_give_on_disk(toy, root):
+    def chain(data, model, out):
+        steps = {
+            "clean": ["clean", "--data", data / "dev-ende", *EN_DE, "--no-langid", "--shards", 2],
+            "tuned": ["finetune", "--model", model, "--data", out / "clean"],
+            "list": ["decode", "--model", out / "tuned", "--input", out / "clean", "--nbest", 2],
+            "lm": ["lm", "--text", out / "clean", "--order", 2, "--estimator", "embedded"],
+            "more": ["rerank", "features", "--nbest", out / "list", "--lm", out / "lm"],
+            "weights": ["rerank", "tune", "--nbest", out / "more", "--ref", out / "clean"],
+            "best": ["rerank", "apply", "--nbest", out / "more", "--weights", out / "weights"],
+            "scores": ["score", out / "best", "--ref", out / "clean"],
+        }
+        for name, command in steps.items():
+            paratune(*command, "--out", out / name)
+        return {name: open_result(out / name).manifest.fingerprint() for name in steps}
+
+    in_bucket = chain(upload(toy.data, root / "data"), upload(toy.base, root / "base"), root)
+    assert in_bucket == chain(toy.data, toy.base, locate("local"))
+    assert (root / "clean").names() == ["corpus.de", "corpus.en", "dropped.tsv", "manifest.json"]
+
+
+def test_rivals_with_different_files_leave_one_whole_result(root):
+    task, barrier = VocabularyTask(()), threading.Barrier(4)
+
+    def rival(out):
+        def work(workspace):
+            content = uuid.uuid4().hex
+            for name in "abc":
+                write(workspace.files / name, content)
+            barrier.wait(30)
+
+        return produce(task, str(out), work).manifest
+
+    for out in (root / str(number) for number in range(5)):
+        with ThreadPoolExecutor(4) as pool:
+            seen = list(pool.map(rival, [out] * 4))
+        result = open_result(out)
+        assert len({result.read(name) for name in "abc"}) == 1
+        assert seen == [result.manifest] * 4
+        assert out.names() == ["a", "b", "c", "manifest.json"]
+
+
+def test_an_altered_object_is_noticed(root):
+    paratune("select", "--data", write_corpus("in", [("a", "b")]), *EN_DE, "--out", root)
+    (root / "corpus.de").write(b"c\n")
+    outcome = attempt("lm", "--text", root, "--out", "lm")
+    assert outcome.code == 2 and "corpus.de is missing or differs from its checksum" in outcome.err
+
+
+def test_refusals_name_the_bucket_and_no_secret(server, root, configure):
+    absent = f"{server.scheme}://absent"
+    outcomes = {
+        f"The bucket {absent} does not exist": attempt("lm", "--text", f"{absent}/a", "--out", "x"),
+        f"bucket {absent} does not": attempt("lm", "--text", write("a", "b"), "--out", absent),
+        f"{root}/a: no such file": attempt("lm", "--text", root / "a", "--out", "x"),
+        "holds credentials": attempt("status", f"s3://{KEY}:{SECRET}/x@test/a"),
+    }
+    configure(server.wrong_key())
+    outcomes["access was refused"] = attempt("lm", "--text", "a", "--out", root)
+    for message, outcome in outcomes.items():
+        assert outcome.code == 2 and message in outcome.err
+        assert KEY not in outcome.err and "secret-value" not in outcome.err
+
+
+@only_minio
+def test_an_outage_is_outlasted_or_else_explained(server, root, configure):
+    server.kill()
+    try:
+        configure({"PARATUNE_RETRY_SECONDS": "0.5"})
+        outcome = attempt("status", root)
+    finally:
+        threading.Timer(1, server.start).start()
+    configure({"PARATUNE_RETRY_SECONDS": "60"})
+    paratune("select", "--data", write_corpus("in", [("a", "b")]), *EN_DE, "--out", root)
+    assert open_result(root).read("corpus.de") == b"b\n"
+    assert outcome.code == 1 and str(root) in outcome.err and server.url in outcome.err
+
+
+@only_minio
+def test_an_object_too_large_to_copy_is_moved_through_this_machine(root, monkeypatch):
+    monkeypatch.setattr(bucket, "_MAX_COPY", 1)
+    paratune("select", "--data", write_corpus("in", [("a", "b")]), *EN_DE, "--out", root)
+    assert open_result(root).read("corpus.de") == b"b\n"
+
+
+@only_minio
+def test_training_resumes_from_the_bucket(toy, root):
+    command = "train", *toy.training(), *EN_DE, "--max-steps", 80, "--batch-tokens", 400
+    process = spawn(*command, "--save-every", 0.3, "--out", root)
+    wait_until(lambda: any(name.startswith("state") for name in (root / ".partial").names()))
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+    paratune(*command, "--out", root)
+    paratune(*command, "--out", "unbroken")
+    stored = (root / "manifest.json").read_if_present().decode()
+    assert json.loads(stored)["counts"]["resumed_at_step"] > 0
+    assert json.loads(stored)["files"] == manifest("unbroken")["files"]
+    assert KEY not in stored and SECRET not in stored
+
+
+@only_minio
+def test_the_local_runner_writes_to_a_bucket(root):
+    (root / "p.yaml").write(b"steps: {data: {command: demo-data, options: {pairs: 100}}}")
+    paratune("run", root / "p.yaml", "--out", root)
+    assert "1 of 1 steps done" in paratune("status", root)
+    assert b"pairs 100" in (root / "logs" / "data.log").read_if_present()
