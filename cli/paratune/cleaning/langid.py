@@ -69,9 +69,7 @@ class LanguageCheck:
             return Identifier(self._trained(workspace), self.threshold, "--langid-text")
         if self.model:
             return Identifier(self.model.file().local(), self.threshold, self.model.path)
-        from paratune.storage.download import cached_download
-
-        path = cached_download(DEFAULT_URL, DEFAULT_SHA256, _ALTERNATIVES)
+        path = default_model()
         return Identifier(path, self.threshold, path.name)
 
     def save_if_trained(self, workspace: Workspace) -> None:
@@ -83,6 +81,12 @@ class LanguageCheck:
         if not path.exists():
             _train(self.trusted, path)
         return path
+
+
+def default_model() -> Path:
+    from paratune.storage.download import cached_download
+
+    return cached_download(DEFAULT_URL, DEFAULT_SHA256, _ALTERNATIVES)
 
 
 class Identifier:

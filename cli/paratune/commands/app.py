@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from paratune import __version__
-from paratune.commands import run, status
+from paratune.commands import cluster, reevaluate, run, status
 from paratune.commands.catalog import add_stages, new_app
+from paratune.commands.groups import with_groups
 from paratune.commands.prepared import Prepared
 from paratune.commands.printing import log_to_standard_error, showing_progress, summarise
 from paratune.errors import ParatuneError, Stopped
@@ -42,8 +43,8 @@ def _paratune(
 
 
 add_stages(app)
-app.command()(run.run)
-app.command()(status.status)
+for _command in (run.run, status.status, cluster.render, cluster.controller, reevaluate.reevaluate):
+    app.command()(with_groups(_command))
 
 
 def main() -> None:

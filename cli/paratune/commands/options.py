@@ -1,5 +1,6 @@
 """The options that several commands have."""
 
+from enum import StrEnum
 from typing import Annotated, Any
 
 from typer import Option
@@ -10,7 +11,7 @@ from paratune.corpus.lines import Reading
 from paratune.corpus.shards import Sharding
 from paratune.engines.protocols import Engine, Precision, Runtime
 from paratune.errors import InputError
-from paratune.evaluation.metric import MetricOptions, Tokeniser
+from paratune.evaluation.metric import MetricName, MetricOptions, Tokeniser
 from paratune.storage.output import Destination
 
 
@@ -116,6 +117,20 @@ def _sharding(
     return Sharding(shards, shard)
 
 
+class _Metric(StrEnum):  # Typer takes a repeated choice only as an enum
+    BLEU = "bleu"
+    CHRF = "chrf"
+    TER = "ter"
+
+
+def _metrics(
+    metric: Annotated[
+        list[_Metric] | None, Option(help="Repeat it for more.  [default: bleu]")
+    ] = None,
+) -> tuple[MetricName, ...]:
+    return tuple(chosen.value for chosen in metric or [_Metric.BLEU])
+
+
 def _metric_options(
     tokenize: Annotated[
         Tokeniser | None, Option(help="BLEU's tokeniser; by default the one for --tgt-lang.")
@@ -134,4 +149,5 @@ LanguagePair = Annotated[Languages, Group(_languages)]
 ModelLanguages = Annotated[Languages | None, Group(_model_languages)]
 Compute = Annotated[Runtime, Group(_runtime)]
 Shards = Annotated[Sharding, Group(_sharding)]
+Metrics = Annotated[tuple[MetricName, ...], Group(_metrics)]
 Scoring = Annotated[MetricOptions, Group(_metric_options)]

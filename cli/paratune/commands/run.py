@@ -15,12 +15,14 @@ from paratune.storage.result import open_result
 if TYPE_CHECKING:
     from paratune.pipeline.plan import Plan
     from paratune.pipeline.record import Record
+    from paratune.pipeline.runner import Executor
 
 logger = logging.getLogger(__name__)
 Pipeline = Annotated[
     str, Argument(metavar="PIPELINE", help="A YAML file, or a bundled name such as demo.")
 ]
 Settings = Annotated[list[str] | None, option("NAME=VALUE", "Set a parameter.", "--set")]
+UseAnyFolder = Annotated[bool, flag("--force", "Use a folder that holds other things.")]
 
 
 def run(
@@ -29,33 +31,52 @@ def run(
     settings: Settings = None,
     cores: Annotated[int | None, count("The cores to use; by default all.")] = None,
     dry_run: Annotated[bool, flag("--dry-run", "Check it and print the commands.")] = False,
-    force: Annotated[bool, flag("--force", "Use a folder that holds other things.")] = False,
+    force: UseAnyFolder = False,
 ) -> None:
     """Run a pipeline. A step reruns only if its options or inputs changed.
 
     \b
     paratune run demo --out runs/demo
     """
-    from paratune.pipeline.files import load_pipeline
     from paratune.pipeline.local import LocalExecutor
-    from paratune.pipeline.plan import make_plan
-    from paratune.pipeline.runner import Run, require_own_folder
 
-    file = load_pipeline(pipeline, settings or ())
-    plan = make_plan(file, out, read_task)
+    plan = checked_plan(pipeline, settings, out, force)
+    if dry_run:
+        print_lines(_commands(plan))
+    else:
+        execute(plan, LocalExecutor(plan.out, cores))
+
+
+def checked_plan(
+    pipeline: str,
+    settings: list[str] | None,
+    out: str,
+    force: bool,
+    check_first: Callable[["Plan"], None] = lambda _: None,
+) -> "Plan":
+    from paratune.pipeline.files import load_pipeline
+    from paratune.pipeline.plan import make_plan
+    from paratune.pipeline.runner import require_own_folder
+
+    plan = make_plan(load_pipeline(pipeline, settings or ()), out, read_task)
+    check_first(plan)
     plan.check_inputs()
     if not force:
         require_own_folder(plan)
-    if dry_run:
-        print_lines(_commands(plan))
-        return
-    if file.description:
-        logger.info("%s\n", file.description.strip())
+    return plan
+
+
+def execute(plan: "Plan", executor: "Executor") -> None:
+    from paratune.pipeline.runner import Run
+
+    if plan.description:
+        logger.info("%s\n", plan.description)
     with _bars(plan) as draw:
-        Run(plan, LocalExecutor(plan.out, cores)).execute(draw)
+        Run(plan, executor).execute(draw)
     for step in plan.steps.values():
         if step.fields.show:
-            print_lines(["", open_result(locate(step.out)).read(step.fields.show).decode()])
+            content = open_result(locate(step.out)).read(step.fields.show)
+            print_lines(["", content.decode(errors="replace").rstrip()])
 
 
 def _commands(plan: "Plan") -> Iterator[str]:

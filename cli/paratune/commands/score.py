@@ -1,10 +1,10 @@
-from enum import StrEnum
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from paratune.commands.groups import Group
 from paratune.commands.options import (
+    Metrics,
     OutOrPrint,
     References,
     Scoring,
@@ -26,12 +26,6 @@ from paratune.evaluation.table import render_text
 from paratune.storage.output import Destination
 
 
-class Metric(StrEnum):  # Typer takes a repeated choice only as an enum
-    BLEU = "bleu"
-    CHRF = "chrf"
-    TER = "ter"
-
-
 def _resampling(
     trials: Annotated[int, count("Randomisation trials against --baseline.")] = Resampling.trials,
     bootstrap: Annotated[int, count("Samples for the intervals; 0 for none.", 0)] = (
@@ -48,13 +42,11 @@ def score(
     ],
     ref: References,
     out: OutOrPrint,
+    metrics: Metrics,
     scoring: Scoring,
     resampling: Annotated[Resampling, Group(_resampling)],
     reading: TextReading,
     src: Source = None,
-    metric: Annotated[
-        list[Metric] | None, Option(help="Repeat it for more.  [default: bleu]")
-    ] = None,
     baseline: Annotated[
         str | None, option("SYSTEM", "Test the others against this one. Its name is enough.")
     ] = None,
@@ -75,7 +67,7 @@ def score(
         systems=compared,
         references=Reference.parse_all(ref, reading),
         source=None if src is None else Text(src, reading),
-        metrics=tuple(chosen.value for chosen in metric or [Metric.BLEU]),
+        metrics=metrics,
         metric_options=scoring,
         baseline=baseline,
         resampling=resampling,

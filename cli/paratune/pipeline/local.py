@@ -12,13 +12,10 @@ from pathlib import Path
 
 from paratune.pipeline.plan import LOGS
 from paratune.pipeline.runner import Failure
-from paratune.pipeline.step import Step
+from paratune.pipeline.step import THREAD_VARIABLES, Step
 from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
 from paratune.storage.location import temporary_path
-
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_LOG_LINES = 15
 
 
 @dataclass
@@ -49,6 +46,7 @@ class LocalExecutor:
         self._free_gpus = _visible_gpus()
         self._gpus = len(self._free_gpus)
         self._work: dict[str, _Work] = {}
+        self.remarks: dict[str, str] = {}
 
     def start(self, step: Step, key: str) -> bool:
         if not self._fits(step):
@@ -98,7 +96,7 @@ class LocalExecutor:
             cores, count = self._needs(work.step)
             gpus, self._free_gpus = self._free_gpus[:count], self._free_gpus[count:]
             self._free_cores -= cores
-            environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(cores))
+            environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(cores))
             if gpus:
                 environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
             with work.log.open("a", encoding="utf-8") as log:
@@ -126,7 +124,7 @@ class LocalExecutor:
                 )
                 where = self._logs / work.log.name
                 work.failure = Failure(
-                    f"{_cause(code)}. Its log is {where}", code, "\n".join(lines[1:][-_LOG_LINES:])
+                    f"{_cause(code)}. Its log is {where}", code, "\n".join(lines[1:])
                 )
 
     def _finish(self, name: str) -> Failure | None:

@@ -25,6 +25,7 @@ _SHARED_KEYS = ("resources", "kubernetes")
 
 @dataclass(frozen=True)
 class Plan:
+    description: str
     out: str
     steps: dict[str, Step]  # each after all that it needs
     tasks: dict[str, Task]
@@ -76,7 +77,9 @@ def make_plan(pipeline: PipelineFile, out: str, read_task: TaskReader) -> Plan:
         order = list(TopologicalSorter({n: s.needs for n, s in steps.items()}).static_order())
     except CycleError as error:
         raise InputError(f"Steps form a cycle: {' -> '.join(error.args[1])}.") from error
-    return Plan(out, {name: steps[name] for name in order}, tasks, environment)
+    return Plan(
+        pipeline.description.strip(), out, {name: steps[name] for name in order}, tasks, environment
+    )
 
 
 def _templates(pipeline: PipelineFile) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:

@@ -22,6 +22,7 @@ class StepRecord(BaseModel):
     command: str
     needs: list[str]
     state: State = "waiting"
+    remark: str | None = None
     error: str | None = None
 
     @property

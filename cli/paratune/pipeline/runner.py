@@ -13,21 +13,23 @@ from paratune.pipeline.step import Step
 from paratune.storage.locate import locate
 
 logger = logging.getLogger(__name__)
+_LOG_LINES = 15
 
 
 @dataclass(frozen=True)
 class Failure:
     cause: str
     exit_code: int = 1
-    log: str = ""  # its last lines
+    log: str = ""
 
     def describe(self, step: str) -> str:
-        log = "".join(f"\n  | {line}" for line in self.log.splitlines())
+        log = "".join(f"\n  | {line}" for line in self.log.splitlines()[-_LOG_LINES:])
         return f"Step {step} failed: {self.cause}{log}"
 
 
 class Executor(Protocol):
     poll_seconds: float
+    remarks: dict[str, str]  # why a step that has started is not working yet
 
     def start(self, step: Step, key: str) -> bool:
         """False if there is no room for it yet."""
@@ -79,6 +81,7 @@ class Run:
                 self._save()
                 for name, failure in self._executor.poll().items():
                     self._ended(name, failure)
+                self._note_remarks()
                 for name in order:
                     if not self._failures and self._is_ready(name):
                         self._try_to_start(name)
@@ -95,6 +98,13 @@ class Run:
         for name, failure in self._failures.items():
             kind = {2: InputError, 3: QualityGateError}.get(failure.exit_code, ParatuneError)
             raise kind(failure.describe(name))
+
+    def _note_remarks(self) -> None:
+        for name, step in self.record.steps.items():
+            if (remark := self._executor.remarks.get(name)) != step.remark:
+                step.remark, self._unsaved = remark, True
+                if remark:
+                    logger.info("%s: waiting, since %s", name, remark)
 
     def _named(self, state: State) -> list[str]:
         return [name for name, step in self.record.steps.items() if step.state == state]

@@ -1,11 +1,12 @@
 """The keys of a pipeline file."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from paratune.errors import InputError, unknown_name
 
+Label = Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]
 Quantity = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([KMGT]i|[kMGT])$")]
 
 
@@ -44,15 +45,24 @@ class Resources(Section):
     scratch: Quantity | None = None
 
 
+class Toleration(Section):
+    key: str | None = None
+    operator: Literal["Equal", "Exists"] | None = None
+    value: Label | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    tolerationSeconds: int | None = None  # spelt as in Kubernetes
+
+
 class Placement(Section):
     """Where and as whom a step's pods run. The local runner ignores it."""
 
     image: str | None = None
-    node_selector: dict[str, str | bool] = {}
-    tolerations: list[dict[str, str | bool]] = []
-    labels: dict[str, str | bool] = {}
+    node_selector: dict[str, Label] = {}
+    tolerations: list[Toleration] = []
+    labels: dict[str, Label] = {}
     service_account: str | None = None
     pull_secrets: list[str] = []
+    parallel_shards: int | None = Field(default=None, ge=1)
     retries: int = Field(default=3, ge=0)
 
 

@@ -43,7 +43,7 @@ def read_status(out: Location) -> Status:
         state = step.state if not step.finished else "done" if result else "missing"
         seconds = result.manifest.timings.seconds if result else None
         steps.append(
-            StepStatus(name, state, seconds, str(progress) if progress else None, step.error)
+            StepStatus(name, state, seconds, str(progress) if progress else step.remark, step.error)
         )
     states = {step.state for step in steps}
     if record.ended:

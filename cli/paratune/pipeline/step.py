@@ -7,6 +7,8 @@ from typing import Any
 from paratune.errors import InputError
 from paratune.pipeline.schema import StepFields
 
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
 
 @dataclass(frozen=True)
 class Step:

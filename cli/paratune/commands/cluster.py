@@ -1,0 +1,77 @@
+import os
+from typing import Annotated
+
+from paratune.commands.catalog import read_task
+from paratune.commands.groups import Group
+from paratune.commands.options import count, option
+from paratune.commands.printing import print_lines
+from paratune.commands.run import Pipeline, Settings, UseAnyFolder, checked_plan, execute
+from paratune.errors import InputError
+from paratune.pipeline.kubernetes.limits import Limits
+
+
+def _limits(
+    max_jobs: Annotated[int, count("Steps that may run side by side.")] = Limits.max_jobs,
+    start_timeout: Annotated[
+        int, option("SECONDS", "How long a step's pod may fail to start.", min=1)
+    ] = Limits.start_timeout,
+) -> Limits:
+    return Limits(max_jobs, start_timeout)
+
+
+Bucket = Annotated[str, option("URL", "In a bucket. Each step gets a folder in it.")]
+JobLimits = Annotated[Limits, Group(_limits)]
+
+
+def render(
+    pipeline: Pipeline,
+    out: Bucket,
+    limits: JobLimits,
+    settings: Settings = None,
+    image: Annotated[
+        str | None, option("NAME", "REGISTRY/paratune-controller:TAG, with the others beside it.")
+    ] = None,
+    secret: Annotated[
+        str | None,
+        option("NAME", "The Secret with the bucket's keys.  [default: paratune-storage]"),
+    ] = None,
+    namespace: Annotated[str | None, option("NAME", "By default kubectl's.")] = None,
+    service_account: Annotated[
+        str | None, option("NAME", "Run the controller as this existing one.")
+    ] = None,
+) -> None:
+    """Print the Kubernetes manifests that run a pipeline.
+
+    \b
+    paratune render demo --out s3://bucket/demo | kubectl apply -f -
+    """
+    from paratune.pipeline.files import load_pipeline
+    from paratune.pipeline.kubernetes import render as rendering
+    from paratune.pipeline.plan import make_plan
+
+    file = load_pipeline(pipeline, settings or ())
+    launch = rendering.Launch(image, secret, namespace, service_account, limits)
+    print_lines([rendering.render(file, make_plan(file, out, read_task), launch).rstrip()])
+
+
+def controller(
+    pipeline: Pipeline,
+    out: Bucket,
+    limits: JobLimits,
+    settings: Settings = None,
+    force: UseAnyFolder = False,
+) -> None:
+    """Run a pipeline's steps as Jobs, from inside a cluster.
+
+    The Job that `render` prints runs this, as does the one in k8s/base.
+    """
+    if not (own_job := os.environ.get("PARATUNE_JOB")):
+        raise InputError(
+            "This runs inside a cluster. Use `paratune render ... | kubectl apply -f -`."
+        )
+    from paratune.pipeline.kubernetes.api import Api
+    from paratune.pipeline.kubernetes.executor import KubernetesExecutor
+    from paratune.pipeline.kubernetes.render import require_bucket
+
+    plan = checked_plan(pipeline, settings, out, force, require_bucket)
+    execute(plan, KubernetesExecutor(Api(), own_job, plan.out, limits))

@@ -1,0 +1,1 @@
+"""Scheduled re-evaluation: a history of a model's scores, and a gate against a baseline."""

@@ -1,0 +1,92 @@
+"""The few calls that the controller makes, in its own namespace and as its own service account."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kubernetes import client, config
+from urllib3 import Retry
+from urllib3.exceptions import HTTPError
+
+from paratune.errors import ParatuneError
+from paratune.pipeline.kubernetes.names import APP, Resource
+
+_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_OURS = f"{APP}=paratune"
+
+
+class Refusal(ParatuneError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"Kubernetes answered {status}: {message}")
+        self.status = status
+
+
+class Api:
+    """Lists are polled: a watch would end after minutes and need the same listing anyway."""
+
+    def __init__(self) -> None:
+        settings = client.Configuration()
+        config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
+        # Every call here may be repeated, since creating a Job twice is a harmless conflict.
+        settings.retries = Retry(
+            total=10, backoff_factor=1, backoff_max=30, allowed_methods=None,
+            status_forcelist=(429, 502, 503, 504), raise_on_status=False,
+        )  # fmt: skip
+        connection = client.ApiClient(settings)
+        self._batch, self._core = client.BatchV1Api(connection), client.CoreV1Api(connection)
+        self._namespace = _NAMESPACE.read_text()
+
+    def jobs(self) -> dict[str, Resource]:
+        jobs = self._list(self._batch.list_namespaced_job, label_selector=_OURS)
+        return {job["metadata"]["name"]: job for job in jobs}
+
+    def pods(self) -> list[Resource]:
+        return self._list(self._core.list_namespaced_pod, label_selector=_OURS)
+
+    def warnings(self, resource: Resource) -> list[str]:
+        """Oldest first."""
+        wanted = f"involvedObject.uid={resource['metadata']['uid']},type=Warning"
+        events = self._list(self._core.list_namespaced_event, field_selector=wanted)
+        return [
+            e.get("message", "") for e in sorted(events, key=lambda e: e["lastTimestamp"] or "")
+        ]
+
+    def log(self, pod: Resource) -> str:
+        with suppress(Refusal):  # it never started, or it is gone
+            read = self._core.read_namespaced_pod_log
+            content = self._call(read, name=pod["metadata"]["name"], tail_lines=10_000)
+            return content.decode(errors="replace")
+        return ""
+
+    def create_job(self, job: Resource) -> None:
+        self._tolerating(409, self._batch.create_namespaced_job, body=job)
+
+    def delete_job(self, name: str) -> None:
+        delete = self._batch.delete_namespaced_job
+        self._tolerating(404, delete, name=name, propagation_policy="Background")
+
+    def _tolerating(self, status: int, method: Callable[..., Any], **arguments: Any) -> None:
+        try:
+            self._call(method, **arguments)
+        except Refusal as refusal:
+            if refusal.status != status:
+                raise
+
+    def _list(self, method: Callable[..., Any], **arguments: Any) -> list[Resource]:
+        return list(json.loads(self._call(method, **arguments))["items"])
+
+    def _call(self, method: Callable[..., Any], **arguments: Any) -> bytes:
+        try:
+            response = method(
+                namespace=self._namespace, _preload_content=False, _request_timeout=60, **arguments
+            )
+            return bytes(response.data)
+        except client.ApiException as error:
+            message = error.body or error.reason
+            with suppress(ValueError, KeyError, TypeError):
+                message = json.loads(message)["message"]
+            raise Refusal(error.status or 0, message) from error
+        except HTTPError as error:
+            raise ParatuneError(f"The Kubernetes API cannot be reached: {error}") from error

@@ -1,0 +1,102 @@
+"""`render`: the manifests of `k8s/base`, filled in for one pipeline and one output folder."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from paratune.errors import InputError
+from paratune.pipeline.kubernetes.jobs import image_for
+from paratune.pipeline.kubernetes.limits import Limits
+from paratune.pipeline.kubernetes.names import RUN, Resource, literal, main_container, unique_name
+from paratune.pipeline.plan import Plan
+from paratune.pipeline.schema import PipelineFile
+from paratune.storage.locate import locate
+
+_BASE = Path(__file__).parent / "base"
+_MOUNT, _FILE = "/pipeline", "pipeline.yaml"
+
+
+@dataclass(frozen=True)
+class Launch:
+    image: str | None = None  # the controller's; the others lie beside it
+    secret: str | None = None  # holds the bucket's keys
+    namespace: str | None = None
+    service_account: str | None = None  # an existing one, such as one with a cloud identity
+    limits: Limits = field(default_factory=Limits)
+
+
+def require_bucket(plan: Plan) -> None:
+    """Pods share no disk with the user, nor with each other."""
+    if "://" not in plan.out:
+        raise InputError(f"--out {plan.out}: on Kubernetes this is a URL, such as s3://BUCKET/run.")
+    for name, task in plan.tasks.items():
+        paths = (side for item in task.inputs() for p in item.paths() for side in p.split("::"))
+        for path in paths:
+            if "://" not in path:
+                raise InputError(f"Step {name}: pods cannot see {path}. Put it in a bucket.")
+            locate(path)  # refuses a URL with credentials in it
+
+
+def render(pipeline: PipelineFile, plan: Plan, launch: Launch) -> str:
+    require_bucket(plan)
+    account, role, binding, job = (
+        resource
+        for name in ("access.yaml", "controller.yaml")
+        for resource in yaml.safe_load_all((_BASE / name).read_bytes())
+    )
+    name = unique_name(f"paratune-{locate(plan.out).name}"[:30], plan.out)
+    # JSON is YAML in which every text has quotes, so none is taken for something else.
+    content = json.dumps(pipeline.model_dump(exclude_defaults=True), indent=1, ensure_ascii=False)
+    config = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {}, "data": {_FILE: content}}
+    binding["roleRef"]["name"] = name
+    binding["subjects"][0]["name"] = launch.service_account or name
+    _configure(job, name, plan, launch)
+    resources: list[Resource] = [
+        *([] if launch.service_account else [account]),
+        role,
+        binding,
+        config,
+        job,
+    ]
+    for resource in resources:
+        resource["metadata"]["name"] = name
+        resource["metadata"].setdefault("labels", {})[RUN] = name
+        if launch.namespace:
+            resource["metadata"]["namespace"] = launch.namespace
+    # A Job cannot be changed, so a changed pipeline needs a new one, which replaces the old.
+    job["metadata"]["name"] = unique_name(name, [content, job])
+    return yaml.dump_all(resources, Dumper=_Dumper, sort_keys=False, width=1000)
+
+
+def _configure(job: Resource, name: str, plan: Plan, launch: Launch) -> None:
+    pod, container, limits = job["spec"]["template"]["spec"], main_container(job), launch.limits
+    container["image"] = launch.image or container["image"]
+    for step in plan.steps.values():
+        image_for(step, container["image"])
+    container["args"] += [f"{_MOUNT}/{_FILE}", f"--out={literal(plan.out)}"]
+    container["args"] += [
+        f"--max-jobs={limits.max_jobs}",
+        f"--start-timeout={limits.start_timeout}",
+    ]
+    container["env"] += [{"name": k, "value": literal(v)} for k, v in plan.environment.items()]
+    if launch.secret:
+        container["envFrom"] = [{"secretRef": {"name": launch.secret}}]
+    container["volumeMounts"].append({"name": "pipeline", "mountPath": _MOUNT, "readOnly": True})
+    pod["volumes"].append({"name": "pipeline", "configMap": {"name": name}})
+    pod["serviceAccountName"] = launch.service_account or name
+    secrets = {s for step in plan.steps.values() for s in step.fields.kubernetes.pull_secrets}
+    if secrets:
+        pod["imagePullSecrets"] = [{"name": secret} for secret in sorted(secrets)]
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """kubectl reads more words as numbers and booleans than PyYAML does, such as 1e3 and y."""
+        plain = len(data) > 1 and data[0].isalpha()
+        style = "|" if "\n" in data else None if plain else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)

@@ -1,0 +1,32 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: paratune
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: paratune
+rules:
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [create, list, delete]
+  # The rest is for saying why a step failed.
+  - apiGroups: [""]
+    resources: [pods, events]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: paratune
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: paratune
+subjects:
+  - kind: ServiceAccount
+    name: paratune

@@ -1,0 +1,54 @@
+# Every step inherits this Job's environment, security contexts and pull settings, and takes its
+# image from beside this one: paratune-train for `train`, and so on.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: paratune
+  labels:
+    app.kubernetes.io/name: paratune
+spec:
+  backoffLimit: 10
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget, status: "True"}]
+      - action: FailJob
+        onExitCodes: {operator: In, values: [2, 3]}
+      # Stopped by SIGTERM: a pod that is deleted by hand gets no DisruptionTarget.
+      - action: Ignore
+        onExitCodes: {operator: In, values: [143]}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: paratune
+    spec:
+      serviceAccountName: paratune
+      restartPolicy: Never
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: main
+          image: localhost/paratune-controller:0.1.0
+          imagePullPolicy: IfNotPresent
+          command: [paratune]
+          args: [controller]  # an overlay adds the pipeline and its options
+          terminationMessagePolicy: FallbackToLogsOnError
+          envFrom:
+            - secretRef: {name: paratune-storage}
+          env:
+            - name: PARATUNE_JOB
+              valueFrom:
+                fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-name']"}
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: scratch, mountPath: /tmp}
+      volumes:
+        - {name: scratch, emptyDir: {}}

@@ -1,0 +1,15 @@
+# Needs the Secret paratune-storage, with the bucket's keys and PARATUNE_BUCKET=s3://NAME.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+nameSuffix: -demo
+images:
+  - name: localhost/paratune-controller
+    newName: localhost/paratune-controller  # where you pushed the images
+patches:
+  - target: {kind: Job}
+    patch: |
+      - op: replace
+        path: /spec/template/spec/containers/0/args
+        value: [controller, demo, --out, $(PARATUNE_BUCKET)/demo]

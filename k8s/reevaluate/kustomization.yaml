@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - cronjob.yaml
+images:
+  - name: localhost/paratune-decode
+    newName: localhost/paratune-decode  # where you pushed the images

@@ -1,0 +1,53 @@
+"""Each image by itself, on a read-only root."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from support import EN_DE, lines, manifest, paratune
+
+CALLER = "--user", "12345"  # no account in the image has this number
+
+
+def run(command, *arguments, flags=CALLER, stdin=None):
+    image = os.environ["TEST_IMAGE"].replace("-controller", f"-{command}")
+    engine = shlex.split(os.environ["TEST_RUN"])
+    flags = *flags, "--interactive", "--read-only", "--volume", f"{Path.cwd()}:/data"
+    line = [*engine, *flags, image, *map(str, arguments)]
+    done = subprocess.run(line, input=stdin or "", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_recipe_image_by_image():
+    Path().chmod(0o777)
+    paratune("demo-data", "--pairs", 600, "--test-size", 10, "--out", "toy")
+    run("clean", "--data", "toy/crawl", *EN_DE, "--out", "clean", flags=())
+    assert Path("clean").stat().st_uid != 0
+    assert manifest("clean")["counts"]["dropped"]["language"] > 0
+    run(
+        "train", "--data", "clean", *EN_DE, "--preset", "tiny", "--max-steps", 100, "--out", "model"
+    )
+    run("finetune", "--model", "model", "--data", "toy/trusted", "--out", "tuned")
+    run("backtranslate", "--model", "tuned", "--mono", "toy/trusted.en", "--out", "synthetic")
+    assert len(run("decode", "--model", "tuned", stdin="A man sees a car.\n\n").split("\n")) == 3
+    run("decode", "--model", "tuned", "--input", "toy/dev-ende.en", "--nbest", 5, "--out", "list")
+    run("controller", "lm", "--text", "toy/mono.de", "--memory", "100M", "--out", "lm")
+    assert manifest("lm")["counts"]["estimator"] == "lmplz"
+    run(
+        "rerank", "features", "--nbest", "list", "--forward", "model", "--lm", "lm", "--out", "more"
+    )
+    run("rerank", "tune", "--nbest", "more", "--ref", "toy/dev-ende.de", "--out", "weights")
+    run("rerank", "apply", "--nbest", "more", "--weights", "weights", "--out", "best")
+    assert len(lines("best/translations.txt")) == 10
+    scoring = "best", "--ref", "toy/dev-ende.de", "--tokenize", "ja-mecab"
+    assert run("score", *scoring, "--out", "scores") == paratune("score", *scoring)
+
+
+def test_the_small_images_hold_no_torch():
+    probe = "-c", "import importlib.util as u; print(bool(u.find_spec('torch')))"
+    found = [
+        run(c, *probe, flags=("--entrypoint", "python")) for c in ("score", "controller", "train")
+    ]
+    assert found == ["False\n", "False\n", "True\n"]

@@ -1,0 +1,68 @@
+"""The demo through kubectl, with faults, and then its re-evaluation."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support import EN_DE, paratune, wait_until
+
+CONTROLLER = "paratune-demo"
+TOLERANCE = 0.1  # BLEU
+
+
+def bleu(content):
+    found = json.loads(content)["scores"]
+    return {(s["system"], s["reference"], s["subset"]): s["score"] for s in found}
+
+
+def test_the_demo_outlives_a_training_pod_and_its_controller_and_matches_a_local_run(cluster):
+    cluster.apply_overlay("overlays/demo")
+
+    def is_training(step):
+        return "training step" in (cluster.steps("demo").get(step, {}).get("progress") or "")
+
+    def manifests():
+        done = [name for name, step in cluster.steps("demo").items() if step["state"] == "done"]
+        return {name: cluster.read(f"demo/{name}/manifest.json") for name in done}
+
+    wait_until(lambda: is_training("bitext"), 300, pause=1)
+    cluster.kubectl("delete", "pods", "-l", "paratune/step=bitext")
+    wait_until(lambda: is_training("second"), 600, pause=1)
+    before = manifests()
+    cluster.kubectl("delete", "pods", "-l", f"job-name={CONTROLLER}")
+    code, log = cluster.outcome(CONTROLLER, 1200)
+
+    assert code == 0, log
+    assert "second: adopted its Job" in log and "Chosen from the dev set alone" in log
+    assert len(before) > 10 and before.items() <= manifests().items()
+    assert all(f"\n{name}: up to date" in log for name in before)
+    assert json.loads(before["bitext"])["counts"]["resumed_at_step"] > 0
+    assert cluster.read("demo/logs/second.log").count("# pod") == 1
+    assert [job["metadata"]["name"] for job in cluster.get("jobs")] == [CONTROLLER]
+    paratune("run", "demo", "--out", "local")
+    local = bleu(Path("local/results/scores.json").read_text())
+    remote = bleu(cluster.read("demo/results/scores.json"))
+    print("largest difference:", max(abs(local[key] - remote[key]) for key in local))
+    assert remote == pytest.approx(local, abs=TOLERANCE)
+
+
+def test_the_cronjob_passes_on_the_same_model_and_fails_on_a_worse_one(cluster):
+    demo = cluster.bucket / "demo"
+    paratune("demo-data", "--out", demo / "data")
+    halves = "--forward", demo / "data/test-ende", "--reverse", demo / "data/test-deen"
+    paratune("join", *halves, *EN_DE, "--out", demo / "test")
+    train = "train", "--data", demo / "data/trusted", *EN_DE, "--preset", "tiny", "--force"
+    cluster.apply_overlay("reevaluate")
+
+    def trigger(name):
+        cluster.kubectl("create", "job", name, "--from", "cronjob/paratune-reevaluate")
+        code, log = cluster.outcome(name)
+        return code, ": decoding" in log
+
+    paratune(*train, "--max-steps", 250, "--out", demo / "finetuned")
+    assert [trigger("first"), trigger("same")] == [(0, True), (0, False)]
+    paratune(*train, "--max-steps", 40, "--out", demo / "finetuned")
+    assert trigger("worse") == (3, True)
+    assert len(cluster.get("pods", "-l", "job-name=worse")) == 1
+    assert cluster.read("history/report.html").count("<circle") == 4

@@ -1,0 +1,87 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from paratune import __version__
+from paratune.commands.catalog import read_task
+from paratune.pipeline.files import load_pipeline
+from paratune.pipeline.kubernetes.jobs import step_jobs
+from paratune.pipeline.kubernetes.names import main_container
+from paratune.pipeline.plan import make_plan
+from support import paratune, refusal, write
+
+OUT = "s3://bucket/run"
+
+
+def rendered(*arguments, out=OUT):
+    documents = yaml.safe_load_all(paratune("render", *arguments, "--out", out))
+    return {document["kind"]: document for document in documents}
+
+
+def test_the_controller_gets_the_plan_that_was_checked(monkeypatch):
+    monkeypatch.setenv("PARATUNE_DATA", "s3://bucket/$(data)")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hidden")
+    found = rendered("multi30k", "--set", "second_system=ä 😀 $x")
+    assert "hidden" not in json.dumps(found)
+    assert {"name": "PARATUNE_DATA", "value": "s3://bucket/$$(data)"} in main_container(
+        found["Job"]
+    )["env"]
+    mounted = load_pipeline(write("mounted.yaml", found["ConfigMap"]["data"]["pipeline.yaml"]))
+    original = load_pipeline("multi30k", ["second_system=ä 😀 $x"])
+    assert make_plan(mounted, OUT, read_task).steps == make_plan(original, OUT, read_task).steps
+
+
+def test_two_pipelines_share_no_name_and_a_change_renames_only_the_job():
+    def names(*arguments, **settings):
+        return {
+            k: r["metadata"]["name"] for k, r in rendered("demo", *arguments, **settings).items()
+        }
+
+    first, changed, other = names(), names("--set", "nbest=5"), names(out="s3://other/run")
+    assert first == names()
+    assert [kind for kind in first if first[kind] != changed[kind]] == ["Job"]
+    assert not set(first.values()) & set(other.values())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--out", "folder"], "this is a URL"),
+        (["--out", OUT, "--set", "mono=news.de"], "pods cannot see news.de"),
+        (["--out", OUT, "--set", "mono=s3://id:key@bucket/a"], "holds credentials"),
+        (["--out", OUT, "--image", "mine:1"], "its image cannot be told"),
+    ],
+)
+def test_what_cannot_work_in_a_cluster_is_refused(arguments, message):
+    assert message in refusal("render", "demo", *arguments)
+
+
+def test_a_sharded_gpu_step():
+    step = {
+        "command": "decode",
+        "options": {"model": "s3://b/$(AWS_SECRET_ACCESS_KEY)", "input": "s3://b/in"},
+        "shards": 10_000,
+        "resources": {"gpus": 1, "cpus": 1.5, "memory": "2Gi"},
+        "kubernetes": {"parallel_shards": 4},
+    }
+    file = write("p.yaml", json.dumps({"steps": {"A_" * 50: step}}))
+    controller = rendered(file, "--image", "host:5000/team/paratune-controller:7")["Job"]
+    controller["metadata"]["uid"] = "uid"
+    (planned,) = make_plan(load_pipeline(file), OUT, read_task).steps.values()
+    shards, merge = step_jobs(planned, "key", controller)
+    container = main_container(shards)
+    assert container["image"] == "host:5000/team/paratune-decode:7"
+    assert {"s3://b/$$(AWS_SECRET_ACCESS_KEY)", "$(JOB_COMPLETION_INDEX)"} <= set(container["args"])
+    assert container["resources"]["limits"] == {"memory": "2Gi", "nvidia.com/gpu": "1"}
+    assert main_container(merge)["resources"]["limits"] == {"memory": "2Gi"}
+    assert (shards["spec"]["completions"], shards["spec"]["parallelism"]) == (10_000, 4)
+    assert len(shards["metadata"]["name"] + "-9999") <= 63
+    assert shards["metadata"]["name"] != merge["metadata"]["name"]
+
+
+def test_the_manifests_name_this_versions_images():
+    files = Path(__file__).parents[2].glob("k8s/**/*.yaml")
+    lines = [line for file in files for line in file.read_text().splitlines() if " image: " in line]
+    assert {line.rpartition(":")[2] for line in lines} == {__version__}
