@@ -1,14 +1,15 @@
-"""Public files that are downloaded once and kept."""
+"""Downloads public files."""
 
 import http.client
 import logging
 import os
-import shutil
+import sys
 import urllib.request
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from paratune import progress
 from paratune.errors import ParatuneError
 from paratune.storage.local import LocalPath
 from paratune.storage.location import sha256_of, temporary_path
@@ -21,17 +22,50 @@ def cache_folder() -> Path:
 
 
 def cached_download(url: str, sha256: str, remedy: str) -> Path:
+    """A file that was installed in the environment's share/paratune needs no cache."""
     path = cache_folder() / url.rpartition("/")[2]
-    if path.is_file() and sha256_of(path) == sha256:
-        return path
-    logger.info("Downloading %s", url)
+    for known in (Path(sys.prefix, "share/paratune", path.name), path):
+        if known.is_file() and sha256_of(known) == sha256:
+            return known
     draft = temporary_path(path.name)
-    try:
-        with urllib.request.urlopen(url, timeout=60) as response, draft.open("wb") as file:
-            shutil.copyfileobj(response, file)
-    except (OSError, http.client.HTTPException) as error:
-        raise ParatuneError(f"Cannot download {url}: {error}. {remedy}") from error
+    download(url, draft, remedy)
     if sha256_of(draft) != sha256:
         raise ParatuneError(f"{url} does not match its known checksum. {remedy}")
     LocalPath(path).take(draft)
     return path
+
+
+def download(url: str, path: Path, remedy: str) -> None:
+    """Goes on from the part that an earlier call left, and retries for as long as bytes come."""
+    part = path.with_name(f"{path.name}.part")
+    part.touch()
+    logger.info("Downloading %s", url)
+    while not path.exists():
+        before = part.stat().st_size
+        try:
+            _download_rest(url, part)
+        except (OSError, http.client.HTTPException) as error:
+            if part.stat().st_size <= before:
+                raise ParatuneError(f"Cannot download {url}: {error}. {remedy}") from error
+        else:
+            part.replace(path)
+
+
+def _download_rest(url: str, part: Path) -> None:
+    version, have = part.with_suffix(".version"), part.stat().st_size
+    # If the file has changed, If-Range makes the server send all of it. Asking for the last byte
+    # again spares a part that is already whole the answer 416.
+    resuming = have and version.exists() and version.read_text()
+    headers = {"Range": f"bytes={have - 1}-", "If-Range": resuming} if resuming else {}
+    with urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=60) as reply:
+        with part.open("r+b") as file:
+            start = file.seek(have - 1 if reply.status == 206 else 0)
+            file.truncate()
+            version.write_text(reply.headers["Last-Modified"] or reply.headers["ETag"] or "")
+            total = reply.length and start + reply.length
+            while block := reply.read1(1 << 20):
+                file.write(block)
+                progress.report("downloading MB", file.tell() >> 20, total and total >> 20)
+        if reply.length:
+            raise ConnectionError("the connection ended early")
+    version.unlink()

@@ -1,0 +1,1 @@
+"""`fetch`: public data sets, in the layout that the bundled pipelines read."""
