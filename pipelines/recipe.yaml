@@ -42,11 +42,15 @@ parameters:
   tuning: {}           # of finetune
   backtranslation: {}
   forward_translation: {}
+  lm: {}
 
-  shards: 1
+  shards: 1            # of CDS and both translated corpora
+  feature_shards: 1
   resources: {cpus: 1, memory: 2Gi}
   model_resources: {gpus: 1, cpus: 4, memory: 16Gi}
   training_resources: ${model_resources}
+  feature_resources: ${model_resources}
+  lm_resources: ${resources}
   kubernetes: {}
 
   # Shared by the steps below.
@@ -61,6 +65,14 @@ parameters:
     - {dev: "${steps.dev}", vocab: "${steps.vocab}"}
     - ${compute}
     - ${training}
+  test_systems:
+    bitext: ${steps.bitext-test}
+    + CDS: ${steps.cds-test}
+    + BT: ${steps.bt-test}
+    + fine-tuning: ${steps.finetuned-test}
+    ensemble of 4: ${steps.ensemble-test}
+    opt-on-BLEU: ${steps.ensemble-test-reranked}
+    ${second_system}: ${steps.finetuned-test-reranked}
 
 defaults:
   resources: ${resources}
@@ -153,7 +165,8 @@ steps:
   # The reranker's two language models.
   native-lm:
     command: lm
-    options: {text: "${mono}", order: "${lm_order}"}
+    options: [{text: "${mono}", order: "${lm_order}"}, "${lm}"]
+    resources: ${lm_resources}
   translationese:
     command: backtranslate
     options:
@@ -166,7 +179,8 @@ steps:
     resources: ${model_resources}
   translationese-lm:
     command: lm
-    options: {text: "${steps.translationese}", order: "${lm_order}"}
+    options: [{text: "${steps.translationese}", order: "${lm_order}"}, "${lm}"]
+    resources: ${lm_resources}
 
   # Translations of the dev and test sets. An n-best list also serves as its first candidates.
   ${system}-${set}:
@@ -201,8 +215,8 @@ steps:
         forward: ${forward_models}
         backward: ${backward_models}
         lm: ["${steps.native-lm}", "${steps.translationese-lm}"]
-    shards: ${shards}
-    resources: ${model_resources}
+    shards: ${feature_shards}
+    resources: ${feature_resources}
   ensemble-weights:
     command: rerank tune
     options: {nbest: "${steps.ensemble-dev-features}", ref: "standard=${steps.dev}"}
@@ -230,14 +244,7 @@ steps:
       ref: ["standard=${steps.dev}", "${dev_second}"]
   results:
     command: score
-    arguments:
-      bitext: ${steps.bitext-test}
-      + CDS: ${steps.cds-test}
-      + BT: ${steps.bt-test}
-      + fine-tuning: ${steps.finetuned-test}
-      ensemble of 4: ${steps.ensemble-test}
-      opt-on-BLEU: ${steps.ensemble-test-reranked}
-      ${second_system}: ${steps.finetuned-test-reranked}
+    arguments: ${test_systems}
     options:
       src: ${steps.test}
       tgt-lang: ${tgt}

@@ -1,0 +1,60 @@
+description: >
+  Tunes a reranker for a model that you have. The dev set's comparison flatters it, since it was
+  tuned there: add test_sets for a fair one.
+
+# Those without a value must be set.
+parameters:
+  model:
+  dev:            # the source text
+  tune_on:        # the reference to tune on, as NAME[@SUBSET]=PATH
+  also_score: []  # the dev set's other references
+  test_sets: []   # such as [{name: test, src: test.en, ref: [paraphrased=test.p.de]}]
+
+  languages: {}   # {src-lang: en, tgt-lang: de}, for a multilingual model
+  nbest: 50
+  forward: []     # more features, as [NAME=]MODEL
+  backward: []
+  lm: []
+  metric: bleu
+  compute: {}
+  model_resources: {gpus: 1, cpus: 4, memory: 16Gi}
+  kubernetes: {}
+
+  sets:
+    - {name: dev, src: "${dev}", ref: ["${tune_on}", "${also_score}"]}
+    - ${test_sets}
+
+defaults:
+  kubernetes: ${kubernetes}
+
+steps:
+  ${set.name}-nbest:
+    for: {set: "${sets}"}
+    command: decode
+    options: ["${compute}", "${languages}", {model: "${model}", input: "${set.src}", nbest: "${nbest}"}]
+    resources: ${model_resources}
+  ${set.name}-features:
+    for: {set: "${sets}"}
+    command: rerank features
+    options:
+      - ${compute}
+      - nbest: ${steps.${set.name}-nbest}
+        forward: ${forward}
+        backward: ${backward}
+        lm: ${lm}
+    resources: ${model_resources}
+  weights:
+    command: rerank tune
+    options: {nbest: "${steps.dev-features}", ref: "${tune_on}", metric: "${metric}"}
+  ${set.name}-translations:
+    for: {set: "${sets}"}
+    command: rerank apply
+    options: {nbest: "${steps.${set.name}-features}", weights: "${steps.weights}"}
+  ${set.name}-scores:
+    for: {set: "${sets}"}
+    command: score
+    arguments:
+      ${set.name} before: ${steps.${set.name}-nbest}
+      ${set.name} tuned: ${steps.${set.name}-translations}
+    options: {ref: "${set.ref}", baseline: "${set.name} before", metric: "${metric}"}
+    show: table.txt
