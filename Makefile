@@ -8,14 +8,14 @@ export PARATUNE_DATA ?= $(abspath $(wildcard ../shared/data))
 BUILD ?= $(notdir $(firstword $(shell command -v docker; command -v podman) buildah)) build
 REGISTRY ?= localhost
 TAG ?= $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' cli/paratune/__init__.py)
-IMAGES ?= score controller clean backtranslate train finetune decode rerank
+IMAGES ?= score controller clean backtranslate train finetune decode rerank marian
 BUILD_OPTIONS := $(if $(BASE),--build-arg BASE=$(BASE)) \
 	$(if $(TORCH_INDEX),--build-arg TORCH_INDEX=$(TORCH_INDEX)) \
 	$(if $(WHEELS),--build-context wheels=$(abspath $(WHEELS))) \
 	$(if $(MODELS),--build-context models=$(abspath $(MODELS))) \
 	$(if $(CA),--secret id=ca$(shell echo ,)src=$(CA))
 
-.PHONY: install demo test test-cluster check images lmplz constraints
+.PHONY: install demo test test-long test-cluster check images lmplz constraints
 
 install: .venv/.development
 
@@ -24,6 +24,9 @@ demo: .venv/.runtime
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-long: install
+	$(BIN)/pytest --numprocesses 2 tests/long
 
 test-cluster: install
 	tests/cluster/run.sh
@@ -54,7 +57,7 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.development: pyproject.toml constraints.txt | $(BIN)/pip
-	$(PIP) --editable '.[dev]'
+	$(PIP) --editable '.[dev,hf,marian,wmt]'
 	touch $@ .venv/.runtime
 
 $(BIN)/lmplz: | $(BIN)/pip

@@ -1,5 +1,5 @@
-# One target for each command, and `controller` for the controller and the helper commands.
-# The libraries pile up in three layers, so a node pulls each, and torch above all, only once.
+# One target for each command, `controller` for the controller and the helpers, and `marian`.
+# The libraries pile up in shared layers, so a node pulls each, and torch above all, only once.
 # BASE is a Debian or Ubuntu image whose python3 is 3.11 to 3.13.
 ARG BASE=debian:bookworm-slim
 
@@ -44,7 +44,7 @@ FROM python AS scoring-libraries
 COPY --from=requirements /requirements/scoring.txt /opt/paratune/
 RUN --mount=type=secret,id=ca with-ca pip install -r /opt/paratune/scoring.txt
 # Only /tmp and /data are written, so the root may be read-only and the user any number.
-ENV HOME=/tmp USER=paratune NUMBA_CACHE_DIR=/tmp/numba PARATUNE_CACHE=/opt/paratune/cache
+ENV HOME=/tmp USER=paratune NUMBA_CACHE_DIR=/tmp/numba
 WORKDIR /data
 
 FROM scoring-libraries AS helper-libraries
@@ -52,16 +52,39 @@ COPY --from=requirements /requirements/helpers.txt /opt/paratune/
 RUN --mount=type=secret,id=ca with-ca pip install -r /opt/paratune/helpers.txt
 COPY --from=compiled /opt/paratune/bin/lmplz /opt/paratune/bin/build_binary /opt/paratune/bin/
 
-FROM helper-libraries AS model-libraries
+FROM helper-libraries AS text-libraries
+COPY --from=requirements /requirements/text.txt /opt/paratune/
+RUN --mount=type=secret,id=ca --mount=type=bind,from=compiled,source=/compiled,target=/compiled \
+    with-ca pip install --find-links /compiled -r /opt/paratune/text.txt
+# Some clusters mount the GPU's driver here.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    PATH=$PATH:/usr/local/nvidia/bin
+
+FROM text-libraries AS model-libraries
 # By default pip takes torch with CUDA. A CPU build comes from this index, or from `wheels`.
 ARG TORCH_INDEX
 RUN --mount=type=secret,id=ca --mount=type=bind,from=wheels,target=/wheels \
     with-ca pip install --find-links /wheels ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY --from=requirements /requirements/models.txt /opt/paratune/
-RUN --mount=type=secret,id=ca --mount=type=bind,from=compiled,source=/compiled,target=/compiled \
-    with-ca pip install --find-links /compiled -r /opt/paratune/models.txt
-# Some clusters mount the GPU's driver here.
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
+RUN --mount=type=secret,id=ca with-ca pip install -r /opt/paratune/models.txt
+# CTranslate2 needs an older cuBLAS than torch brings.
+RUN --mount=type=secret,id=ca python -c "import torch; exit(bool(torch.version.cuda))" \
+ || with-ca pip install --no-deps nvidia-cublas-cu12==12.9.3.13
+
+FROM text-libraries AS marian-libraries
+COPY --from=requirements /requirements/marian.txt /opt/paratune/
+RUN --mount=type=secret,id=ca --mount=type=bind,from=wheels,target=/wheels \
+    with-ca pip install --find-links /wheels -r /opt/paratune/marian.txt
+
+# This verifies the language identifier from `models`, or else downloads it.
+FROM scoring-libraries AS identifier
+COPY --from=package /package /opt/paratune
+RUN --mount=type=secret,id=ca --mount=type=bind,from=models,target=/models \
+    mkdir /identifier \
+ && find /models -name lid.176.ftz -exec cp {} /identifier \; \
+ && PARATUNE_CACHE=/identifier with-ca python -c \
+    "from paratune.cleaning.langid import default_model; default_model()" \
+ && chmod a+r /identifier/*
 
 FROM scoring-libraries AS score
 COPY --from=package /package /opt/paratune
@@ -75,14 +98,17 @@ USER 65532:65532
 VOLUME /tmp
 ENTRYPOINT ["paratune"]
 
+# Marian's own command line. It has paratune too, without torch, for steps with --engine marian.
+FROM marian-libraries AS marian
+COPY --from=package /package /opt/paratune
+COPY --from=identifier /identifier /opt/paratune/share/paratune
+USER 65532:65532
+VOLUME /tmp
+ENTRYPOINT ["pymarian"]
+
 FROM model-libraries AS stage
 COPY --from=package /package /opt/paratune
-# This verifies the identifier from `models`, or else downloads it.
-RUN --mount=type=secret,id=ca --mount=type=bind,from=models,target=/models \
-    mkdir "$PARATUNE_CACHE" \
- && find /models -name lid.176.ftz -exec cp {} "$PARATUNE_CACHE" \; \
- && with-ca python -c "from paratune.cleaning.langid import default_model; default_model()" \
- && chmod a+r "$PARATUNE_CACHE"/*
+COPY --from=identifier /identifier /opt/paratune/share/paratune
 USER 65532:65532
 VOLUME /tmp
 

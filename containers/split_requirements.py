@@ -1,5 +1,6 @@
 """Deals the project's dependencies into the images' layers. Arguments: pyproject.toml, a folder."""
 
+import itertools
 import re
 import sys
 import tomllib
@@ -7,13 +8,17 @@ from pathlib import Path
 
 # `score` gets all the rest.
 LAYERS = {
-    "helpers": {"kubernetes", "pyyaml", "sentencepiece"},
-    "models": {"fasttext", "kenlm", "numba", "torch"},
+    "helpers": {"kubernetes", "mtdata", "pyyaml", "sentencepiece"},
+    "text": {"fasttext", "kenlm", "numba"},
+    "models": {"ctranslate2", "langcodes", "sacremoses", "torch", "transformers"},
+    "marian": {"pymarian"},
 }
 
 project, folder = map(Path, sys.argv[1:])
 folder.mkdir()
-for requirement in tomllib.loads(project.read_text())["project"]["dependencies"]:
+declared = tomllib.loads(project.read_text())["project"]
+extras = (declared["optional-dependencies"][name] for name in ("hf", "marian", "wmt"))
+for requirement in itertools.chain(declared["dependencies"], *extras):
     name = re.split(r"[^\w.-]", requirement)[0]
     layer = next((layer for layer, names in LAYERS.items() if name in names), "scoring")
     with (folder / f"{layer}.txt").open("a") as file:

@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,13 @@ from support import EN_DE, missing, paratune  # noqa: E402
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PARATUNE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("PARATUNE_MARIAN", raising=False)
+
+
+@pytest.fixture(scope="session")
+def marian():
+    if not importlib.util.find_spec("pymarian"):
+        missing("pymarian is not installed")
 
 
 @pytest.fixture(scope="session")

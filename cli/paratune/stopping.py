@@ -2,13 +2,14 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 from paratune.errors import Stopped
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_received: list[int] = []
 
 
 def stop_on_signals() -> None:
@@ -20,16 +21,20 @@ def stop_on_signals() -> None:
 
 
 @contextmanager
-def deferred_stop() -> Iterator[Callable[[], bool]]:
-    """Hold signals back until the block ends. Yields a function that says if one has come."""
-    received: list[int] = []
+def deferred_stop() -> Iterator[None]:
+    """Hold signals back until the block ends. Within it, ask `stop_requested`."""
     # Only the main thread may set handlers, and only it is interrupted by them.
     numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    previous = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    previous = {n: signal.signal(n, lambda number, _: _received.append(number)) for n in numbers}
     try:
-        yield lambda: bool(received)
+        yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+        received, _received[:] = _received[:1], []
     if received:
         raise Stopped(received[0])
+
+
+def stop_requested() -> bool:
+    return bool(_received)

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 export PATH=$PWD/.venv/bin:$PATH
 lab=$(realpath -m ../shared/lab) registry=${REGISTRY:-localhost} tag=test
-images=("$registry"/paratune-{score,controller,clean,backtranslate,train,finetune,decode,rerank}:$tag)
+images=("$registry"/paratune-{score,controller,clean,backtranslate,train,finetune,decode,rerank,marian}:$tag)
 settings=("TEST_IMAGE=$registry/paratune-controller:$tag" "PATH=$PATH" CI=true)
 
 build() {
@@ -32,7 +32,11 @@ elif [[ -d $lab ]]; then
     trap '"$lab/cluster-down.sh"' EXIT
     "$lab/cluster-up.sh"
     storage=$("$lab/s3-up.sh" --cluster)
-    for image in "${images[@]}"; do "$lab/infra.sh" load "$image"; done
+    (   # in one archive, so that the shared layers are copied once
+        source "$lab/common.sh"
+        set_node
+        podman "${STORE[@]}" save --quiet --multi-image-archive "${images[@]}" | node_ctr images import -
+    )
     # shellcheck disable=SC2016  # these are the variables inside the cluster's network
     "$lab/infra.sh" exec env "${settings[0]}" CI=true "TEST_STORAGE=$storage" \
         sh -c 'TEST_KUBECONFIG=$KUBECONFIG pytest tests/cluster --ignore tests/cluster/test_images.py "$@"' - "$@"

@@ -1,7 +1,14 @@
 import json
+import uuid
 
 import pytest
+import yaml
 
+from paratune.commands.catalog import read_task
+from paratune.pipeline.files import load_pipeline
+from paratune.pipeline.kubernetes.jobs import step_jobs
+from paratune.pipeline.kubernetes.names import main_container
+from paratune.pipeline.plan import make_plan
 from support import EN_DE, paratune, wait_until
 
 SMALL = {"cpus": 0.1}
@@ -124,3 +131,37 @@ def test_a_failure_is_named_and_is_no_endless_wait(cluster, changes, cause):
     )
     assert code == 2 and "Step model failed" in log and cause in log, log
     assert cause in cluster.steps("run")["model"]["error"]
+
+
+def test_marian_runs_as_jobs_in_its_own_image(cluster):
+    marian = {"engine": "marian"}
+    text = {"model": "${steps.model}", "input": "${steps.data}/dev-ende.en"}
+    steps = {
+        "data": DATA,
+        "model": ENDLESS | {"options": ENDLESS["options"] | marian | {"max-steps": 30}},
+        "text": {"command": "decode", "options": text | marian, "resources": SMALL},
+    }
+    controller = cluster.launch("run", steps)
+    (job,) = wait_until(lambda: cluster.get("jobs", "-l", "paratune/step=model"), pause=0.5)
+    assert "paratune-marian:" in main_container(job)["image"]
+    assert cluster.outcome(controller)[0] == 0
+    assert json.loads(cluster.read("run/text/manifest.json"))["engines"][0]["engine"] == "marian"
+    assert cluster.read("run/text/translations.txt").count("\n") == 5
+
+
+@pytest.mark.parametrize("engine", ["auto", "marian"])
+def test_the_papers_jobs_pass_the_servers_dry_run_at_full_size(cluster, engine):
+    settings, out = ["data=s3://test/data", f"engine={engine}"], "s3://test/wmt19"
+    rendered = paratune("render", "wmt19-ende", "--out", out, *(f"--set={s}" for s in settings))
+    # As errors, since Pod Security only warns about a Job's template.
+    cluster.kubectl(
+        "label", "namespace", cluster.namespace, "pod-security.kubernetes.io/warn=restricted"
+    )
+    dry_run = "create", "--dry-run=server", "--warnings-as-errors", "--output", "name", "-f", "-"
+    cluster.kubectl(*dry_run, stdin=rendered)
+    *_, controller = yaml.safe_load_all(rendered)
+    controller["metadata"]["uid"] = str(uuid.uuid4())
+    steps = make_plan(load_pipeline("wmt19-ende", settings), out, read_task).steps.values()
+    jobs = [job for step in steps for job in step_jobs(step, "key", controller)]
+    accepted = cluster.kubectl(*dry_run, stdin="\n".join(map(json.dumps, jobs)))
+    assert len(set(accepted.split())) == len(jobs) > 60

@@ -5,19 +5,19 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from support import EN_DE, lines, manifest, paratune
+from support import EN_DE, lines, manifest, paratune, write
 
 CALLER = "--user", "12345"  # no account in the image has this number
 
 
-def run(command, *arguments, flags=CALLER, stdin=None):
+def run(command, *arguments, flags=CALLER, stdin=None, merge_errors=False):
     image = os.environ["TEST_IMAGE"].replace("-controller", f"-{command}")
     engine = shlex.split(os.environ["TEST_RUN"])
     flags = *flags, "--interactive", "--read-only", "--volume", f"{Path.cwd()}:/data"
     line = [*engine, *flags, image, *map(str, arguments)]
     done = subprocess.run(line, input=stdin or "", capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return done.stdout
+    return done.stdout + done.stderr * merge_errors
 
 
 def test_the_recipe_image_by_image():
@@ -48,6 +48,23 @@ def test_the_recipe_image_by_image():
 def test_the_small_images_hold_no_torch():
     probe = "-c", "import importlib.util as u; print(bool(u.find_spec('torch')))"
     found = [
-        run(c, *probe, flags=("--entrypoint", "python")) for c in ("score", "controller", "train")
+        run(c, *probe, flags=("--entrypoint", "python"))
+        for c in ("score", "controller", "marian", "train")
     ]
-    assert found == ["False\n", "False\n", "True\n"]
+    assert found == ["False\n"] * 3 + ["True\n"]
+
+
+def test_marian_through_its_image(monkeypatch):
+    # The container engine under its usual name, with whatever flags TEST_RUN needs for `run`.
+    engine = "docker" if os.environ["TEST_RUN"].startswith("docker") else "podman"
+    script = f'shift; PATH={shlex.quote(os.environ["PATH"])} exec {os.environ["TEST_RUN"]} "$@"'
+    Path(write(engine, "#!/bin/sh", script)).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    image = os.environ["TEST_IMAGE"].replace("-controller", "-marian")
+    marian = "--engine", "marian", "--marian", f"{engine}:{image}"
+    paratune("demo-data", "--test-size", 10, "--out", "toy")
+    options = "--data", "toy/trusted", *EN_DE, "--preset", "tiny", "--max-steps", 100
+    paratune("train", *options, *marian, "--out", "model")
+    decode = "decode", "--model", "model", "--input", "toy/dev-ende.en", "--beam", 1
+    assert paratune(*decode, *marian) == paratune(*decode, "--engine", "torch")
+    assert "v1.12" in run("marian", "train", "--version", merge_errors=True)

@@ -3,6 +3,7 @@ import shutil
 import kenlm
 import pytest
 
+from paratune.reranking.language_model import LanguageModel
 from support import lines, manifest, missing, paratune, refusal, write
 
 
@@ -48,3 +49,17 @@ def test_probabilities_sum_to_one(toy):
 
 def test_empty_text_is_refused():
     assert "a is empty" in refusal("lm", "--text", write("a", " "), "--out", "lm")
+
+
+def test_a_binary_model_scores_as_its_text_does_and_pruning_shrinks_it(toy):
+    if not shutil.which("build_binary"):
+        missing("build_binary is not on PATH (make lmplz)")
+    command = "lm", "--text", toy.data / "mono.de", "--memory", "100M"
+    paratune(*command, "--out", "whole")
+    paratune(*command, "--prune", 1, "--out", "pruned")
+    paratune(*command, "--prune", 1, "--binary", "--out", "binary")
+    assert len(ngrams("pruned")) < len(ngrams("whole")) / 2
+    texts = lines(toy.data / "dev-ende.de")
+    assert LanguageModel("binary").logprobs(texts) == pytest.approx(
+        LanguageModel("pruned").logprobs(texts)
+    )

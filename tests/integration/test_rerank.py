@@ -82,7 +82,19 @@ def test_a_real_moses_list_with_three_references(data):
 def test_a_moses_list_takes_its_source_from_src(toy):
     source = write("in", *lines(toy.data / "dev-ende.en")[:3])
     write(
-        "list", paratune("decode", "--model", toy.base, "--input", source, "--nbest", 3, "--moses")
+        "list",
+        paratune(
+            "decode",
+            "--model",
+            toy.base,
+            "--input",
+            source,
+            "--nbest",
+            3,
+            "--moses",
+            "--engine",
+            "torch",
+        ),
     )
     command = "rerank", "features", "--nbest", "list", "--forward", toy.base, "--out", "out"
     assert "--src" in refusal(*command)

@@ -89,4 +89,26 @@ def test_steps_share_the_cores_and_save_when_the_run_is_stopped(toy, cores, expe
         process.send_signal(signal.SIGTERM)
     assert process.wait() == 143
     assert states()[0] == "stopped"
-    assert len(list(Path("out").glob("*/.partial/*/training.pt"))) == expected
+    assert len(list(Path("out").glob("*/.partial/*/training.state"))) == expected
+
+
+def test_tune_takes_a_model_and_gives_weights_translations_and_a_comparison(toy):
+    test = {
+        "name": "test",
+        "src": f"{toy.data}/test-ende.en",
+        "ref": f"p={toy.data}/test-paraphrased.de",
+    }
+    settings = {
+        "model": toy.tuned,
+        "dev": toy.data / "dev-ende.en",
+        "tune_on": f"p={toy.data}/dev-paraphrased.de",
+        "also_score": f"standard={toy.data}/dev-ende.de",
+        "test_sets": json.dumps([test]),
+        "nbest": 10,
+    }
+    printed = paratune(
+        "run", "tune", *(f"--set={k}={v}" for k, v in settings.items()), "--out", "out"
+    )
+    assert printed.index("dev tuned") < printed.index("test tuned") and "standard" in printed
+    (change,) = json.loads(Path("out/test-scores/scores.json").read_text())["comparisons"]
+    assert change["delta"] > 0 and Path("out/weights/weights.json").exists()

@@ -20,7 +20,8 @@ from support import (
 
 
 def bleu(model, source, reference):
-    output = write("output", paratune("decode", "--model", model, "--input", source).rstrip("\n"))
+    decode = "decode", "--model", model, "--input", source, "--engine", "torch"
+    output = write("output", paratune(*decode).rstrip("\n"))
     (score,) = scores(output, "--ref", reference).values()
     return score
 
@@ -33,6 +34,7 @@ def test_a_model_learns(toy):
     test = toy.data / "test-ende.en", toy.data / "test-ende.de"
     assert bleu(toy.stranger, *test) < 2
     assert bleu(toy.tuned, *test) > 60
+    assert list(manifest(toy.tuned)["files"]) == ["history.jsonl", "model.npz", "vocab.spm"]
 
 
 def test_cds_drops_the_planted_noise(toy):
@@ -46,13 +48,14 @@ def test_cds_drops_the_planted_noise(toy):
     assert cut.count("good") < 0.12 * labels.count("good")
 
 
-def test_a_run_that_is_killed_twice_ends_like_an_unbroken_one(toy):
+@pytest.mark.parametrize("device", ["cpu", "cpu,cpu"])
+def test_a_run_that_is_killed_twice_ends_like_an_unbroken_one(toy, device):
     command = "train", *toy.training(), *EN_DE, "--dev", toy.data / "dev-ende", "--accumulate", 2
-    command += "--batch-tokens", 400, "--max-steps", 70, "--validate-every", 10
+    command += "--batch-tokens", 400, "--max-steps", 70, "--validate-every", 10, "--device", device
     paratune(*command, "--out", "unbroken")
 
     def last_save():
-        return [path.stat().st_mtime_ns for path in Path().glob("broken/.partial/*/training.pt")]
+        return [path.stat().st_mtime_ns for path in Path().glob("broken/.partial/*/training.state")]
 
     for stop, code in ((signal.SIGKILL, -9), (signal.SIGTERM, 143)):
         earlier = last_save()
@@ -132,3 +135,16 @@ def test_bfloat16_learns_as_float32_does(toy):
         paratune("train", *toy.training(), *EN_DE, *options, "--warmup", 5, "--out", precision)
         losses.append(records(f"{precision}/history.jsonl")[-1]["train_loss"])
     assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.02)
+
+
+@pytest.mark.parametrize("batches", [1, 3])
+def test_two_processes_train_what_one_does(toy, batches):
+    command = "finetune", "--model", toy.base, "--data", toy.data / "trusted", "--max-steps", 8
+    command += "--dropout", 0, "--accumulate", batches
+    paratune(*command, "--out", "one")
+    paratune(*command, "--device", "cpu,cpu", "--out", "two")
+    assert manifest("two")["engines"][0]["device"] == "2 x cpu"
+    start, one, two = (weights(name)["decoder_l1_ffn_W1"] for name in (toy.base, "one", "two"))
+    assert abs(one - two).mean() < abs(one - start).mean() / 1000
+    losses = [records(f"{name}/history.jsonl")[-1]["train_loss"] for name in ("one", "two")]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4)

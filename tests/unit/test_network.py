@@ -1,6 +1,7 @@
 """The fast paths of the torch engine, against the plainest way to compute the same."""
 
 import itertools
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -19,11 +20,12 @@ from paratune.engines.torch.transformer import Transformer
 from support import lines
 
 CPU = Placement(torch.device("cpu"), torch.float32)
+CODEC = SimpleNamespace(eos=EOS, banned=[1], start=[EOS], positions=99)
 
 
 def random_network(seed):
     torch.manual_seed(seed)
-    network = Transformer(Architecture(16, 32, 2, 1, 2), vocabulary_size=4)
+    network = Transformer(Architecture(16, 32, 2, 1, 2), sizes=(4, 4))
     network.initialise()
     return network.eval()
 
@@ -43,7 +45,7 @@ def uncached_logprob(network, source, target):
 def test_wide_beam_finds_the_best_of_all_sequences(seed):
     networks, sources = [random_network(seed), random_network(seed + 9)], [[2, 3, 3, EOS], [3, EOS]]
     search = Search(beam=200, length_penalty=0)
-    found = beam_search(Ensemble(networks, sources, CPU), 2, search)
+    found = beam_search(Ensemble(networks, sources, CPU, CODEC, search), 2, search)
     for source, hypotheses in zip(sources, found, strict=True):
         everything = {
             ids: sum(uncached_logprob(n, source, [*ids, EOS]) for n in networks) / 2
@@ -57,7 +59,7 @@ def test_wide_beam_finds_the_best_of_all_sequences(seed):
 @torch.inference_mode()
 def test_sampling_follows_the_models_distribution():
     network, source, draws = random_network(1), [2, 3, EOS], 2000
-    ensemble = Ensemble([network], [source] * draws, CPU)
+    ensemble = Ensemble([network], [source] * draws, CPU, CODEC, Search())
     found = sample(ensemble, [[n] for n in range(draws)], Search(sampling=True))
     expected = uncached_logprobs(network, source, [2])[0, 2:].softmax(0)[0].item()
     assert sum(f.ids[0] == 2 for (f,) in found) / draws == pytest.approx(expected, abs=0.035)
@@ -65,10 +67,13 @@ def test_sampling_follows_the_models_distribution():
 
 @torch.inference_mode()
 def test_prefix_tree_scores_like_each_pair_alone(toy):
-    scorer = open_scorer(Model(str(toy.base)), Runtime())
+    scorer = open_scorer(Model(str(toy.base)), Runtime("torch"))
     sources, targets = lines(toy.data / "dev-ende.en")[:3], lines(toy.data / "dev-ende.de")[:8]
     pairs = list(itertools.product([*sources, ""], [*targets, "", targets[0][:12], targets[0]]))
-    expected = [uncached_logprob(scorer.network, *scorer.subwords.encode(pair)) for pair in pairs]
+    network, codec = scorer.replicas.copies[0][0][0], scorer.codec
+    expected = [
+        uncached_logprob(network, *codec.sources([s]), *codec.targets([t])) for s, t in pairs
+    ]
     assert [found.logprob for found in scorer.score(pairs)] == pytest.approx(expected, abs=1e-3)
 
 

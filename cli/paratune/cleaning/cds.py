@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from paratune.corpus.languages import Languages
 from paratune.corpus.parallel import Pair
-from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
+from paratune.storage.workspace import EngineUse
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,13 @@ class Selection:
 
     def scorer(
         self, languages: Languages, runtime: Runtime
-    ) -> Callable[[Sequence[Pair]], list[float]]:
-        for model in (self.base_model, self.tuned_model):
+    ) -> tuple[Callable[[Sequence[Pair]], list[float]], EngineUse]:
+        from paratune.engines.loading import open_scorer
+
+        models = self.base_model, self.tuned_model
+        for model in models:
             model.require_direction(languages, "a model that selects from this corpus")
-        base, tuned = open_scorer(self.base_model, runtime), open_scorer(self.tuned_model, runtime)
+        base, tuned = (open_scorer(model, runtime, languages) for model in models)
 
         def score(pairs: Sequence[Pair]) -> list[float]:
             both = list(zip(base.score(pairs), tuned.score(pairs), strict=True))
@@ -37,4 +40,4 @@ class Selection:
                 )
             return [(after.logprob - before.logprob) / after.tokens for before, after in both]
 
-        return score
+        return score, tuned.use

@@ -10,12 +10,15 @@ import numpy as np
 
 from paratune import progress
 from paratune.cleaning.duplicates import repeats, text_hash
+from paratune.cleaning.langid import Identifier
 from paratune.cleaning.rules import Verdict
 from paratune.cleaning.task import CleanTask
 from paratune.corpus.folders import CorpusWriter
+from paratune.corpus.languages import Languages
 from paratune.corpus.lines import chunks, one_line
 from paratune.corpus.parallel import Pair
 from paratune.corpus.shards import ShardedWork
+from paratune.engines.protocols import window
 from paratune.storage.workspace import Workspace
 
 _REASONS = (
@@ -36,18 +39,19 @@ class Filtering(ShardedWork[Pair]):
         task = self._task
         is_held_out = task.held_out.matcher()
         identifier = task.language_check and task.language_check.open(workspace)
-        cds = task.selection and task.selection.scorer(task.languages, task.runtime)
-        for chunk in chunks(progress.track(numbered, "judging pairs", every=1000), 5000):
+        cds, size = None, 5000
+        if task.selection:
+            cds, use = task.selection.scorer(task.languages, task.runtime)
+            workspace.engines.add(use)
+            size = window(use, size)
+        for chunk in chunks(progress.track(numbered, "judging pairs", every=1000), size):
             pairs = [(one_line(source), one_line(target)) for _, (source, target) in chunk]
             verdicts = [task.rules.judge(*pair) for pair in pairs]
             for index in _passing(verdicts):
                 if any(map(is_held_out, pairs[index])):
                     verdicts[index] = Verdict("held_out")
-            for side, language in enumerate((task.languages.source, task.languages.target)):
-                if identifier and (left := _passing(verdicts)):
-                    found = identifier.judge([pairs[index][side] for index in left], language)
-                    for index, verdict in zip(left, found, strict=True):
-                        verdicts[index] = verdict
+            if identifier:
+                _check_languages(identifier, task.languages, pairs, verdicts)
             if cds and (left := _passing(verdicts)):
                 for index, score in zip(left, cds([pairs[i] for i in left]), strict=True):
                     verdicts[index] = Verdict(None, score)
@@ -94,6 +98,16 @@ class Filtering(ShardedWork[Pair]):
             ranking = np.argsort(-np.asarray(scores)[left], kind="stable")
             reasons[left[ranking[round(selection.keep * len(left)) :]]] = _CODES["cds"]
         return codes, scores
+
+
+def _check_languages(
+    identifier: Identifier, languages: Languages, pairs: list[Pair], verdicts: list[Verdict]
+) -> None:
+    for side, language in enumerate((languages.source, languages.target)):
+        if left := _passing(verdicts):
+            found = identifier.judge([pairs[index][side] for index in left], language)
+            for index, verdict in zip(left, found, strict=True):
+                verdicts[index] = verdict
 
 
 def _passing(verdicts: list[Verdict]) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from paratune import __version__
-from paratune.commands import cluster, reevaluate, run, status
+from paratune.commands import cluster, fetch, reevaluate, run, status
 from paratune.commands.catalog import add_stages, new_app
 from paratune.commands.groups import with_groups
 from paratune.commands.prepared import Prepared
@@ -43,7 +43,14 @@ def _paratune(
 
 
 add_stages(app)
-for _command in (run.run, status.status, cluster.render, cluster.controller, reevaluate.reevaluate):
+for _command in (
+    run.run,
+    status.status,
+    cluster.render,
+    cluster.controller,
+    reevaluate.reevaluate,
+    fetch.fetch,
+):
     app.command()(with_groups(_command))
 
 

@@ -1,7 +1,16 @@
 from dataclasses import replace
 from typing import Annotated
 
-from paratune.commands.options import Compute, Moses, OutOrPrint, Shards, TextReading, count, option
+from paratune.commands.options import (
+    Compute,
+    ModelLanguages,
+    Moses,
+    OutOrPrint,
+    Shards,
+    TextReading,
+    count,
+    option,
+)
 from paratune.commands.prepared import Prepared
 from paratune.commands.printing import print_lines
 from paratune.commands.search_options import Searching
@@ -22,6 +31,7 @@ def decode(
     reading: TextReading,
     runtime: Compute,
     sharding: Shards,
+    languages: ModelLanguages,
     text: Annotated[str, option("TEXT", "- is standard input.", "--input")] = STANDARD_INPUT,
     nbest: Annotated[int | None, count("Write up to N candidates a line.", max=1000)] = None,
     moses: Moses = False,
@@ -37,7 +47,9 @@ def decode(
     if out is None and sharding != WHOLE:
         raise InputError("--shards needs --out, where the parts meet.")
     models, search = tuple(map(Model, model)), replace(search, nbest=nbest or 1)
-    task = decoding.DecodeTask(models, Text(text, reading), search, bool(nbest), moses, runtime)
+    task = decoding.DecodeTask(
+        models, Text(text, reading), search, bool(nbest), moses, runtime, languages
+    )
     return Prepared(task, lambda: decoding.decode(task, out, sharding) if out else _print(task))
 
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from paratune.commands.options import Out, TextReading, count, option
+from paratune.commands.options import Out, TextReading, count, flag, option
 from paratune.commands.prepared import Prepared
 from paratune.corpus.texts import Text
 from paratune.engines.models import VocabularyInput
@@ -22,6 +22,8 @@ def lm(
         Estimator, Option(help="auto is lmplz where that is on PATH.")
     ] = LanguageModelTask.estimator,
     memory: Annotated[str, option("SIZE", "For lmplz to sort in.")] = LanguageModelTask.memory,
+    prune: Annotated[int, count("Leave out 3-grams and longer ones seen N times or less.", 0)] = 0,
+    binary: Annotated[bool, flag("--binary", "Write KenLM's trie instead of ARPA.")] = False,
 ) -> Prepared:
     """Build a KenLM n-gram model for `rerank features`.
 
@@ -30,5 +32,5 @@ def lm(
     """
     texts = tuple(Text(path, reading) for path in text)
     vocabulary = None if vocab is None else VocabularyInput(vocab)
-    task = LanguageModelTask(texts, order, lang, vocabulary, estimator, memory)
+    task = LanguageModelTask(texts, order, lang, vocabulary, estimator, memory, prune, binary)
     return Prepared(task, lambda: build_language_model(task, out))

@@ -88,7 +88,7 @@ def _languages(
     return Languages(src_lang, tgt_lang)
 
 
-def _model_languages(
+def model_languages(
     src_lang: Annotated[str | None, option("CODE", "What the model reads, if unrecorded.")] = None,
     tgt_lang: Annotated[str | None, option("CODE", "What the model writes, likewise.")] = None,
 ) -> Languages | None:
@@ -100,14 +100,19 @@ def _model_languages(
 
 
 def _runtime(
-    engine: Annotated[Engine, Option(help="What runs the models.")] = Runtime.engine,
+    engine: Annotated[Engine, Option(help="auto is the fastest that fits.")] = Runtime.engine,
     precision: Annotated[
         Precision, Option(help="auto is bfloat16 on a GPU that has it, and otherwise float32.")
     ] = Runtime.precision,
-    device: Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")] = Runtime.device,
+    device: Annotated[
+        str, option("NAME", "auto (every GPU, or else the CPU), cpu, or a list like cuda:0,cuda:1.")
+    ] = Runtime.device,
     threads: Annotated[int | None, count("CPU threads; by default one a core.")] = None,
+    marian: Annotated[
+        str | None, option("HOW", "pymarian, the path of a build, docker:IMAGE or podman:IMAGE.")
+    ] = None,
 ) -> Runtime:
-    return Runtime(engine, precision, device, threads)
+    return Runtime(engine, precision, device, threads, marian)
 
 
 def _sharding(
@@ -146,7 +151,7 @@ OutOrPrint = Annotated[Destination | None, Group(_destination_or_print)]
 TextReading = Annotated[Reading, Group(_text_reading)]
 TableReading = Annotated[Reading, Group(_table_reading)]
 LanguagePair = Annotated[Languages, Group(_languages)]
-ModelLanguages = Annotated[Languages | None, Group(_model_languages)]
+ModelLanguages = Annotated[Languages | None, Group(model_languages)]
 Compute = Annotated[Runtime, Group(_runtime)]
 Shards = Annotated[Sharding, Group(_sharding)]
 Metrics = Annotated[tuple[MetricName, ...], Group(_metrics)]

@@ -1,7 +1,15 @@
 from typing import Annotated
 
 from paratune.commands.groups import Group
-from paratune.commands.options import Compute, Metrics, Scoring, TextReading, flag, option
+from paratune.commands.options import (
+    Compute,
+    Metrics,
+    Scoring,
+    TextReading,
+    flag,
+    model_languages,
+    option,
+)
 from paratune.commands.prepared import Prepared
 from paratune.commands.printing import print_lines
 from paratune.commands.search_options import Searching
@@ -31,6 +39,9 @@ def reevaluate(
     search: Searching,
     reading: TextReading,
     runtime: Compute,
+    src_lang: Annotated[
+        str | None, option("CODE", "With --tgt-lang, for a multilingual model.")
+    ] = None,
     accept: Annotated[bool, flag("--accept", "Make this model the baseline.")] = False,
 ) -> Prepared:
     """Score the current model, and fail on a significant drop.
@@ -40,8 +51,11 @@ def reevaluate(
     \b
     paratune reevaluate --model s3://b/model --src news=test.en --ref wmt=test.de --out s3://b/history
     """
+    languages = None if src_lang is None else model_languages(src_lang, scoring.language)
     sets = parse_sets(src, ref, reading)
-    task = ReevaluateTask(tuple(map(Model, model)), sets, metrics, scoring, gate, search, runtime)
+    task = ReevaluateTask(
+        tuple(map(Model, model)), sets, metrics, scoring, gate, search, runtime, languages
+    )
     return Prepared(task, lambda: _print(task, out, accept))
 
 

@@ -4,6 +4,7 @@ from typer import Option
 
 from paratune.commands.options import (
     Compute,
+    ModelLanguages,
     Moses,
     Out,
     OutOrPrint,
@@ -22,7 +23,7 @@ from paratune.corpus.lines import one_line
 from paratune.corpus.nbest import NBest
 from paratune.corpus.references import Reference, with_names
 from paratune.corpus.texts import Text
-from paratune.engines.models import Model
+from paratune.engines.models import HUGGING_FACE, Model
 from paratune.reranking import tune as tuning
 from paratune.reranking.apply import ApplyTask, apply_weights, rerank
 from paratune.reranking.features import Feature, FeaturesTask, add_features
@@ -40,6 +41,7 @@ def features(
     reading: TextReading,
     runtime: Compute,
     sharding: Shards,
+    languages: ModelLanguages,
     src: Source = None,
     forward: Annotated[
         list[str] | None, option("[NAME=]MODEL", "Adds log P(candidate | source).")
@@ -47,7 +49,9 @@ def features(
     backward: Annotated[
         list[str] | None, option("[NAME=]MODEL", "Adds log P(source | candidate).")
     ] = None,
-    lm: Annotated[list[str] | None, option("[NAME=]LM", "Adds log P(candidate).")] = None,
+    lm: Annotated[
+        list[str] | None, option("[NAME=]LM", "Adds log P(candidate), by KenLM or by hf:NAME.")
+    ] = None,
     moses: Moses = False,
 ) -> Prepared:
     """Add models' scores and the word count to each candidate.
@@ -59,11 +63,15 @@ def features(
     wanted = (
         *(Feature(name, "forward", Model(path)) for name, path in with_names(forward or ())),
         *(Feature(name, "backward", Model(path)) for name, path in with_names(backward or ())),
-        *(Feature(name, "lm", LanguageModel(path)) for name, path in with_names(lm or ())),
+        *(Feature(name, "lm", _language_model(path)) for name, path in with_names(lm or ())),
     )
     source = None if src is None else Text(src, reading)
-    task = FeaturesTask(NBest(nbest, reading), source, wanted, moses, runtime)
+    task = FeaturesTask(NBest(nbest, reading), source, wanted, moses, runtime, languages)
     return Prepared(task, lambda: add_features(task, out, sharding))
+
+
+def _language_model(path: str) -> Model | LanguageModel:
+    return Model(path) if path.startswith(HUGGING_FACE) else LanguageModel(path)
 
 
 def tune(

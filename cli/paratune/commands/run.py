@@ -73,7 +73,7 @@ def execute(plan: "Plan", executor: "Executor") -> None:
         logger.info("%s\n", plan.description)
     with _bars(plan) as draw:
         Run(plan, executor).execute(draw)
-    for step in plan.steps.values():
+    for step in (plan.steps[name] for name in plan.tasks):  # in the order of the file
         if step.fields.show:
             content = open_result(locate(step.out)).read(step.fields.show)
             print_lines(["", content.decode(errors="replace").rstrip()])

@@ -19,6 +19,9 @@ def _search(
     max_length: Annotated[
         int, count("A line with more subwords is translated in parts.")
     ] = Search.max_length,
+    max_length_factor: Annotated[
+        float, option("X", "A translation ends at about X times the source's subwords.", min=0)
+    ] = Search.max_length_factor,
 ) -> Search:
     return Search(**locals())
 

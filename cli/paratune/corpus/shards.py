@@ -18,7 +18,7 @@ from paratune.storage.location import Location
 from paratune.storage.output import Out, contribute, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import EngineUse, Workspace
 
 Item = TypeVar("Item")
 
@@ -57,12 +57,17 @@ def produce_sharded(
 
     def stored_shard(index: int, workspace: Workspace) -> Location:
         stored = workspace.state / f"shard-{index}-of-{sharding.count}.jsonl.gz"
+        engines = workspace.state / f"engines-{index}.json"
         if not stored.is_file():
             share = islice(enumerate(work.items()), index, None, sharding.count)
             draft = workspace.scratch / stored.name
             with gzip.open(draft, "wt", compresslevel=1, encoding="ascii") as file:
                 file.writelines(json.dumps(r) + "\n" for r in work.compute(share, workspace))
+            engines.write(json.dumps(sorted(workspace.engines)).encode())
             stored.take(draft)
+        workspace.engines.update(
+            EngineUse(*u) for u in json.loads(engines.read_if_present() or "[]")
+        )
         return stored
 
     def merge(workspace: Workspace) -> None:

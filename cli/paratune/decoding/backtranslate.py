@@ -8,6 +8,7 @@ from paratune.cleaning.langid import LanguageCheck
 from paratune.corpus.languages import HasLanguages
 from paratune.corpus.shards import WHOLE, Sharding, produce_sharded
 from paratune.corpus.texts import Text
+from paratune.decoding.decode import require_splittable
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.errors import InputError
@@ -43,4 +44,5 @@ class BacktranslateTask(Task):
 def backtranslate(task: BacktranslateTask, out: Out, sharding: Sharding = WHOLE) -> Result | None:
     from paratune.decoding.synthesis import Synthesis
 
+    require_splittable(task.search, task.runtime, sharding)
     return produce_sharded(task, out, Synthesis(task), sharding)

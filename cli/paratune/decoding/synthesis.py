@@ -36,7 +36,8 @@ class Synthesis(ShardedWork[str]):
         task, languages = self._task, self._task.direction.languages()
         task.model.require_direction(languages, "the model for these languages")
         identifier = task.language_check and task.language_check.open(workspace)
-        translator = open_translator([task.model], task.runtime)
+        translator = open_translator([task.model], task.runtime, languages, task.search.sampling)
+        workspace.engines.add(translator.use)
         originals, to_translate = tee(numbered)
         best = (found[0].text for found in translate_lines(translator, to_translate, task.search))
         for chunk in chunks(zip(originals, best, strict=True), 1000):

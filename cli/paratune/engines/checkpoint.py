@@ -1,9 +1,11 @@
 """Marian's `model.npz`."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import yaml
@@ -14,6 +16,34 @@ from paratune.errors import InputError
 from paratune.storage.location import File
 
 _OPTIONS = "special:model.yml"
+_OLD_OUTPUT = "decoder_ff_logit_out_W"  # later versions store it transposed
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[tuple[Any, dict[str, Any]]]:
+    try:
+        with np.load(file.local(), allow_pickle=False) as stored:
+            yield stored, yaml.safe_load(stored[_OPTIONS].tobytes().rstrip(b"\0"))
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, yaml.YAMLError) as error:
+        raise InputError(f"{file} is damaged or not a Marian model. Copy it again.") from error
+
+
+def read_options(file: File) -> dict[str, Any]:
+    with _opened(file) as (_, options):
+        return options
+
+
+def count_parameters(file: File) -> int:
+    with _opened(file) as (stored, _):
+        return sum(stored[name].size for name in stored if name != _OPTIONS)
+
+
+def require_sizes(file: File, options: dict[str, Any], source: int, target: int) -> None:
+    if (sizes := options["dim-vocabs"]) != [source, target]:
+        raise InputError(
+            f"{file} is for vocabularies of {sizes} entries, but those beside it have "
+            f"{[source, target]}. Do they belong to this model?"
+        )
 
 
 @dataclass(frozen=True)
@@ -21,22 +51,19 @@ class Checkpoint:
     architecture: Architecture
     arrays: dict[str, NDArray[np.float32]]  # matrices are (in, out), vectors (1, n)
 
-    @property
-    def vocabulary_size(self) -> int:
-        return len(self.arrays["Wemb"])
-
     @classmethod
-    def load(cls, file: File) -> Self:
-        try:
-            with np.load(file.local(), allow_pickle=False) as stored:
-                arrays = dict(stored)
-            options = yaml.safe_load(arrays.pop(_OPTIONS).tobytes().rstrip(b"\0"))
-            return cls(Architecture.from_marian_options(options, file), arrays)
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile, yaml.YAMLError) as error:
-            raise InputError(f"{file} is damaged or not a Marian model. Copy it again.") from error
+    def load(cls, file: File, source_size: int, target_size: int) -> Self:
+        with _opened(file) as (stored, options):
+            architecture = Architecture.from_marian_options(options, file)
+            require_sizes(file, options, source_size, target_size)
+            arrays = {n: stored[n].astype(np.float32, copy=False) for n in stored if n != _OPTIONS}
+        if _OLD_OUTPUT in arrays:
+            arrays[f"{_OLD_OUTPUT}t"] = arrays.pop(_OLD_OUTPUT).T
+        return cls(architecture, arrays)
 
     def save(self, path: Path) -> None:
-        options = yaml.safe_dump(self.architecture.marian_options(self.vocabulary_size))
+        source, target, _ = (len(self.arrays[n]) for n in self.architecture.embedding_names())
+        options = yaml.safe_dump(self.architecture.marian_options(source, target))
         description = np.frombuffer(options.encode() + b"\0", np.int8)
         with path.open("wb") as file:
             np.savez(file, allow_pickle=False, **self.arrays, **{_OPTIONS: description})

@@ -6,17 +6,23 @@ from typing import Literal, NamedTuple, Protocol
 
 from paratune.errors import InputError
 from paratune.storage.task import INCIDENTAL
+from paratune.storage.workspace import EngineUse
 
-Engine = Literal["torch"]
-Precision = Literal["auto", "float32", "bfloat16"]
+Engine = Literal["auto", "torch", "marian", "ctranslate2"]
+Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
+
+
+class Unavailable(InputError):
+    """This engine cannot do the work, though another may."""
 
 
 @dataclass(frozen=True)
 class Runtime:
-    engine: Engine = "torch"
-    precision: Precision = "auto"  # bfloat16 on a GPU that has it, otherwise float32
+    engine: Engine = "auto"
+    precision: Precision = "auto"
     device: str = field(default="auto", metadata=INCIDENTAL)
     threads: int | None = field(default=None, metadata=INCIDENTAL)
+    marian: str | None = field(default=None, metadata=INCIDENTAL)  # how to start it
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Search:
     top_k: int | None = None
     seed: int = 1
     max_length: int = 256  # in subwords; a longer line is translated in parts
+    max_length_factor: float = 2.0
 
     def __post_init__(self) -> None:
         if self.sampling and self.nbest > 1:
@@ -37,6 +44,13 @@ class Search:
             raise InputError("--top-k and --temperature apply only with --sampling.")
         if self.temperature <= 0:
             raise InputError("--temperature must be above 0.")
+
+    @property
+    def width(self) -> int:
+        return 1 if self.sampling else max(self.beam, self.nbest)
+
+    def output_limit(self, source_length: int) -> int:
+        return int(self.max_length_factor * source_length) + 10
 
 
 class Hypothesis(NamedTuple):
@@ -51,6 +65,9 @@ class Likelihood(NamedTuple):
 
 
 class Translator(Protocol):
+    @property
+    def use(self) -> EngineUse: ...
+
     def translate(
         self, numbered: Sequence[tuple[int, str]], search: Search
     ) -> list[list[Hypothesis]]:
@@ -58,5 +75,13 @@ class Translator(Protocol):
 
 
 class Scorer(Protocol):
+    @property
+    def use(self) -> EngineUse: ...
+
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Likelihood]:
         """The likelihood of each target given its source, without dropout or smoothing."""
+
+
+def window(use: EngineUse, usual: int) -> int:
+    """How many items to hand over at once. Marian loads its models anew for each call."""
+    return usual * (50 if use.engine == "marian" else 1)

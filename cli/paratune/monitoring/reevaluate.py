@@ -73,7 +73,9 @@ def _source_text(watched: WatchedSet) -> list[str]:
 
 
 def _translations(task: ReevaluateTask, watched: WatchedSet, history: History) -> str:
-    decoding = DecodeTask(task.models, watched.source, task.search, runtime=task.runtime)
+    decoding = DecodeTask(
+        task.models, watched.source, task.search, runtime=task.runtime, languages=task.languages
+    )
     name = decoding.key()[:16]
     if current_result(locate(history.translations(name)), decoding.key()):
         logger.info("%s: already translated by this model", watched.name)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from paratune.corpus.languages import Languages
 from paratune.corpus.lines import Reading
 from paratune.corpus.references import Reference, split_name, with_names
 from paratune.corpus.texts import Text
@@ -39,6 +40,7 @@ class ReevaluateTask(Task):
     gate: Gate = field(default_factory=Gate)
     search: Search = field(default_factory=Search)
     runtime: Runtime = field(default_factory=Runtime)
+    languages: Languages | None = None
 
 
 def parse_sets(

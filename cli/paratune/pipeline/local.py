@@ -3,13 +3,13 @@
 import math
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from paratune.engines.hardware import usable_cores, visible_gpus
 from paratune.pipeline.plan import LOGS
 from paratune.pipeline.runner import Failure
 from paratune.pipeline.step import THREAD_VARIABLES, Step
@@ -42,8 +42,8 @@ class LocalExecutor:
 
     def __init__(self, out: str, cores: int | None = None) -> None:
         self._logs = locate(out) / LOGS
-        self._cores = self._free_cores = cores or _usable_cores()
-        self._free_gpus = _visible_gpus()
+        self._cores = self._free_cores = cores or usable_cores()
+        self._free_gpus = visible_gpus()
         self._gpus = len(self._free_gpus)
         self._work: dict[str, _Work] = {}
         self.remarks: dict[str, str] = {}
@@ -138,17 +138,3 @@ def _cause(code: int) -> str:
     if code == -signal.SIGKILL:
         return "it was killed, perhaps for lack of memory"
     return f"exit code {code}" if code > 0 else str(signal.strsignal(-code))
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def _visible_gpus() -> list[str]:
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return list(filter(None, visible.split(",")))
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    listed = subprocess.run(query, capture_output=True, text=True)
-    return [] if listed.returncode else listed.stdout.split()

@@ -1,21 +1,21 @@
 """`rerank features`: adds models' scores and the length to each candidate."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 from paratune import progress
 from paratune.corpus.candidates import Entry
+from paratune.corpus.folders import record_languages
 from paratune.corpus.languages import Languages
 from paratune.corpus.lines import chunks
 from paratune.corpus.nbest import NBest, write_nbest
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
 from paratune.corpus.words import count_words
-from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
-from paratune.engines.protocols import Runtime
+from paratune.engines.protocols import Runtime, window
 from paratune.errors import InputError
 from paratune.reranking.language_model import LanguageModel
 from paratune.storage.output import Out
@@ -23,6 +23,7 @@ from paratune.storage.result import Result
 from paratune.storage.task import Task
 from paratune.storage.workspace import Workspace
 
+T = TypeVar("T")
 LENGTH = "words"
 
 
@@ -52,6 +53,7 @@ class FeaturesTask(Task):
     features: tuple[Feature, ...] = ()
     also_moses: bool = False
     runtime: Runtime = field(default_factory=Runtime)
+    languages: Languages | None = None  # for a list that does not record its own
 
     def __post_init__(self) -> None:
         names = [LENGTH, *(feature.name for feature in self.features)]
@@ -74,7 +76,9 @@ class _Featuring(ShardedWork[Entry]):
         entries = [entry for _, entry in numbered]
         missing = self._missing_features(entries)
         # Feature by feature, so that one model at a time is in memory.
-        columns = {feature.name: iter(self._values(feature, entries)) for feature in missing}
+        columns = {
+            feature.name: iter(self._values(feature, entries, workspace)) for feature in missing
+        }
         for entry in entries:
             yield [
                 {LENGTH: count_words(c.text), **{name: next(v) for name, v in columns.items()}}
@@ -90,13 +94,14 @@ class _Featuring(ShardedWork[Entry]):
 
         write_nbest(workspace, extended(), self._task.also_moses)
         workspace.details.update(self._task.nbest.details())
+        if self._task.languages:
+            record_languages(workspace, self._task.languages)
         identities = {feature.name: feature.identity() for feature in self._task.features}
         workspace.details["features"] = workspace.details.get("features", {}) | identities
 
     def _missing_features(self, entries: Sequence[Entry]) -> list[Feature]:
         """A feature that the list already has from the same model is not computed again."""
-        details = self._task.nbest.details()
-        known = details.get("features", {})
+        known = self._task.nbest.details().get("features", {})
         taken = {name for entry in entries for c in entry.candidates for name in c.features}
         missing = [f for f in self._task.features if known.get(f.name) != f.identity()]
         for feature in missing:
@@ -104,20 +109,46 @@ class _Featuring(ShardedWork[Entry]):
                 raise InputError(
                     f"{self._task.nbest} already has a feature '{feature.name}'. Rename this one."
                 )
-            if isinstance(feature.model, Model) and "src_lang" in details:
-                languages = Languages(details["src_lang"], details["tgt_lang"])
-                wanted = languages if feature.role == "forward" else languages.reversed()
-                feature.model.require_direction(wanted, f"a --{feature.role} model for this list")
+            if isinstance(feature.model, Model) and feature.role != "lm":
+                role = f"a --{feature.role} model for this list"
+                feature.model.require_direction(self._direction(feature), role)
         return missing
 
-    def _values(self, feature: Feature, entries: Sequence[Entry]) -> list[float]:
+    def _direction(self, feature: Feature) -> Languages | None:
+        details, languages = self._task.nbest.details(), self._task.languages
+        if not languages and "src_lang" in details:
+            languages = Languages(details["src_lang"], details["tgt_lang"])
+        return languages.reversed() if languages and feature.role == "backward" else languages
+
+    def _values(
+        self, feature: Feature, entries: Sequence[Entry], workspace: Workspace
+    ) -> list[float]:
+        from paratune.engines.loading import open_scorer
+
+        texts, runtime = [c.text for entry in entries for c in entry.candidates], self._task.runtime
         if isinstance(feature.model, LanguageModel):
-            return feature.model.logprobs([c.text for entry in entries for c in entry.candidates])
-        pairs = [(entry.require_source(), c.text) for entry in entries for c in entry.candidates]
-        if feature.role == "backward":
-            pairs = [(candidate, source) for source, candidate in pairs]
-        scorer, values = open_scorer(feature.model, self._task.runtime), list[float]()
-        for chunk in chunks(pairs, 5000):
-            values += [found.logprob for found in scorer.score(chunk)]
-            progress.report(f"scoring with {feature.name}", len(values), len(pairs))
-        return values
+            return feature.model.logprobs(texts)
+        if feature.role == "lm":
+            from paratune.engines.huggingface.causal import CausalScorer
+
+            causal = CausalScorer(feature.model, runtime)
+            workspace.engines.add(causal.use)
+            return _in_chunks(feature, causal.logprobs, texts, 5000)
+        sources = [entry.require_source() for entry in entries for _ in entry.candidates]
+        forward = feature.role == "forward"
+        pairs = list(zip(*((sources, texts) if forward else (texts, sources)), strict=True))
+        scorer = open_scorer(feature.model, runtime, self._direction(feature), rescoring=forward)
+        workspace.engines.add(scorer.use)
+        return [
+            f.logprob for f in _in_chunks(feature, scorer.score, pairs, window(scorer.use, 5000))
+        ]
+
+
+def _in_chunks(
+    feature: Feature, compute: Callable[[list[Any]], list[T]], items: list[Any], size: int
+) -> list[T]:
+    values: list[T] = []
+    for chunk in chunks(items, size):
+        values += compute(chunk)
+        progress.report(f"scoring with {feature.name}", len(values), len(items))
+    return values

@@ -13,7 +13,8 @@ from paratune.corpus.folders import require_kind
 from paratune.corpus.lines import one_line, open_for_writing, read_lines, write_lines
 from paratune.corpus.texts import Text
 from paratune.corpus.words import split_tokens
-from paratune.engines.models import VOCABULARY, VocabularyInput
+from paratune.engines.marian_folder import VOCABULARY
+from paratune.engines.models import VocabularyInput
 from paratune.errors import InputError, ParatuneError
 from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
@@ -23,7 +24,7 @@ from paratune.storage.result import Result, fingerprint_of, open_result
 from paratune.storage.task import INCIDENTAL, Input, Task
 from paratune.storage.workspace import Workspace
 
-ARPA = "lm.arpa"
+ARPA, BINARY = "lm.arpa", "lm.bin"
 Estimator = Literal["auto", "lmplz", "embedded"]
 Tokeniser = Callable[[str], list[str]]
 
@@ -39,13 +40,17 @@ class LanguageModelTask(Task):
     vocabulary: VocabularyInput | None = None  # model subwords instead of words
     estimator: Estimator = "auto"
     memory: str = field(default="1G", metadata=INCIDENTAL)  # for lmplz to sort in
+    prune: int = 0  # n-grams of three words or more that come no more often are left out
+    binary: bool = False  # KenLM's trie, which is smaller and loads at once
 
 
 def build_language_model(task: LanguageModelTask, out: Out) -> Result:
     def work(workspace: Workspace) -> None:
         lmplz = None if task.estimator == "embedded" else shutil.which("lmplz")
-        if task.estimator == "lmplz" and not lmplz:
-            raise InputError("lmplz is not on PATH. Install KenLM, or use --estimator embedded.")
+        if (task.estimator == "lmplz" or task.prune) and not lmplz:
+            raise InputError("--estimator lmplz and --prune need KenLM's lmplz on PATH.")
+        if task.binary and not shutil.which("build_binary"):
+            raise InputError("--binary needs KenLM's build_binary on PATH.")
         vocabulary = task.vocabulary.file() if task.vocabulary else None
         if vocabulary:
             shutil.copyfile(vocabulary.local(), workspace.files / VOCABULARY)
@@ -56,10 +61,11 @@ def build_language_model(task: LanguageModelTask, out: Out) -> Result:
         workspace.counts["sentences"] = write_lines(tokenised, map(" ".join, tracked))
         if not workspace.counts["sentences"]:
             raise InputError(f"{task.texts[0]} is empty. Give --text some sentences.")
-        if lmplz:
-            _run_lmplz(lmplz, task, tokenised, workspace.files / ARPA)
-        else:
-            _run_embedded(task, tokenised, workspace.files / ARPA)
+        arpa = (workspace.scratch if task.binary else workspace.files) / ARPA
+        (_run_lmplz if lmplz else _run_embedded)(task, tokenised, arpa)
+        if task.binary:
+            sorting = "-T", f"{workspace.scratch}/", "-S", task.memory
+            _run("build_binary", *sorting, "trie", arpa.absolute(), workspace.files / BINARY)
         workspace.counts["estimator"] = "lmplz" if lmplz else "embedded"
 
     return produce(task, out, work)
@@ -96,7 +102,8 @@ class LanguageModel(Input):
         result = open_result(location)
         require_kind(result, ("lm",), "a language model")
         has_subwords = VOCABULARY in result.manifest.files
-        return result.file(ARPA), _tokeniser(result.file(VOCABULARY) if has_subwords else None)
+        file = result.file(BINARY if BINARY in result.manifest.files else ARPA)
+        return file, _tokeniser(result.file(VOCABULARY) if has_subwords else None)
 
 
 def _tokeniser(vocabulary: File | None) -> Tokeniser:
@@ -107,12 +114,19 @@ def _tokeniser(vocabulary: File | None) -> Tokeniser:
     return Subwords(vocabulary).pieces
 
 
-def _run_lmplz(lmplz: str, task: LanguageModelTask, text: Path, arpa: Path) -> None:
-    options = ["--order", str(task.order), "--memory", task.memory, "--discount_fallback"]
-    files = ["--temp_prefix", f"{text.parent}/", "--text", str(text), "--arpa", str(arpa)]
-    finished = subprocess.run([lmplz, *options, *files], capture_output=True, errors="replace")
+def _run(*command: object) -> None:
+    finished = subprocess.run(list(map(str, command)), capture_output=True, errors="replace")
     if finished.returncode:
-        raise ParatuneError(f"lmplz failed ({finished.returncode}): {finished.stderr[-600:]}")
+        raise ParatuneError(
+            f"{command[0]} failed ({finished.returncode}): {finished.stderr[-600:]}"
+        )
+
+
+def _run_lmplz(task: LanguageModelTask, text: Path, arpa: Path) -> None:
+    options = ["--order", task.order, "--memory", task.memory, "--discount_fallback"]
+    pruning = ["--prune", 0, 0, task.prune] if task.prune and task.order > 2 else []
+    files = ["--temp_prefix", f"{text.parent}/", "--text", text, "--arpa", arpa]
+    _run("lmplz", *options, *pruning, *files)
 
 
 def _run_embedded(task: LanguageModelTask, text: Path, arpa: Path) -> None:

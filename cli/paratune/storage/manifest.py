@@ -59,6 +59,7 @@ class Manifest(BaseModel):
     files: dict[FileName, StoredFile]
     counts: dict[str, Any]
     details: dict[str, Any]
+    engines: list[dict[str, str]]
     timings: Timings
     versions: dict[str, str]
 
@@ -76,6 +77,7 @@ class Manifest(BaseModel):
             },
             counts=workspace.counts,
             details=workspace.details,
+            engines=[use._asdict() for use in sorted(workspace.engines)],
             timings=timings,
             versions=_library_versions(),
         )

@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from paratune.storage.location import Location
+
+
+class EngineUse(NamedTuple):
+    engine: str
+    precision: str
+    device: str
 
 
 @dataclass
@@ -14,3 +20,4 @@ class Workspace:
     state: Location  # outlives a failed run: checkpoints and finished shards
     counts: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)  # what a reader of the files must know
+    engines: set[EngineUse] = field(default_factory=set)  # that ran the models

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from paratune import progress
 from paratune.corpus.lines import chunks
-from paratune.corpus.parallel import Corpus
-from paratune.engines.subwords import Subwords
+from paratune.corpus.parallel import Corpus, Pair
+from paratune.engines.codec import Codec
 from paratune.errors import InputError
 
 Numbers = NDArray[np.int64]
@@ -20,9 +20,9 @@ _SORTING_WINDOW = 100_000  # pairs sorted by length together
 
 class Dataset:
     def __init__(
-        self, corpora: Sequence[Corpus], subwords: Subwords, max_length: int, path: Path
+        self, corpora: Sequence[Corpus], codec: Codec, max_length: int, path: Path
     ) -> None:
-        dtype = np.min_scalar_type(len(subwords))
+        dtype = np.min_scalar_type(codec.size)
         self.sizes: list[int] = []  # pairs kept from each corpus
         self.dropped = {"empty": 0, "too_long": 0}
         lengths = array("H")
@@ -30,7 +30,7 @@ class Dataset:
             for corpus in corpora:
                 before = len(lengths)
                 for chunk in chunks(corpus.pairs(), 10_000):
-                    rows = self._usable(subwords.encode(list(chain(*chunk))), max_length)
+                    rows = self._usable(codec, chunk, max_length)
                     lengths.extend(map(len, rows))
                     file.write(np.fromiter(chain.from_iterable(rows), dtype).tobytes())
                     progress.report("encoding pairs", len(lengths) // 2)
@@ -43,10 +43,12 @@ class Dataset:
         self._ends = np.cumsum(self._lengths.sum(1, dtype=np.int64))
         self._ids = np.asarray(np.memmap(path, dtype, "r"))
 
-    def _usable(self, sides: list[list[int]], max_length: int) -> list[list[int]]:
+    def _usable(self, codec: Codec, pairs: list[Pair], max_length: int) -> list[list[int]]:
+        sources, targets = zip(*pairs, strict=True)
         kept: list[list[int]] = []
-        for pair in zip(sides[::2], sides[1::2], strict=True):
-            shorter, longer = sorted(len(ids) - 1 for ids in pair)
+        special = len(codec.source_prefix()) + 1
+        for pair in zip(codec.sources(sources), codec.targets(targets), strict=True):
+            shorter, longer = sorted((len(pair[0]) - special, len(pair[1]) - 1))
             if shorter == 0 or longer > max_length:
                 self.dropped["too_long" if shorter else "empty"] += 1
             else:

@@ -1,18 +1,19 @@
-"""Sets a training run up on the torch engine, and writes the model that it ends with."""
+"""Sets a training run up on its engine, and writes the model that it ends with."""
 
 import json
-from dataclasses import asdict, replace
-
-import torch
+from contextlib import closing
+from dataclasses import asdict, fields, replace
 
 from paratune.corpus.folders import record_languages
 from paratune.corpus.lines import write_lines
-from paratune.engines.models import VOCABULARY, WEIGHTS, Model
-from paratune.engines.subwords import Subwords
-from paratune.engines.torch.conversion import load_network
-from paratune.engines.torch.device import Placement
-from paratune.engines.torch.learner import Learner
-from paratune.engines.torch.transformer import Transformer
+from paratune.engines.architecture import Architecture
+from paratune.engines.checkpoint import read_options
+from paratune.engines.codec import Codec
+from paratune.engines.learning import Learning, NewModel
+from paratune.engines.loading import open_codec, open_learner
+from paratune.engines.marian_folder import VOCABULARY, VocabularyFiles
+from paratune.engines.models import Model
+from paratune.engines.subwords import MarianCodec
 from paratune.errors import InputError
 from paratune.storage.workspace import Workspace
 from paratune.training.dataset import Dataset, oversampled
@@ -30,93 +31,95 @@ _UNKNOWN_PARENT = Optimisation(batch_tokens=4096, learning_rate=5e-5, warmup=0)
 def run_training(task: TrainTask, workspace: Workspace) -> None:
     optimisation = replace(PRESETS[task.preset].optimisation, **task.optimisation)
     validator = _validator(task)
-    torch.manual_seed(task.seed)
     if task.initial:
-        network, subwords = load_network(task.initial, optimisation.dropout)
-        _check_warm_start(task, task.initial, network, subwords)
+        codec = open_codec(task.initial, task.direction.languages())
+        _check_warm_start(task, task.initial, codec)
+        _fit(task, task.initial, codec, optimisation, validator, workspace)
     else:
-        subwords = _vocabulary(task, workspace)
-        network = Transformer(task.architecture(), len(subwords), optimisation.dropout)
-        network.initialise()
-    _fit(task, network, subwords, optimisation, validator, workspace)
+        start = NewModel(task.architecture(), _vocabulary(task, workspace))
+        _fit(task, start, start.codec, optimisation, validator, workspace)
 
 
 def run_finetuning(task: FinetuneTask, workspace: Workspace) -> None:
-    task.model.require_direction(task.direction.languages(), "the model to fine-tune")
-    parent, validator = task.model.details(), _validator(task)
+    languages, parent = task.direction.languages(), task.model.details()
+    task.model.require_direction(languages, "the model to fine-tune")
     inherited = Optimisation(**parent["optimisation"]) if parent else _UNKNOWN_PARENT
     rate = parent.get("learning_rate", inherited.learning_rate)
     optimisation = replace(
         inherited, **{"learning_rate": rate, "warmup": _FINETUNING_WARMUP, **task.optimisation}
     )
-    torch.manual_seed(task.seed)
-    network, subwords = load_network(task.model, optimisation.dropout)
-    _fit(task, network, subwords, optimisation, validator, workspace, parent.get("steps", 100_000))
+    codec, earlier_steps = open_codec(task.model, languages), parent.get("steps", 100_000)
+    _fit(task, task.model, codec, optimisation, _validator(task), workspace, earlier_steps)
 
 
 def _validator(task: TrainingTask) -> Validator | None:
     return Validator(task.dev, task.dev_reference, task.duration.select_by) if task.dev else None
 
 
-def _vocabulary(task: TrainTask, workspace: Workspace) -> Subwords:
+def _vocabulary(task: TrainTask, workspace: Workspace) -> MarianCodec:
     if task.vocabulary:
-        return Subwords(task.vocabulary.file())
+        return MarianCodec.open(VocabularyFiles(task.vocabulary.file()))
     saved = workspace.state / VOCABULARY  # so that a resumed run need not learn it again
     if not saved.is_file():
         draft, size = workspace.scratch / VOCABULARY, PRESETS[task.preset].vocabulary_size
         learn_vocabulary(VocabularyTask(task.data, size=size), draft)
         saved.take(draft)
-    return Subwords(saved)
+    return MarianCodec.open(VocabularyFiles(saved))
 
 
-def _check_warm_start(
-    task: TrainTask, initial: Model, network: Transformer, subwords: Subwords
-) -> None:
-    if task.vocabulary and Subwords(task.vocabulary.file()).entries() != subwords.entries():
+def _check_warm_start(task: TrainTask, initial: Model, codec: Codec) -> None:
+    given = task.vocabulary and MarianCodec.open(VocabularyFiles(task.vocabulary.file()))
+    if task.vocabulary and given and given.identity() != codec.identity():
         raise InputError(
             f"{initial} and {task.vocabulary.path} have different vocabularies. "
             "Leave out --vocab: a warm start keeps the model's own."
         )
-    if replace(network.shape, **task.shape) != network.shape:
-        raise InputError(f"{initial} is an {network.shape}. A warm start cannot change that.")
+    if task.shape:
+        weights = initial.marian_files().weights
+        shape = Architecture.from_marian_options(read_options(weights), weights)
+        if replace(shape, **task.shape) != shape:
+            raise InputError(f"{initial} is an {shape}. A warm start cannot change that.")
 
 
 def _fit(
     task: TrainingTask,
-    network: Transformer,
-    subwords: Subwords,
+    start: Model | NewModel,
+    codec: Codec,
     optimisation: Optimisation,
     validator: Validator | None,
     workspace: Workspace,
     earlier_steps: int = 0,
 ) -> None:
-    placement = Placement.choose(task.runtime)
-    dataset = Dataset(task.data, subwords, optimisation.max_length, workspace.scratch / "ids")
-    weights = list(task.weights or [1.0] * len(task.data))
-    if task.oversample:
-        weights = oversampled(weights, dataset.sizes, [c.is_synthetic() for c in task.data])
-    loop = Loop(
-        learner=Learner(network, subwords, placement),
-        epoch_batches=lambda n: dataset.epoch(weights, optimisation.batch_tokens, [task.seed, n]),
-        dataset=dataset,
-        validator=validator,
-        optimisation=optimisation,
-        duration=task.duration,
-        workspace=workspace,
-        earlier_steps=earlier_steps,
-    )
-    loop.run()
+    settings = asdict(optimisation) | {"earlier_steps": earlier_steps, "seed": task.seed}
+    learning = Learning(**{field.name: settings[field.name] for field in fields(Learning)})
+    with closing(open_learner(start, codec, learning, task.runtime, workspace.scratch)) as learner:
+        dataset = Dataset(task.data, codec, optimisation.max_length, workspace.scratch / "ids")
+        weights = list(task.weights or [1.0] * len(task.data))
+        if task.oversample:
+            weights = oversampled(weights, dataset.sizes, [c.is_synthetic() for c in task.data])
+        loop = Loop(
+            learner=learner,
+            epoch_batches=lambda n: dataset.epoch(
+                weights, optimisation.batch_tokens, [task.seed, n]
+            ),
+            dataset=dataset,
+            validator=validator,
+            optimisation=optimisation,
+            duration=task.duration,
+            workspace=workspace,
+        )
+        loop.run()
+        parameters = learner.save_best(workspace.files)
 
     at = loop.position
-    loop.learner.best_checkpoint().save(workspace.files / WEIGHTS)
-    (workspace.files / VOCABULARY).write_bytes(subwords.serialised)
+    codec.save(workspace.files)
     write_lines(workspace.files / HISTORY, map(json.dumps, at.history))
     record_languages(workspace, task.direction.languages())
+    workspace.engines.add(learner.use)
     workspace.details.update(
-        architecture=asdict(network.shape),
         optimisation=asdict(optimisation),
         steps=earlier_steps + at.best_step,
-        learning_rate=optimisation.rate_at(max(at.best_step, optimisation.warmup), earlier_steps),
+        learning_rate=learning.rate_at(max(at.best_step, optimisation.warmup)),
     )
     workspace.counts.update(
         read=sum(dataset.sizes) + sum(dataset.dropped.values()),
@@ -126,5 +129,5 @@ def _fit(
         steps=at.step,
         best_step=at.best_step,
         target_tokens=at.target_tokens,
-        parameters=sum(parameter.numel() for parameter in network.parameters()),
+        parameters=parameters,
     )

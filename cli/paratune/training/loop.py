@@ -4,20 +4,21 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from paratune import progress
-from paratune.engines.torch.learner import Learner
+from paratune.engines.learning import Interrupted, Learner
 from paratune.errors import ParatuneError
-from paratune.stopping import deferred_stop
+from paratune.stopping import deferred_stop, stop_requested
 from paratune.storage.workspace import Workspace
 from paratune.training.dataset import Dataset, Numbers
 from paratune.training.settings import Duration, Optimisation
 from paratune.training.validation import Validator
 
 logger = logging.getLogger(__name__)
-_STATE = "training.pt"
+_STATE = "training.state"
 
 
 @dataclass
@@ -44,7 +45,6 @@ class Loop:
     optimisation: Optimisation
     duration: Duration
     workspace: Workspace
-    earlier_steps: int = 0
     position: Position = field(default_factory=Position)
 
     def run(self) -> None:
@@ -53,22 +53,28 @@ class Loop:
             self.position = Position(**self.learner.restore_state(saved.local()))
             self.workspace.counts["resumed_at_step"] = self.position.step
             logger.info("Resuming after step %d", self.position.step)
-        total, last_save = self._expected_steps(), time.monotonic()
-        with deferred_stop() as stop_requested:
-            for update in self._updates():
-                self._step(update)
-                progress.report("training step", self.position.step, total)
-                if stop_requested() or time.monotonic() - last_save >= self.duration.save_every:
-                    stopping = stop_requested()
-                    self._save()
-                    last_save = time.monotonic()
-                    if stopping:
-                        logger.info("Saved after step %d", self.position.step)
-                        return
-            if self.position.step % self.duration.validate_every:
-                self._validate()
+        total = self._expected_steps()
+        self.learner.on_step = lambda step: progress.report("training step", step, total)
+        with deferred_stop():
+            with suppress(Interrupted):
+                self._train()
             if stop_requested():
                 self._save()
+                logger.info("Saved after step %d", self.position.step)
+
+    def _train(self) -> None:
+        self.learner.finish_interrupted()
+        self._validate_if_due()
+        last_save = time.monotonic()
+        for update in self._updates():
+            self._step(update)
+            self._validate_if_due()
+            if stop_requested():
+                return
+            if time.monotonic() - last_save >= self.duration.save_every:
+                self._save()
+                last_save = time.monotonic()
+        self._validate()
 
     def _expected_steps(self) -> int | None:
         limits = [self.duration.max_steps] if self.duration.max_steps else []
@@ -102,14 +108,15 @@ class Loop:
         return at.step == limit.max_steps or 0 < limit.patience <= at.stalled
 
     def _step(self, update: list[Numbers]) -> None:
-        at, settings = self.position, self.optimisation
+        at = self.position
         batches = [self.dataset.batch(numbers) for numbers in update]
         at.step += 1
         at.pairs += sum(map(len, update))
         at.target_tokens += sum(len(target) for _, targets in batches for target in targets)
-        rate = settings.rate_at(at.step, self.earlier_steps)
-        self.learner.update(batches, rate, settings.label_smoothing, settings.decay_at(at.step))
-        if at.step % self.duration.validate_every == 0:
+        self.learner.update(batches, at.step)
+
+    def _validate_if_due(self) -> None:
+        if self.position.step and self.position.step % self.duration.validate_every == 0:
             self._validate()
 
     def _validate(self) -> None:
@@ -121,7 +128,7 @@ class Loop:
             raise ParatuneError(f"Training diverged by step {at.step}. Lower --learning-rate.")
         merit = [float(at.step)]  # without a dev set, the latest is the best
         if self.validator:
-            measures |= self.validator.measure(self.learner.scorer, self.learner.translator)
+            measures |= self.validator.measure(*self.learner.averaged())
             merit = self.validator.merit(measures)
         at.stalled += 1
         if at.best_merit is None or merit > at.best_merit:

@@ -23,15 +23,6 @@ class Optimisation:
     ema_decay: float = 0.999
     max_length: int = 256  # in subwords; longer pairs are left out
 
-    def rate_at(self, step: int, earlier_steps: int = 0) -> float:
-        """A linear warm-up, then the inverse square root of all the steps the model has had."""
-        decay = (max(self.warmup, earlier_steps, 1) / (earlier_steps + step)) ** 0.5
-        return float(self.learning_rate * min(step / max(self.warmup, 1), decay, 1))
-
-    def decay_at(self, step: int) -> float:
-        """Low at first, or the average would cling to the weights that it started from."""
-        return min(self.ema_decay, (1 + step) / (10 + step))
-
 
 @dataclass(frozen=True)
 class Duration:

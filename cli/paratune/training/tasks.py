@@ -35,6 +35,8 @@ class TrainingTask(Task):
     def __post_init__(self) -> None:
         if self.weights and (len(self.weights) != len(self.data) or min(self.weights) <= 0):
             raise InputError(f"Give one --weight above 0 for each of the {len(self.data)} --data.")
+        if self.runtime.engine == "ctranslate2":
+            raise InputError("ctranslate2 does not train. Use --engine torch or marian.")
         if not self.dev and (self.dev_reference or self.duration.select_by == "bleu"):
             raise InputError("--dev-ref and --select-by bleu need --dev.")
         if not (self.dev or self.duration.max_steps or self.duration.epochs):
@@ -46,7 +48,7 @@ class TrainTask(TrainingTask):
     command: ClassVar[str] = "train"
 
     preset: PresetName = "base"
-    shape: Mapping[str, int] = field(default_factory=dict)  # Architecture's fields to set
+    shape: Mapping[str, Any] = field(default_factory=dict)  # Architecture's fields to set
     vocabulary: VocabularyInput | None = None  # learnt from the data if not given
     initial: Model | None = None  # a warm start, which brings its own shape and vocabulary
 
@@ -69,13 +71,13 @@ class FinetuneTask(TrainingTask):
 
 
 def train(task: TrainTask, out: Out) -> Result:
-    from paratune.training.torch_training import run_training
+    from paratune.training.fitting import run_training
 
     return produce(task, out, lambda workspace: run_training(task, workspace))
 
 
 def finetune(task: FinetuneTask, out: Out) -> Result:
     """Go on with the model's own batch size and learning rate, and a new moving average."""
-    from paratune.training.torch_training import run_finetuning
+    from paratune.training.fitting import run_finetuning
 
     return produce(task, out, lambda workspace: run_finetuning(task, workspace))

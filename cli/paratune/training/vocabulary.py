@@ -11,7 +11,7 @@ from paratune.corpus.assembling import sample
 from paratune.corpus.lines import one_line
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.texts import Text
-from paratune.engines.models import VOCABULARY
+from paratune.engines.marian_folder import VOCABULARY
 from paratune.errors import InputError
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from paratune.engines.hardware import Devices, threads_for
+from paratune.engines.learning import Rows
 from paratune.engines.protocols import Runtime
-from paratune.errors import InputError
-
-Rows = Sequence[Sequence[int] | np.ndarray]
+from paratune.storage.workspace import EngineUse
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,17 @@ class Placement:
     dtype: torch.dtype
 
     @classmethod
-    def choose(cls, runtime: Runtime) -> Self:
-        if runtime.threads:
-            torch.set_num_threads(runtime.threads)
-        device = _device(runtime.device)
-        if device.type == "cpu":
+    def choose(cls, runtime: Runtime) -> list[Self]:
+        """One for each worker."""
+        kind, indices = Devices.choose(runtime.device, torch.cuda.device_count())
+        if runtime.threads or (kind == "cpu" and len(indices) > 1):
+            torch.set_num_threads(max(1, threads_for(runtime) // len(indices)))
+        if kind == "cpu":
             _keep_freed_memory()
-        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         halved = runtime.precision == "bfloat16" or (runtime.precision == "auto" and native)
-        return cls(device, torch.bfloat16 if halved else torch.float32)
-
-    @property
-    def batch_tokens(self) -> int:
-        """For inference: a GPU wants large batches, a CPU ones that stay in its cache."""
-        return 4096 if self.device.type == "cpu" else 32768
+        dtype = torch.bfloat16 if halved else torch.float32
+        return [cls(torch.device(kind if kind == "cpu" else f"cuda:{i}"), dtype) for i in indices]
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
@@ -52,15 +49,9 @@ class Placement:
         return torch.from_numpy(array).to(self.device, non_blocking=True)
 
 
-def _device(name: str) -> torch.device:
-    available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    if len(available) > 1:
-        available.append("cuda")
-    if name == "auto":
-        return torch.device(available[-1])
-    if name not in available:
-        raise InputError(f"--device {name} is not available. Found: {', '.join(available)}.")
-    return torch.device(name)
+def describe(placements: Sequence[Placement]) -> EngineUse:
+    devices = Devices(placements[0].device.type, list(range(len(placements))))
+    return EngineUse("torch", str(placements[0].dtype).removeprefix("torch."), str(devices))
 
 
 def _keep_freed_memory() -> None:

@@ -1,25 +1,33 @@
 """Steps one or more models through a batch of sentences, with cached keys and values."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from paratune.engines.subwords import EOS, UNK
+from paratune.engines.codec import Codec
+from paratune.engines.protocols import Search
 from paratune.engines.torch.device import Placement
-from paratune.engines.torch.transformer import Transformer
+from paratune.engines.torch.network import Network
 
 
 class Ensemble:
     def __init__(
-        self, networks: Sequence[Transformer], sources: Sequence[list[int]], placement: Placement
+        self,
+        networks: Sequence[Network[Any]],
+        sources: Sequence[list[int]],
+        placement: Placement,
+        codec: Codec,
+        search: Search,
     ) -> None:
-        self.device = placement.device
-        self._networks = networks
+        self.device, self.eos = placement.device, codec.eos
+        self._networks, self._banned = networks, codec.banned
         source, real = placement.padded(sources)
         self._states = [network.encode(source, real) for network in networks]
         # Each sentence has its own limit, so its translation does not depend on its batch.
-        self._limits = [2 * len(ids) + 10 for ids in sources]
+        most = codec.positions - len(codec.start)
+        self._limits = [min(search.output_limit(len(ids)), most) for ids in sources]
         self._position = 0
 
     def step(self, previous: Tensor) -> Tensor:
@@ -33,12 +41,14 @@ class Ensemble:
             for other in others:
                 total += other
             total /= len(self._networks)
-        total[:, UNK] = -torch.inf
+        for token in self._banned:
+            total[:, token] = -torch.inf
         if self._position == 0:  # a line with text never gets an empty translation
-            total[:, EOS] = -torch.inf
+            total[:, self.eos] = -torch.inf
         self._position += 1
         if spent := [row for row, limit in enumerate(self._limits) if self._position >= limit]:
-            total.view(len(self._limits), -1, total.shape[1])[spent, :, EOS + 1 :] = -torch.inf
+            by_sentence = total.view(len(self._limits), -1, total.shape[1])
+            by_sentence[spent, :, : self.eos] = by_sentence[spent, :, self.eos + 1 :] = -torch.inf
         return total
 
     def keep(self, hypotheses: Tensor, sentences: list[int]) -> None:

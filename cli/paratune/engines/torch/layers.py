@@ -1,4 +1,4 @@
-"""The layers of a post-norm Transformer. B is the batch, S and T lengths, D the width."""
+"""The layers of a Transformer. B is the batch, S and T lengths, D the width."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from paratune.engines.architecture import Architecture
 
-_NORM_EPSILON = 1e-6
+NORM_EPSILON = 1e-6
 
 
 class KeysValues(NamedTuple):
@@ -36,17 +36,23 @@ class Dropout(nn.Module):
 
 
 class Residual(nn.Module):
-    """Projects a sublayer's result, adds it to the input and normalises the sum."""
+    """Projects a sublayer's result and adds it to the input, normalising before or after."""
 
-    def __init__(self, inner: int, width: int, dropout: float) -> None:
+    def __init__(self, inner: int, shape: Architecture, dropout: float) -> None:
         super().__init__()
-        self.projection = nn.Linear(inner, width)
+        self.projection = nn.Linear(inner, shape.width)
         self.dropout = Dropout(dropout)
-        self.norm = nn.LayerNorm(width, _NORM_EPSILON)
+        self.norm = nn.LayerNorm(shape.width, NORM_EPSILON)
+        self.pre_norm = shape.pre_norm
+
+    def input(self, x: Tensor) -> Tensor:
+        prepared: Tensor = self.norm(x) if self.pre_norm else x
+        return prepared
 
     def forward(self, x: Tensor, result: Tensor) -> Tensor:
-        normalised: Tensor = self.norm(x + self.dropout(self.projection(result)))
-        return normalised
+        total = x + self.dropout(self.projection(result))
+        output: Tensor = total if self.pre_norm else self.norm(total)
+        return output
 
 
 def _split_heads(x: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
@@ -76,13 +82,13 @@ class SelfAttention(nn.Module):
         super().__init__()
         self.heads = shape.heads
         self.qkv = nn.Linear(shape.width, 3 * shape.width)
-        self.residual = Residual(shape.width, shape.width, dropout)
+        self.residual = Residual(shape.width, shape, dropout)
 
     def forward(
         self, x: Tensor, mask: Tensor | None, past: KeysValues | None = None
     ) -> tuple[Tensor, KeysValues]:
         """Without a mask, a position sees itself and those before it."""
-        queries, keys, values = _split_heads(self.qkv(x), 3, self.heads)
+        queries, keys, values = _split_heads(self.qkv(self.residual.input(x)), 3, self.heads)
         if past is not None:
             keys, values = torch.cat([past.keys, keys], 2), torch.cat([past.values, values], 2)
         memory = KeysValues(keys, values)
@@ -96,14 +102,15 @@ class SourceAttention(nn.Module):
         self.heads = shape.heads
         self.q = nn.Linear(shape.width, shape.width)
         self.kv = nn.Linear(shape.width, 2 * shape.width)
-        self.residual = Residual(shape.width, shape.width, dropout)
+        self.residual = Residual(shape.width, shape, dropout)
 
     def remember(self, encoded: Tensor) -> KeysValues:
         return KeysValues(*_split_heads(self.kv(encoded), 2, self.heads))
 
     def forward(self, x: Tensor, memory: KeysValues, mask: Tensor) -> Tensor:
         # A sentence's beams are folded into one row of queries, so they share its memory.
-        (queries,) = _split_heads(self.q(x).view(len(mask), -1, x.shape[2]), 1, self.heads)
+        folded = self.q(self.residual.input(x)).view(len(mask), -1, x.shape[2])
+        (queries,) = _split_heads(folded, 1, self.heads)
         attended = _attend(queries, memory, mask, causal=False)
         result: Tensor = self.residual(x, attended.reshape(x.shape))
         return result
@@ -113,10 +120,11 @@ class FeedForward(nn.Module):
     def __init__(self, shape: Architecture, dropout: float) -> None:
         super().__init__()
         self.expand = nn.Linear(shape.width, shape.feed_forward)
-        self.residual = Residual(shape.feed_forward, shape.width, dropout)
+        self.residual = Residual(shape.feed_forward, shape, dropout)
+        self.activation = nn.SiLU() if shape.activation == "swish" else nn.ReLU()
 
     def forward(self, x: Tensor) -> Tensor:
-        result: Tensor = self.residual(x, F.relu(self.expand(x)))
+        result: Tensor = self.residual(x, self.activation(self.expand(self.residual.input(x))))
         return result
 
 

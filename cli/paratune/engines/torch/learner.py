@@ -1,62 +1,89 @@
 """A network in training: its optimiser, the moving average of its weights, and their state."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from paratune.engines.checkpoint import Checkpoint
-from paratune.engines.subwords import Subwords
-from paratune.engines.torch.conversion import to_checkpoint
-from paratune.engines.torch.device import Placement, Rows
-from paratune.engines.torch.loss import output_loss
+from paratune.engines.codec import Codec
+from paratune.engines.learning import (
+    ADAM_BETAS,
+    ADAM_EPSILON,
+    MAX_GRADIENT_NORM,
+    Batch,
+    Learning,
+    NewModel,
+)
+from paratune.engines.models import Model
+from paratune.engines.protocols import Runtime, Scorer, Translator
+from paratune.engines.torch.conversion import load_network
+from paratune.engines.torch.device import Placement, describe
+from paratune.engines.torch.network import Network
+from paratune.engines.torch.replicas import Replicas
 from paratune.engines.torch.scorer import TorchScorer
+from paratune.engines.torch.searcher import TorchSearcher
 from paratune.engines.torch.transformer import Transformer
-from paratune.engines.torch.translator import TorchTranslator
+from paratune.engines.torch.workers import Workers
+from paratune.engines.translating import LineTranslator
+from paratune.errors import InputError
 
-Batch = tuple[Rows, Rows]  # sources and targets, as ids
-_MAX_GRADIENT_NORM = 1.0
+
+def _first_network(start: Model | NewModel, codec: Codec, dropout: float) -> Network[Any]:
+    if isinstance(start, Model):
+        return load_network(start, codec, dropout)
+    network = Transformer(start.architecture, (codec.size, codec.size), dropout)
+    network.initialise()
+    return network
 
 
-class Learner:
-    def __init__(self, network: Transformer, subwords: Subwords, placement: Placement) -> None:
-        self._placement = placement
-        self._network = network.to(placement.device).train()
-        self._average = copy.deepcopy(self._network).eval().requires_grad_(False)
-        self._best = copy.deepcopy(self._average).cpu()
-        self._optimiser = torch.optim.Adam(
-            self._network.parameters(), betas=(0.9, 0.98), eps=1e-9, fused=True
-        )
-        self._loss = torch.zeros((), device=placement.device)
-        self._tokens = 0
-        # Validation looks at the average, since that is what gets saved.
-        self.translator = TorchTranslator([self._average], subwords, placement)
-        self.scorer = TorchScorer(self._average, subwords, placement)
-
-    def update(
-        self, batches: Sequence[Batch], learning_rate: float, smoothing: float, decay: float
+class TorchLearner:
+    def __init__(
+        self, start: Model | NewModel, codec: Codec, learning: Learning, runtime: Runtime
     ) -> None:
-        """One optimiser step on the mean loss per token of all the batches."""
+        placements = Placement.choose(runtime)
+        self._placement, self._codec, self._learning = placements[0], codec, learning
+        self.use = describe(placements)
+        self.on_step: Callable[[int], None] = lambda _: None
+        torch.manual_seed(learning.seed)
+        self._network = _first_network(start, codec, learning.dropout).train()
+        self._best = copy.deepcopy(self._network).eval().requires_grad_(False)
+        self._workers = Workers(self._network, placements)
+        self._network.to(self._placement.device)
+        self._average = copy.deepcopy(self._best).to(self._placement.device)
+        self._optimiser = torch.optim.Adam(
+            self._network.parameters(), betas=ADAM_BETAS, eps=ADAM_EPSILON, fused=True
+        )
+        self._loss = torch.zeros((), device=self._placement.device)
+        self._tokens = 0
+
+    def update(self, batches: Sequence[Batch], step: int) -> None:
+        learning = self._learning
         tokens = sum(len(target) for _, targets in batches for target in targets)
-        for batch in batches:
-            loss = self._batch_loss(batch, smoothing)
-            (loss / tokens).backward()  # type: ignore[no-untyped-call]
-            self._loss += loss.detach()
+        try:
+            self._loss += self._workers.add_gradients(batches, learning.label_smoothing, tokens)
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                "A batch does not fit in the GPU. Halve --batch-tokens and double --accumulate."
+            ) from error
         self._tokens += tokens
         parameters: list[Tensor] = list(self._network.parameters())
-        torch.nn.utils.clip_grad_norm_(parameters, _MAX_GRADIENT_NORM, foreach=True)
-        self._optimiser.param_groups[0]["lr"] = learning_rate
+        nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
+        self._optimiser.param_groups[0]["lr"] = learning.rate_at(step)
         self._optimiser.step()
         self._optimiser.zero_grad()
         with torch.no_grad():
-            torch._foreach_lerp_(list[Tensor](self._average.parameters()), parameters, 1 - decay)
+            averages = list[Tensor](self._average.parameters())
+            torch._foreach_lerp_(averages, parameters, 1 - learning.decay_at(step))
+        self.on_step(step)
+
+    def averaged(self) -> tuple[Scorer, Translator]:
+        replicas, codec = Replicas([([self._average], self._placement)]), self._codec
+        return TorchScorer(replicas, codec), LineTranslator(codec, TorchSearcher(replicas, codec))
 
     def take_mean_loss(self) -> float:
-        """Per token since the last call. Reading it waits for the device, so call it seldom."""
         mean = self._loss.item() / max(1, self._tokens)
         self._loss.zero_()
         self._tokens = 0
@@ -65,8 +92,9 @@ class Learner:
     def mark_best(self) -> None:
         self._best.load_state_dict(self._average.state_dict())
 
-    def best_checkpoint(self) -> Checkpoint:
-        return to_checkpoint(self._best)
+    def save_best(self, folder: Path) -> int:
+        self._best.save(folder)
+        return sum(parameter.numel() for parameter in self._best.parameters())
 
     def save_state(self, path: Path, position: dict[str, Any]) -> None:
         device = self._placement.device
@@ -81,7 +109,6 @@ class Learner:
             torch.save(state, file)
 
     def restore_state(self, path: Path) -> dict[str, Any]:
-        """Returns the position that was saved."""
         device = self._placement.device
         state = torch.load(path, map_location="cpu", weights_only=True)
         for part, saved in zip(self._parts(), state["parts"], strict=True):
@@ -92,21 +119,11 @@ class Learner:
             torch.cuda.set_rng_state(state["cuda_random"], device)
         return dict(state["position"])
 
-    def _parts(self) -> tuple[Transformer | torch.optim.Optimizer, ...]:
-        return self._network, self._average, self._best, self._optimiser
+    def finish_interrupted(self) -> None:
+        """No update is ever left half done."""
 
-    def _batch_loss(self, batch: Batch, smoothing: float) -> Tensor:
-        place, network = self._placement, self._network
-        sources, targets = batch
-        target, _ = place.padded(targets)  # (B, T)
-        length = target.shape[1]
-        # Found on the host, since indexing with a mask would wait for the device.
-        real = place.tensor(np.flatnonzero(np.arange(length) < np.c_[[len(t) for t in targets]]))
-        with place.autocast():
-            state = network.encode(*place.padded(sources))
-            positions = torch.arange(length, device=place.device)
-            states = network.decode(target.roll(1, 1), positions, state)
-        states = states.flatten(0, 1).index_select(0, real).to(place.dtype)
-        return output_loss(
-            states, network.embedding, network.output_bias, target.flatten()[real], smoothing
-        )
+    def close(self) -> None:
+        self._workers.close()
+
+    def _parts(self) -> tuple[nn.Module | torch.optim.Optimizer, ...]:
+        return self._network, self._average, self._best, self._optimiser

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 
+from paratune.corpus.lines import chunks
 from paratune.engines.batching import by_length
+from paratune.engines.codec import Codec
 from paratune.engines.models import Model
 from paratune.engines.prefix_tree import PrefixTree
 from paratune.engines.protocols import Likelihood, Runtime
-from paratune.engines.subwords import Subwords
 from paratune.engines.torch.conversion import load_network
 from paratune.engines.torch.device import Placement
-from paratune.engines.torch.transformer import Transformer
+from paratune.engines.torch.network import Network
+from paratune.engines.torch.replicas import Replicas
+from paratune.storage.workspace import EngineUse
 
 _TREE_TOKENS = 2048  # attention is quadratic in a tree's size, so a larger list is split
 
@@ -28,57 +32,60 @@ class _Group(NamedTuple):
 
 @dataclass(frozen=True)
 class TorchScorer:
-    network: Transformer
-    subwords: Subwords
-    placement: Placement
+    replicas: Replicas
+    codec: Codec
 
     @classmethod
-    def load(cls, model: Model, runtime: Runtime) -> Self:
-        placement = Placement.choose(runtime)
-        network, subwords = load_network(model)
-        return cls(network.to(placement.device), subwords, placement)
+    def load(cls, model: Model, codec: Codec, runtime: Runtime) -> Self:
+        return cls(Replicas.place([load_network(model, codec)], runtime), codec)
 
-    @torch.inference_mode()
+    @property
+    def use(self) -> EngineUse:
+        return self.replicas.use
+
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Likelihood]:
         groups = list(self._groups(pairs))
         sizes = [max(len(group.source), len(group.tree)) for group in groups]
+        batches = by_length(sizes, self.replicas.batch_tokens // 4)
         found: dict[tuple[str, str], Likelihood] = {}
-        with self.placement.autocast():
-            for batch in by_length(sizes, self.placement.batch_tokens // 4):
-                chosen = [groups[index] for index in batch]
-                keys = (pair for group in chosen for pair in group.pairs)
-                found.update(zip(keys, self._score_batch(chosen), strict=True))
+        for group, each in zip(groups, self.replicas.map(_score, groups, batches), strict=True):
+            found.update(zip(group.pairs, each, strict=True))
         return [found[pair] for pair in pairs]
 
     def _groups(self, pairs: Sequence[tuple[str, str]]) -> Iterator[_Group]:
         by_source: dict[str, list[str]] = {}
         for source, target in sorted(set(pairs)):
             by_source.setdefault(source, []).append(target)
-        texts = list({text for pair in pairs for text in pair})
-        ids = dict(zip(texts, self.subwords.encode(texts), strict=True))
-        for source, targets in by_source.items():
-            size = max(1, _TREE_TOKENS // max(len(ids[target]) for target in targets))
-            for start in range(0, len(targets), size):
-                part = targets[start : start + size]
+        texts = list({target for _, target in pairs})
+        ids = dict(zip(texts, self.codec.targets(texts), strict=True))
+        room = _TREE_TOKENS if self.replicas.copies[0][0][0].takes_trees else 0
+        sources = self.codec.sources(list(by_source))
+        for source_ids, (source, targets) in zip(sources, by_source.items(), strict=True):
+            size = max(1, room // max(len(ids[target]) for target in targets))
+            for part in chunks(targets, size):
                 encoded = [ids[target] for target in part]
-                yield _Group(ids[source], encoded, PrefixTree(encoded), [(source, t) for t in part])
+                yield _Group(source_ids, encoded, PrefixTree(encoded), [(source, t) for t in part])
 
-    def _score_batch(self, groups: list[_Group]) -> Iterator[Likelihood]:
-        place = self.placement
-        state = self.network.encode(*place.padded([group.source for group in groups]))
-        previous, real = place.padded([group.tree.previous for group in groups])  # (B, nodes)
-        depths, _ = place.padded([group.tree.depths for group in groups])
-        mask = None
-        if any(len(group.targets) > 1 for group in groups):
-            last, _ = place.padded([group.tree.last_descendants for group in groups])
-            nodes = torch.arange(last.shape[1], device=place.device)
-            last = torch.maximum(last, nodes)  # padding sees itself, so no row is all masked
-            mask = ((nodes <= nodes[:, None]) & (nodes[:, None] <= last[:, None, :]))[:, None]
-        states = self.network.decode(previous, depths, state, mask)[real]
-        logprobs = self.network.log_probabilities(states)  # (all nodes, V)
 
-        starts = np.cumsum([0, *(len(group.tree) for group in groups)])
-        rows = [np.add(p, s) for g, s in zip(groups, starts, strict=False) for p in g.tree.paths]
-        tokens, real = place.padded([target for group in groups for target in group.targets])
-        picked = logprobs[place.padded(rows)[0], tokens].masked_fill(~real, 0)
-        return map(Likelihood, picked.sum(1, dtype=torch.float64).tolist(), map(len, rows))
+def _score(
+    networks: Sequence[Network[Any]], place: Placement, groups: Sequence[_Group]
+) -> list[list[Likelihood]]:
+    (network,) = networks
+    state = network.encode(*place.padded([group.source for group in groups]))
+    previous, real = place.padded([group.tree.previous for group in groups])  # (B, nodes)
+    depths, _ = place.padded([group.tree.depths for group in groups])
+    mask = None
+    if any(len(group.targets) > 1 for group in groups):
+        last, _ = place.padded([group.tree.last_descendants for group in groups])
+        nodes = torch.arange(last.shape[1], device=place.device)
+        last = torch.maximum(last, nodes)  # padding sees itself, so no row is all masked
+        mask = ((nodes <= nodes[:, None]) & (nodes[:, None] <= last[:, None, :]))[:, None]
+    states = network.decode(previous, depths, state, mask)[real]
+    logprobs = network.log_probabilities(states)  # (all nodes, V)
+
+    starts = np.cumsum([0, *(len(group.tree) for group in groups)])
+    rows = [np.add(p, s) for g, s in zip(groups, starts, strict=False) for p in g.tree.paths]
+    tokens, real = place.padded([target for group in groups for target in group.targets])
+    picked = logprobs[place.padded(rows)[0], tokens].masked_fill(~real, 0)
+    found = map(Likelihood, picked.sum(1, dtype=torch.float64).tolist(), map(len, rows))
+    return [list(islice(found, len(group.targets))) for group in groups]

@@ -1,28 +1,19 @@
 """Beam search and sampling over a batch. N is the unfinished sentences, K the beam."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from paratune.engines.protocols import Search
-from paratune.engines.subwords import EOS
 from paratune.engines.torch.ensemble import Ensemble
-
-
-class Finished(NamedTuple):
-    ids: list[int]  # without EOS
-    logprob: float
-
-    def score(self, length_penalty: float) -> float:
-        return float(self.logprob / (len(self.ids) + 1) ** length_penalty)
+from paratune.engines.translating import Finished
 
 
 def beam_search(ensemble: Ensemble, sentences: int, search: Search) -> list[list[Finished]]:
     """For each sentence, all the hypotheses that ended within the beam."""
-    width, device = max(search.beam, search.nbest), ensemble.device
+    width, device = search.width, ensemble.device
     finished: list[list[Finished]] = [[] for _ in range(sentences)]
     best = [-np.inf] * sentences
     active = list(range(sentences))
@@ -30,7 +21,7 @@ def beam_search(ensemble: Ensemble, sentences: int, search: Search) -> list[list
     prefixes = torch.zeros(sentences, 1, dtype=torch.long, device=device)  # (N * K, 1 + length)
     while True:
         totals_after, rows, tokens = _extend(totals, ensemble.step(prefixes[:, -1]), 2 * width)
-        ending = (tokens[:, :width] == EOS) & totals_after[:, :width].isfinite()
+        ending = (tokens[:, :width] == ensemble.eos) & totals_after[:, :width].isfinite()
         for row, ids, logprob in zip(
             ending.nonzero()[:, 0].tolist(),
             prefixes[rows[:, :width][ending], 1:].tolist(),
@@ -40,7 +31,7 @@ def beam_search(ensemble: Ensemble, sentences: int, search: Search) -> list[list
             finished[active[row]].append(hypothesis := Finished(ids, logprob))
             best[active[row]] = max(best[active[row]], hypothesis.score(search.length_penalty))
 
-        totals_after.masked_fill_(tokens == EOS, -torch.inf)
+        totals_after.masked_fill_(tokens == ensemble.eos, -torch.inf)
         totals, alive = totals_after.topk(min(width, tokens.shape[1]))
         leaders = (totals[:, 0] / prefixes.shape[1] ** search.length_penalty).tolist()
         going = [
@@ -83,7 +74,7 @@ def sample(
         for row, (sentence, token) in enumerate(zip(active, tokens.tolist(), strict=True)):
             ids, logprob = results[sentence]
             results[sentence] = Finished(ids, logprob + chosen[row])
-            if token != EOS:
+            if token != ensemble.eos:
                 ids.append(token)
                 going.append(row)
         if not going:

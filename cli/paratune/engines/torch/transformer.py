@@ -1,14 +1,24 @@
-"""The encoder and decoder, with one embedding matrix for both and for the output."""
+"""The encoder and decoder, as Marian computes them."""
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from paratune.engines.architecture import Architecture
-from paratune.engines.torch.layers import DecoderLayer, Dropout, EncoderLayer, KeysValues
+from paratune.engines.marian_folder import WEIGHTS
+from paratune.engines.torch.layers import (
+    NORM_EPSILON,
+    DecoderLayer,
+    Dropout,
+    EncoderLayer,
+    KeysValues,
+)
+from paratune.engines.torch.loss import output_loss
+from paratune.engines.torch.network import Network
 
 
 @dataclass
@@ -26,14 +36,25 @@ class DecoderState:
             self.source = [memory.select(sentences) for memory in self.source]
 
 
-class Transformer(nn.Module):
+class Transformer(Network[DecoderState]):
     frequencies: Tensor
+    takes_trees = True
 
-    def __init__(self, shape: Architecture, vocabulary_size: int, dropout: float = 0.0) -> None:
+    def __init__(self, shape: Architecture, sizes: tuple[int, int], dropout: float = 0.0) -> None:
+        """`sizes` are those of the source's and the target's vocabulary."""
         super().__init__()
         self.shape = shape
-        self.embedding = nn.Parameter(torch.empty(vocabulary_size, shape.width))
-        self.output_bias = nn.Parameter(torch.zeros(vocabulary_size))
+        names = shape.embedding_names()
+        matrices = {
+            name: nn.Parameter(torch.empty(size, shape.width))
+            for name, size in zip(names, (*sizes, sizes[1]), strict=True)
+        }
+        self.source_embedding, self.embedding, self.output = (matrices[name] for name in names)
+        self.output_bias = nn.Parameter(torch.zeros(sizes[1]))
+        self.encoder_top, self.decoder_top = (
+            nn.LayerNorm(shape.width, NORM_EPSILON) if shape.pre_norm else nn.Identity()
+            for _ in range(2)
+        )
         self.dropout = Dropout(dropout)
         self.encoder = [EncoderLayer(shape, dropout) for _ in range(shape.encoder_layers)]
         self.decoder = [DecoderLayer(shape, dropout) for _ in range(shape.decoder_layers)]
@@ -52,19 +73,18 @@ class Transformer(nn.Module):
                     nn.init.zeros_(linear.bias)
 
     def encode(self, source: Tensor, real: Tensor) -> DecoderState:
-        """`source` is (B, S) ids, and `real` marks those that are not padding."""
         mask = real[:, None, None, :]
         positions = torch.arange(source.shape[1], device=source.device)
-        x = self._with_positions(F.embedding(source, self.embedding), positions)
+        x = self._with_positions(F.embedding(source, self.source_embedding), positions)
         for layer in self.encoder:
             x = layer.feed_forward(layer.attention(x, mask)[0])
+        x = self.encoder_top(x)
         memories = [layer.source_attention.remember(x) for layer in self.decoder]
         return DecoderState(mask, memories, [None] * len(memories))
 
     def decode(
         self, previous: Tensor, positions: Tensor, state: DecoderState, mask: Tensor | None = None
     ) -> Tensor:
-        """(B, T, D) states that predict the token at each position from the one before it."""
         # Marian has no start token: position 0 reads a zero vector.
         embedded = F.embedding(previous, self.embedding) * (positions > 0)[..., None]
         x = self._with_positions(embedded, positions)
@@ -72,11 +92,20 @@ class Transformer(nn.Module):
             x, state.past[index] = layer.attention(x, mask, state.past[index])
             x = layer.source_attention(x, state.source[index], state.source_mask)
             x = layer.feed_forward(x)
-        return x
+        states: Tensor = self.decoder_top(x)
+        return states
 
     def log_probabilities(self, states: Tensor) -> Tensor:
-        logits = F.linear(states, self.embedding, self.output_bias)
+        logits = F.linear(states, self.output, self.output_bias)
         return F.log_softmax(logits, -1, dtype=torch.float32)
+
+    def loss(self, states: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return output_loss(states, self.output, self.output_bias, targets, smoothing)
+
+    def save(self, folder: Path) -> None:
+        from paratune.engines.torch.conversion import to_checkpoint
+
+        to_checkpoint(self).save(folder / WEIGHTS)
 
     def _with_positions(self, embedded: Tensor, positions: Tensor) -> Tensor:
         angles = positions[..., None] * self.frequencies

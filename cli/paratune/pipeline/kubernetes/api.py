@@ -28,7 +28,7 @@ class Api:
 
     def __init__(self) -> None:
         settings = client.Configuration()
-        config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
+        config.load_incluster_config(settings)
         # Every call here may be repeated, since creating a Job twice is a harmless conflict.
         settings.retries = Retry(
             total=10, backoff_factor=1, backoff_max=30, allowed_methods=None,

@@ -46,6 +46,8 @@ def image_for(step: Step, controller_image: str) -> str:
     command = step.fields.command.split()[0]
     if step.fields.kubernetes.image or command not in _HAVE_AN_IMAGE:
         return step.fields.kubernetes.image or controller_image
+    if step.fields.options.get("engine") == "marian":
+        command = "marian"
     before, found, after = controller_image.rpartition(_CONTROLLER_IMAGE)
     if not found or "@" in after:
         raise InputError(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from paratune.engines.models import Model
 from paratune.errors import InputError
 from paratune.pipeline.kubernetes.jobs import image_for
 from paratune.pipeline.kubernetes.limits import Limits
@@ -33,7 +34,7 @@ def require_bucket(plan: Plan) -> None:
         raise InputError(f"--out {plan.out}: on Kubernetes this is a URL, such as s3://BUCKET/run.")
     for name, task in plan.tasks.items():
         paths = (side for item in task.inputs() for p in item.paths() for side in p.split("::"))
-        for path in paths:
+        for path in (path for path in paths if not Model(path).hub_name()):
             if "://" not in path:
                 raise InputError(f"Step {name}: pods cannot see {path}. Put it in a bucket.")
             locate(path)  # refuses a URL with credentials in it

@@ -1,0 +1,66 @@
+"""Between text and a model's ids. Every engine is handed ids, so all see the same input."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+_SENTENCE_ENDS = tuple(".!?;。！？；।؟")
+LANGUAGE_TAG = re.compile(r">>[\w-]+<<")  # picks the target language of an OPUS-MT model
+
+
+class Codec(ABC):
+    eos: int
+    start: list[int]  # what the decoder reads before its first choice
+    banned: list[int]  # never generated
+    size: int  # above every id
+    positions: int = 4096  # the longest sequence that the model takes
+
+    @abstractmethod
+    def source_words(self, texts: Sequence[str]) -> list[list[int]]:
+        """Without special tokens."""
+
+    @abstractmethod
+    def target_words(self, texts: Sequence[str]) -> list[list[int]]: ...
+
+    @abstractmethod
+    def source_pieces(self, ids: Sequence[int]) -> list[str]: ...
+
+    @abstractmethod
+    def source_prefix(self) -> list[int]:
+        """A task or language that each source begins with."""
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> str: ...
+
+    @abstractmethod
+    def identity(self) -> object:
+        """Equal for models that can form an ensemble."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    def sources(self, texts: Sequence[str]) -> list[list[int]]:
+        return [self._source(ids) for ids in self.source_words(texts)]
+
+    def targets(self, texts: Sequence[str]) -> list[list[int]]:
+        room = self.positions - len(self.start)
+        return [[*ids[:room], self.eos] for ids in self.target_words(texts)]
+
+    def source_parts(self, ids: list[int], limit: int) -> list[list[int]]:
+        """Sources of at most `limit` subwords, cut after a sentence or else a word."""
+        limit = min(limit, self.positions - len(self.source_prefix()) - 2)
+        parts, start = [], 0
+        while len(ids) - start > limit:
+            pieces = self.source_pieces(ids[start : start + limit + 1])
+            cuts = range(limit, 0, -1)
+            sentence = next((c for c in cuts if pieces[c - 1].endswith(_SENTENCE_ENDS)), 0)
+            cut = sentence or next((c for c in cuts if pieces[c].startswith("▁")), limit)
+            parts.append(ids[start : start + cut])
+            start += cut
+        first, *others = [*parts, ids[start:]]
+        tag = ids[:1] if others and LANGUAGE_TAG.fullmatch(self.source_pieces(ids[:1])[0]) else []
+        return [self._source(part) for part in (first, *(tag + part for part in others))]
+
+    def _source(self, ids: list[int]) -> list[int]:
+        return [*(self.source_prefix() + ids)[: self.positions - 1], self.eos]

@@ -1,0 +1,1 @@
+"""CTranslate2: the fastest way to run one model."""

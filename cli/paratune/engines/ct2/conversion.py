@@ -1,0 +1,68 @@
+"""Converts a model once, and keeps the result in the cache."""
+
+import logging
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+
+from paratune.engines.codec import Codec
+from paratune.engines.models import Model
+from paratune.engines.subwords import MarianCodec
+from paratune.storage.download import cache_folder
+from paratune.storage.task import digest
+
+logger = logging.getLogger(__name__)
+_LAYOUT = 1  # raise it when the conversion changes
+
+
+def converted(model: Model, codec: Codec) -> Path:
+    """Its tokens are the codec's ids, written as numbers."""
+    identity = [_LAYOUT, ctranslate2.__version__, model.fingerprint()]
+    if model.hub_name():
+        from paratune.engines.huggingface.pretrained import Pretrained
+
+        identity.append(Pretrained(model).revision)
+    folder = cache_folder() / "ctranslate2" / digest(identity)[:24]
+    if folder.exists():
+        return folder
+    logger.info("Converting %s for CTranslate2", model)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as drafts:
+        draft = Path(drafts, "model")
+        _save(_spec(model, codec), codec, draft)
+        with suppress(OSError):  # another process was quicker
+            draft.rename(folder)
+    return folder
+
+
+def _spec(model: Model, codec: Codec) -> Any:
+    if not isinstance(codec, MarianCodec):
+        from paratune.engines.ct2 import from_huggingface
+
+        return from_huggingface.build_spec(model)
+    from paratune.engines.checkpoint import Checkpoint
+    from paratune.engines.ct2.from_marian import build_spec
+
+    sizes = len(codec.source), len(codec.target)
+    return build_spec(Checkpoint.load(model.marian_files().weights, *sizes), codec.positions)
+
+
+def _save(spec: Any, codec: Codec, folder: Path) -> None:
+    (source,), target = spec.get_source_vocabulary_size(), spec.get_target_vocabulary_size()
+    # In place of the converter's own, which for M2M100 lacks the languages.
+    spec._vocabularies = {"source": [], "target": []}
+    spec.register_source_vocabulary(list(map(str, range(source))))
+    spec.register_target_vocabulary(list(map(str, range(target))))
+    config = spec.config
+    config.bos_token = config.eos_token = str(codec.eos)
+    config.unk_token = str(codec.banned[0])
+    # OPUS-MT starts from a padding token, which the conversion removes; its embedding was zero.
+    config.decoder_start_token = str(codec.start[0] if codec.start[0] < target else codec.eos)
+    config.add_source_bos = config.add_source_eos = False
+    spec.validate()
+    spec.optimize()
+    folder.mkdir()
+    spec.save(str(folder))

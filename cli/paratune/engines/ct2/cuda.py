@@ -1,0 +1,17 @@
+"""On a GPU CTranslate2 needs cuBLAS 12, whichever version torch has brought."""
+
+import ctypes
+import sysconfig
+from contextlib import suppress
+from pathlib import Path
+
+from paratune.engines.protocols import Unavailable
+
+
+def require_cublas() -> None:
+    """Loads it, so that CTranslate2 finds it also where only pip has installed it."""
+    for folder in (Path(sysconfig.get_path("platlib"), "nvidia/cublas/lib"), Path()):
+        with suppress(OSError):
+            ctypes.CDLL(str(folder / "libcublas.so.12"), ctypes.RTLD_GLOBAL)
+            return
+    raise Unavailable("On a GPU ctranslate2 needs cuBLAS 12: pip install nvidia-cublas-cu12.")

@@ -1,0 +1,21 @@
+"""CTranslate2's own converter, given a model that was loaded without pickles or remote code."""
+
+from typing import Any
+
+from ctranslate2.converters import TransformersConverter
+
+from paratune.engines.huggingface.pretrained import Pretrained
+from paratune.engines.models import Model
+
+
+def build_spec(model: Model) -> Any:
+    pretrained = Pretrained(model)
+
+    class Converter(TransformersConverter):  # type: ignore[misc]
+        def load_model(self, *_arguments: Any, **_options: Any) -> Any:
+            return pretrained.network("AutoModelForSeq2SeqLM")
+
+        def load_tokenizer(self, *_arguments: Any, **_options: Any) -> Any:
+            return pretrained.tokenizer()
+
+    return Converter(pretrained.name)._load()

@@ -1,0 +1,70 @@
+"""The machine's cores and GPUs, found without loading any engine."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from paratune.engines.protocols import Runtime
+from paratune.errors import InputError, ParatuneError
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Devices(NamedTuple):
+    kind: str  # cpu or cuda
+    indices: list[int]  # one worker each
+
+    @classmethod
+    def choose(cls, names: str, gpus: int) -> "Devices":
+        if names == "auto" or (names == "cuda" and gpus):
+            return cls("cuda", list(range(gpus))) if gpus else cls("cpu", [0])
+        listed, cards = names.split(","), [f"cuda:{index}" for index in range(gpus)]
+        if set(listed) == {"cpu"}:
+            return cls("cpu", [0] * len(listed))
+        if not set(listed) <= set(cards):
+            found = ", ".join(["cpu", *cards])
+            raise InputError(f"--device {names} is not available. Found: {found}.")
+        return cls("cuda", [cards.index(name) for name in dict.fromkeys(listed)])
+
+    def __str__(self) -> str:
+        return self.kind if len(self.indices) == 1 else f"{len(self.indices)} x {self.kind}"
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def threads_for(runtime: Runtime) -> int:
+    variable = os.environ.get("OMP_NUM_THREADS", "")
+    return runtime.threads or (int(variable) if variable.isdecimal() else 0) or usable_cores()
+
+
+def visible_gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in visible.split(",") if name not in ("", "-1")]
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True)
+    return [] if listed.returncode else listed.stdout.split()
+
+
+def halving(compute: Callable[[Sequence[T]], list[U]], batch: Sequence[T]) -> list[U]:
+    """Computes the batch, or its halves in turn if the device runs out of memory."""
+    try:
+        return compute(batch)
+    except RuntimeError as error:
+        if "out of memory" not in str(error):
+            raise
+        if len(batch) == 1:
+            raise ParatuneError(
+                "A single sentence does not fit in the GPU. Lower --beam, --nbest or --max-length."
+            ) from error
+    # Only here, outside the handler, has the failed attempt's memory been let go.
+    middle = len(batch) // 2
+    return halving(compute, batch[:middle]) + halving(compute, batch[middle:])

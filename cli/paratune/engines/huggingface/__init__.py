@@ -1,0 +1,1 @@
+"""Hugging Face models: their tokenisers, and their networks for the torch engine."""

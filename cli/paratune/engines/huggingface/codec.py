@@ -1,0 +1,110 @@
+"""A Hugging Face tokeniser, with the prefix or language codes that its family of models needs."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from paratune.corpus.languages import Languages
+from paratune.corpus.lines import one_line
+from paratune.engines.codec import Codec
+from paratune.engines.huggingface.pretrained import Pretrained
+from paratune.engines.models import Model
+from paratune.errors import InputError, unknown_name
+
+_FAMILIES = ("marian", "m2m_100", "t5", "mt5")
+_NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
+
+
+class HuggingFaceCodec(Codec):
+    def __init__(self, model: Model, languages: Languages | None) -> None:
+        pretrained = Pretrained(model)
+        config = pretrained.config
+        if config.model_type not in _FAMILIES:
+            raise InputError(
+                f"{model} is of the type {config.model_type}. OPUS-MT, T5, M2M100 and NLLB models "
+                "can translate, and a causal language model can be an --lm."
+            )
+        self._model, self._tokenizer = model, pretrained.tokenizer()
+        self._vocabulary: dict[str, int] = self._tokenizer.get_vocab()
+        self.eos, self.start = self._tokenizer.eos_token_id, [config.decoder_start_token_id]
+        self.banned = [self._tokenizer.unk_token_id, self._tokenizer.pad_token_id]
+        self.size = config.vocab_size
+        self.positions = getattr(config, "max_position_embeddings", self.positions)
+        self._prefix: list[int] = []
+        if config.model_type == "marian":
+            self._prefix = self._target_tag(languages)
+        elif languages is None:
+            raise InputError(f"{model} knows several languages. Give --src-lang and --tgt-lang.")
+        elif config.model_type == "m2m_100":
+            self._prefix = [self._language_token(languages.source)]
+            self.start.append(self._language_token(languages.target))
+        else:
+            task = f"translate {_name(languages.source)} to {_name(languages.target)}:"
+            (self._prefix,) = self.source_words([task])
+
+    def source_words(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._words("text", texts)
+
+    def target_words(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._words("text_target", texts)
+
+    def source_pieces(self, ids: Sequence[int]) -> list[str]:
+        return list(self._tokenizer.convert_ids_to_tokens(ids))
+
+    def source_prefix(self) -> list[int]:
+        return self._prefix
+
+    def decode(self, ids: Sequence[int]) -> str:
+        options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+        return one_line(self._tokenizer.decode(list(ids), **options)).strip()
+
+    def identity(self) -> object:
+        return self._vocabulary, self._prefix, self.start, self.size
+
+    def save(self, folder: Path) -> None:
+        self._tokenizer.save_pretrained(folder)
+
+    def _words(self, side: str, texts: Sequence[str]) -> list[list[int]]:
+        if not texts:
+            return []
+        # A </s> in the user's text is text.
+        options = {"add_special_tokens": False, "split_special_tokens": True}
+        return list(self._tokenizer(**{side: list(map(one_line, texts))}, **options)["input_ids"])
+
+    def _language_token(self, code: str) -> int:
+        nllb = {token: i for token, i in self._vocabulary.items() if _NLLB_CODE.fullmatch(token)}
+        known: dict[str, int] = nllb or getattr(self._tokenizer, "lang_code_to_id", {})
+        return known[self._closest(code, list(known))]
+
+    def _target_tag(self, languages: Languages | None) -> list[int]:
+        """Without languages, each line of a multilingual model's input brings its own tag."""
+        known = [token[2:-2] for token in self._vocabulary if re.fullmatch(">>.+<<", token)]
+        if not (known and languages):
+            return []
+        return [self._vocabulary[f">>{self._closest(languages.target, known)}<<"]]
+
+    def _closest(self, code: str, known: list[str]) -> str:
+        """The model's own code, such as deu_Latn for de."""
+        if code in known:
+            return code
+        wanted = _language(code).maximize()
+        for candidate in sorted(known):
+            found = _language(candidate).maximize()
+            if (found.language, found.script) == (wanted.language, wanted.script):
+                return candidate
+        raise InputError(f"{self._model}: {unknown_name('language', code, sorted(known))}")
+
+
+def _language(code: str) -> Any:
+    from langcodes import Language
+    from langcodes.tag_parser import LanguageTagError
+
+    try:
+        return Language.get(code).prefer_macrolanguage()
+    except LanguageTagError:
+        return Language.make(code)
+
+
+def _name(code: str) -> str:
+    return str(_language(code).language_name())

@@ -1,0 +1,1 @@
+"""The Marian toolkit, run as a program."""

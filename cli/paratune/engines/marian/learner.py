@@ -1,0 +1,186 @@
+"""Training with Marian, under the same loop as torch.
+
+The loop deals the data, validates and saves. Its updates are collected into a stretch, and Marian
+makes one pass over each stretch, going on from its own checkpoint. Marian cuts the stretch into
+batches of the same mean size, so it makes about as many updates as it was given.
+"""
+
+import json
+import math
+import re
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from paratune.engines.checkpoint import count_parameters
+from paratune.engines.codec import Codec
+from paratune.engines.learning import (
+    ADAM_BETAS,
+    ADAM_EPSILON,
+    MAX_GRADIENT_NORM,
+    Batch,
+    Interrupted,
+    Learning,
+    NewModel,
+)
+from paratune.engines.marian.inference import MarianModels
+from paratune.engines.marian.process import Marian, as_words
+from paratune.engines.marian_folder import WEIGHTS
+from paratune.engines.models import Model
+from paratune.engines.protocols import Runtime, Scorer, Translator
+from paratune.engines.translating import LineTranslator
+from paratune.stopping import stop_requested
+from paratune.storage.local import LocalPath
+from paratune.storage.task import digest
+
+_STRETCH = 1000  # updates at most; the state can be saved only in between
+_PROGRESS, _BEST, _STATE = f"{WEIGHTS}.progress.yml", "best.npz", "state.json"
+_PAIRS = ["stretch.source", "stretch.target"]
+_UPDATE = re.compile(r"Up\. (\d+) : Sen\. \S+ : Cost (\S+)")
+
+
+@dataclass
+class _Stretch:
+    first: int = 0  # updates before it
+    updates: int = 0
+    batches: int = 0
+    source_tokens: int = 0
+    begun: bool = False
+
+
+class MarianLearner:
+    def __init__(
+        self,
+        start: Model | NewModel,
+        codec: Codec,
+        learning: Learning,
+        runtime: Runtime,
+        scratch: Path,
+    ) -> None:
+        # Under a new name each time, since a killed run's Marian may still be writing to the old.
+        self._folder = Path(tempfile.mkdtemp(dir=scratch))
+        self._marian, self._codec = Marian(self._folder, codec, runtime), codec
+        self._learning, self._stretch, self._losses = learning, _Stretch(), list[float]()
+        self.use = self._marian.use
+        self.on_step: Callable[[int], None] = lambda _: None
+        self._shape: dict[str, Any] = {}
+        if isinstance(start, NewModel):
+            options = start.architecture.marian_options(*self._marian.sizes)
+            self._shape = {name: value for name, value in options.items() if value != ""}
+            self._shape["transformer-depth-scaling"] = True
+        else:
+            self._marian.check(weights := start.marian_files().weights)
+            shutil.copyfile(weights.local(), self._folder / WEIGHTS)
+
+    def update(self, batches: Sequence[Batch], step: int) -> None:
+        for side, name in enumerate(_PAIRS):
+            with (self._folder / name).open("a") as file:
+                file.writelines(f"{words}\n" for b in batches for words in as_words(b[side]))
+        self._stretch.updates += 1
+        self._stretch.batches += len(batches)
+        self._stretch.source_tokens += sum(len(row) for sources, _ in batches for row in sources)
+        if self._stretch.updates == _STRETCH:
+            self._train()
+
+    def take_mean_loss(self) -> float:
+        self._train()
+        losses, self._losses = self._losses, []
+        return sum(losses) / max(1, len(losses))
+
+    def finish_interrupted(self) -> None:
+        if self._stretch.begun:
+            self._train()
+
+    def averaged(self) -> tuple[Scorer, Translator]:
+        models = MarianModels(self._marian, [WEIGHTS], self._codec)
+        return models, LineTranslator(self._codec, models)
+
+    def mark_best(self) -> None:
+        shutil.copyfile(self._folder / WEIGHTS, self._folder / _BEST)
+
+    def save_best(self, folder: Path) -> int:
+        shutil.copyfile(self._folder / _BEST, folder / WEIGHTS)
+        return count_parameters(LocalPath(folder / WEIGHTS))
+
+    def save_state(self, path: Path, position: dict[str, Any]) -> None:
+        state = {"position": position, "stretch": asdict(self._stretch), "losses": self._losses}
+        (self._folder / _STATE).write_text(json.dumps(state))
+        with tarfile.open(path, "w") as archive:
+            archive.add(self._folder, ".")
+
+    def restore_state(self, path: Path) -> dict[str, Any]:
+        with tarfile.open(path) as archive:
+            for member in archive:
+                if content := member.isfile() and archive.extractfile(member):
+                    with (self._folder / Path(member.name).name).open("wb") as file:
+                        shutil.copyfileobj(content, file)
+        state = json.loads((self._folder / _STATE).read_text())
+        self._stretch, self._losses = _Stretch(**state["stretch"]), state["losses"]
+        return dict(state["position"])
+
+    def close(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _train(self) -> None:
+        stretch, progress = self._stretch, self._folder / _PROGRESS
+        if not stretch.updates:
+            return
+        if not stretch.begun and progress.exists():
+            rewound = {"epochs": 1, "batches-epoch": 0, "samples": 0, "batches": stretch.first}
+            progress.write_text(yaml.safe_dump(yaml.safe_load(progress.read_text()) | rewound))
+        stretch.begun = True
+        self._marian.run("train", self._options(), self._follow)
+        if yaml.safe_load(progress.read_text())["epochs"] == 1:
+            raise Interrupted
+        for name in _PAIRS:
+            (self._folder / name).unlink()
+        self._stretch = _Stretch(stretch.first + stretch.updates)
+
+    def _follow(self, line: str) -> bool:
+        if not (update := _UPDATE.search(line)):
+            return False  # before its first update, SIGTERM would end Marian without saving
+        self._losses.append(float(update[2]))
+        self.on_step(min(int(update[1]), self._stretch.first + self._stretch.updates))
+        return stop_requested()
+
+    def _options(self) -> dict[str, Any]:
+        learning, stretch = self._learning, self._stretch
+        return (
+            self._shape
+            | {
+                "model": WEIGHTS,
+                "train-sets": _PAIRS,
+                "after": "1e",
+                "shuffle": "batches",
+                "mini-batch-words": math.ceil(stretch.source_tokens / stretch.updates),
+                "mini-batch": 1000,  # times maxi-batch, the pairs that are sorted together
+                "maxi-batch": 1000,
+                "optimizer-delay": math.ceil(
+                    stretch.batches / stretch.updates / self._marian.workers
+                ),
+                "sync-sgd": True,
+                "data-threads": 1,
+                "cost-type": "ce-mean-words",
+                "optimizer-params": [*ADAM_BETAS, ADAM_EPSILON],
+                "clip-norm": MAX_GRADIENT_NORM,
+                "learn-rate": learning.learning_rate,
+                "lr-warmup": learning.warmup,
+                "lr-decay-inv-sqrt": [
+                    learning.decay_scale,
+                    learning.decay_scale - learning.earlier_steps,
+                ],
+                "label-smoothing": learning.label_smoothing,
+                "transformer-dropout": learning.dropout,
+                "exponential-smoothing": 1 - learning.ema_decay if learning.ema_decay else 0,
+                "seed": int(digest([learning.seed, stretch.first])[:7], 16) + 1,
+                "disp-freq": 1,
+                "save-freq": "1Gu",
+                "overwrite": True,
+            }
+        )

@@ -1,0 +1,91 @@
+"""Runs Marian in a folder of its own. It gets ids written as words, so no text can upset it."""
+
+import re
+import signal
+import subprocess
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from paratune.corpus.lines import write_lines
+from paratune.engines.checkpoint import read_options, require_sizes
+from paratune.engines.codec import Codec
+from paratune.engines.hardware import Devices, threads_for, visible_gpus
+from paratune.engines.marian.launcher import Options, find_launcher
+from paratune.engines.protocols import Runtime
+from paratune.engines.subwords import MarianCodec
+from paratune.errors import ParatuneError
+from paratune.storage.location import File
+from paratune.storage.workspace import EngineUse
+
+VOCABULARIES = ["source.ids", "target.ids"]
+_SPECIAL = ("</s>", "<unk>")
+_ERROR = re.compile(r"(?:^|\] )Error: (?!Aborted from)(.*)")
+
+
+def as_words(rows: Iterable[Iterable[int]]) -> Iterable[str]:
+    """Without EOS, which Marian adds."""
+    return (" ".join("<unk>" if i == 1 else str(i) for i in row if i) for row in rows)
+
+
+def as_ids(words: str) -> list[int]:
+    return [_SPECIAL.index(word) if word in _SPECIAL else int(word) for word in words.split()]
+
+
+class Marian:
+    def __init__(self, folder: Path, codec: Codec, runtime: Runtime) -> None:
+        assert isinstance(codec, MarianCodec)
+        self.folder, self._launcher = folder.absolute(), find_launcher(runtime)
+        self.sizes = len(codec.source), len(codec.target)
+        gpus = visible_gpus()
+        devices = Devices.choose(runtime.device, len(gpus))
+        self._gpus = gpus if devices.kind == "cuda" else []
+        self.workers = len(devices.indices) if self._gpus else threads_for(runtime)
+        half = runtime.precision == "float16"
+        self.use = EngineUse("marian", "float16" if half else "float32", str(devices))
+        # The workspace grows when it must, so a CPU need not begin with 2 GB a thread.
+        on_cpu = {"cpu-threads": self.workers, "workspace": 64}
+        hardware = {"devices": devices.indices, "fp16": half} if self._gpus else on_cpu
+        self._options = {"vocabs": VOCABULARIES, "max-length": codec.positions, **hardware}
+        for name, size in zip(VOCABULARIES, self.sizes, strict=True):
+            write_lines(self.folder / name, [*_SPECIAL, *map(str, range(2, size))])
+
+    def check(self, weights: File) -> None:
+        require_sizes(weights, read_options(weights), *self.sizes)
+
+    def run(
+        self, mode: str, options: Options, wants_stop: Callable[[str], bool] = lambda _: False
+    ) -> None:
+        """`wants_stop` is shown each line of the log. Training saves before it stops."""
+        command = self._launcher.command(
+            mode, {**self._options, **options}, self.folder, self._gpus
+        )
+        log, stopping = deque[str](maxlen=200), False
+        with subprocess.Popen(
+            command,
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            process_group=0,  # Ctrl-C would kill it before it could save
+        ) as process:
+            try:
+                for line in process.stdout or ():
+                    log.append(line.rstrip())
+                    if wants_stop(line) and not stopping:
+                        process.terminate()
+                        stopping = True
+            except BaseException:
+                process.terminate()  # which, unlike SIGKILL, docker passes on to its container
+                raise
+        if process.returncode and not (stopping and process.returncode == 128 + signal.SIGTERM):
+            raise ParatuneError(f"Marian failed to {mode}: {_cause(log, process.returncode)}")
+
+
+def _cause(log: Sequence[str], code: int) -> str:
+    if errors := [found[1] for found in map(_ERROR.search, log) if found]:
+        return "; ".join(dict.fromkeys(errors))
+    if code in (-signal.SIGKILL, 128 + signal.SIGKILL):
+        return "it was killed, perhaps for lack of memory."
+    return f"exit code {code}. " + " ".join(list(log)[-3:])

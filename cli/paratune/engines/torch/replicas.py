@@ -1,0 +1,67 @@
+"""Inference on every device that was given, each with its own copy of the models."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
+
+import torch
+from torch import nn
+
+from paratune.engines.hardware import halving
+from paratune.engines.protocols import Runtime
+from paratune.engines.torch.device import Placement, describe
+from paratune.storage.workspace import EngineUse
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Replicas:
+    copies: list[tuple[Sequence[Any], Placement]]
+
+    @classmethod
+    def place(cls, networks: Sequence[nn.Module], runtime: Runtime) -> Self:
+        first, *others = Placement.choose(runtime)
+        copies = [([copy.deepcopy(n).to(p.device).eval() for n in networks], p) for p in others]
+        return cls([([n.to(first.device).eval() for n in networks], first), *copies])
+
+    @property
+    def use(self) -> EngineUse:
+        return describe([placement for _, placement in self.copies])
+
+    @property
+    def batch_tokens(self) -> int:
+        """A GPU wants large batches, a CPU ones that stay in its cache."""
+        return 4096 if self.copies[0][1].device.type == "cpu" else 32768
+
+    def map(
+        self,
+        compute: Callable[[Sequence[Any], Placement, Sequence[T]], list[U]],
+        items: Sequence[T],
+        batches: Iterable[list[int]],
+    ) -> list[U]:
+        """A result for each item. Each batch of their positions goes to the next free device."""
+        idle: SimpleQueue[tuple[Sequence[Any], Placement]] = SimpleQueue()
+        for each in self.copies:
+            idle.put(each)
+
+        def run(batch: list[int]) -> Iterable[tuple[int, U]]:
+            networks, placement = idle.get()
+            try:
+                with torch.inference_mode(), placement.autocast():
+                    found = halving(
+                        partial(compute, networks, placement), [items[i] for i in batch]
+                    )
+                return zip(batch, found, strict=True)
+            finally:
+                idle.put((networks, placement))
+
+        with ThreadPoolExecutor(len(self.copies)) as pool:
+            each_batch = (pool.map if len(self.copies) > 1 else map)(run, batches)
+            results = dict(pair for pairs in each_batch for pair in pairs)
+        return [results[index] for index in range(len(items))]
