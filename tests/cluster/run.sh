@@ -28,6 +28,7 @@ if [[ -n ${TEST_KUBECONFIG:-} ]]; then
 elif [[ -d $lab ]]; then
     "$lab/base-image.sh"
     build BUILD="$lab/infra.sh build"
+    [[ -z ${BUILD_ONLY:-} ]] || exit 0
     env "${settings[@]}" "TEST_RUN=$lab/infra.sh run" pytest tests/cluster/test_images.py
     trap '"$lab/cluster-down.sh"' EXIT
     "$lab/cluster-up.sh"

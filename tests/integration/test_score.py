@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support import EN_DE, lines, paratune, refusal, scores, write
+from support import EN_DE, attempt, lines, paratune, refusal, scores, write
 
 
 def systems(data, year):
@@ -116,3 +116,11 @@ def test_bad_input(files):
     assert "nowhere: no such file" in refusal("score", "nowhere", "--ref", "ref")
     assert "Did you mean 'new'?" in refusal("score", "new=a", "--ref", "ref", "--baseline", "neww")
     assert "Found: all" in refusal("score", "a", "--ref", "p@orig-en=ref")
+
+
+def test_causes_that_cannot_be_seen_are_named():
+    write("ref", "Bär", "b")
+    assert "at the end are empty" in refusal("score", "ref", "--ref", write("blank", "a", "b", " "))
+    assert "lone CRs" in refusal("score", write("mac", "a\rb"), "--src", "ref", "--ref", "ref")
+    outcome = attempt("score", write("nfd", "Ba\u0308r", "b"), "--ref", "ref")
+    assert "Warning: nfd has decomposed accents" in outcome.err

@@ -67,6 +67,10 @@ target-language="de"><body><trans-unit><source><g>Yes</g></source><target>Ja, "s
         ("a.tsv", 'de\ten\nJa, "so"\tYes', None),
         ("a.tsv", '7\tJa, "so"\tYes', ("3", "2")),
         ("a.csv", 'id,English,German\n7,Yes,"Ja, ""so"""', ("English", "German")),
+        ("a.tsv", '"de"\t"en"\n"Ja, ""so"""\t"Yes"', None),
+        ("a.csv", 'A title,\n\nde,en\n"Ja, ""so""", Yes', None),
+        ("a.csv", 'sep=;\nde;en\n"Ja, ""so""";Yes', None),
+        ("a.csv", 'Yes;"Ja, ""so"""', None),
         ("a.tmx", TMX, None),
         ("a.xlf", XLIFF, None),
     ],
@@ -80,7 +84,7 @@ def test_corpus_formats(name, content, columns):
     ("name", "content", "message"),
     [
         ("a.tsv", "a\tb\nc\td\te", "line 2"),
-        ("a.csv", "a;b", "--columns"),
+        ("a.csv", "a|b", "--columns"),
         ("a.tmx", TMX.replace("de-DE", "fr"), "EN-US, fr"),
         ("a.tmx", '<!DOCTYPE tmx [<!ENTITY a "b">]>' + TMX, "entities"),
     ],
@@ -121,3 +125,8 @@ def test_real_lists_are_read_whole(data, name):
     candidates = [c for entry in NBest(str(path)).entries() for c in entry.candidates]
     assert len(candidates) == path.read_bytes().count(b"\n")
     assert all(len(c.features) > 1 and "@@" not in c.text for c in candidates)
+
+
+def test_a_list_with_lone_crs_is_not_taken_for_one_candidate():
+    with pytest.raises(InputError, match="lone CRs"):
+        list(read_moses(["0 ||| a ||| x= 1 ||| 1\r1 ||| b ||| x= 1 ||| 1"], "list"))

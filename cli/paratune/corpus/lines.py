@@ -6,7 +6,7 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -133,6 +133,15 @@ def in_step(
             f"{first_name} has {first_count:,} lines but {second_name} has {second_count:,}, so "
             f"line {paired + 1:,} has no partner. Align the two, line for line."
         )
+
+
+def length_hint(lines: Sequence[str], expected: int) -> str:
+    """A sentence on why a file has another number of lines, where that can be seen."""
+    if len(lines) > expected and not "".join(lines[expected:]).strip():
+        return " Its extra lines at the end are empty."
+    if len(lines) < expected and any("\r" in line for line in lines):
+        return " It has lone CRs, and only LF ends a line."
+    return ""
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -55,6 +55,8 @@ def join_subwords(text: str) -> str:
 
 
 def _parse(line: str) -> tuple[int, Candidate]:
+    if re.search(r"\r\d+ \|\|\|", line):
+        raise ValueError("its lines end in lone CRs, and only LF ends a line")
     number, *fields = line.split(_BARS)
     # Counted from the right, since the text may hold ||| and alignments may follow the score.
     last = next((i for i in range(len(fields) - 1, 1, -1) if _is_number(fields[i])), None)

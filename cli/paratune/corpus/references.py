@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from paratune.corpus.lines import Reading
+from paratune.corpus.lines import Reading, length_hint
 from paratune.corpus.segments import WHOLE_SET, Origin, Segment, select_subset, subsets_of
 from paratune.corpus.texts import Text
 from paratune.errors import InputError, unknown_name
@@ -76,15 +76,15 @@ class Reference:
             segments = list(text.segments())
             covered = numbers if len(segments) == len(numbers) else range(len(origins))
             if len(segments) != len(covered):
-                raise self._mismatch(text, len(segments), origins, counterpart)
+                raise self._mismatch(text, [s.text for s in segments], origins, counterpart)
             lines = in_order_of([origins[number] for number in covered], segments, text)
             streams.append(lines if covered is numbers else [lines[n] for n in numbers])
         return AlignedReference(self.name, self.subset, numbers, streams)
 
     def _mismatch(
-        self, text: Text, count: int, origins: Sequence[Origin], counterpart: object
+        self, text: Text, lines: list[str], origins: Sequence[Origin], counterpart: object
     ) -> InputError:
-        subsets = subsets_of(origins)
+        subsets, count = subsets_of(origins), len(lines)
         problem = f"{text} has {count:,} lines but {counterpart} has {len(origins):,}"
         if self.subset != WHOLE_SET:
             problem += f", {len(subsets[self.subset]):,} of them {self.subset}"
@@ -92,6 +92,8 @@ class Reference:
         if fitting:
             specs = " or ".join(f"--ref {self.name}@{name}={text.path}" for name in fitting)
             return InputError(f"{problem}. If it covers only one subset, write {specs}")
+        if hint := length_hint(lines, len(subsets[self.subset])):
+            return InputError(f"{problem}.{hint}")
         return InputError(
             f"{problem}. Give one line per segment or, for a reference that covers only one "
             "original language, write NAME@orig-en=PATH and give --src as SGML."

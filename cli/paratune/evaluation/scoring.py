@@ -1,11 +1,14 @@
 """`score`: systems against references, on the whole test set and each original language."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import ClassVar
+from unicodedata import is_normalized
 
 from paratune.corpus.folders import require_kind
+from paratune.corpus.lines import length_hint
 from paratune.corpus.references import AlignedReference, Reference, System, in_order_of
 from paratune.corpus.segments import WHOLE_SET, Origin, subsets_of
 from paratune.corpus.texts import Text
@@ -18,6 +21,7 @@ from paratune.storage.result import Result, open_result
 from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Workspace
 
+logger = logging.getLogger(__name__)
 SCORES, TABLE, REPORT = "scores.json", "table.txt", "report.html"
 
 
@@ -68,6 +72,8 @@ def score(task: ScoreTask) -> Scores:
     origins, anchor = _test_set(task)
     outputs = [_output(system, origins, anchor) for system in task.systems]
     references = [reference.align(origins, anchor) for reference in task.references]
+    texts = [(system.name, output) for system, output in zip(task.systems, outputs, strict=True)]
+    _warn_of_decomposed([*texts, *((r.name, lines) for r in references for lines in r.streams)])
     found = Scores(dev_scores=task.dev_scores.load().scores if task.dev_scores else [])
     for name in dict.fromkeys(task.metrics):
         metric = task.metric_options.build(name)
@@ -116,10 +122,25 @@ def _output(system: System, origins: list[Origin], anchor: Text) -> list[str]:
     segments = list(system.text.segments())
     if len(segments) != len(origins):
         raise InputError(
-            f"{system.text} has {len(segments):,} lines but {anchor} has {len(origins):,}. "
+            f"{system.text} has {len(segments):,} lines but {anchor} has {len(origins):,}."
+            f"{length_hint([s.text for s in segments], len(origins))} "
             "Give one line per segment, empty ones too."
         )
     return in_order_of(origins, segments, system.text)
+
+
+def _warn_of_decomposed(texts: list[tuple[str, list[str]]]) -> None:
+    """Scores must equal sacreBLEU's, which takes a composed and a decomposed ä for two letters."""
+    whole = [(name, " ".join(lines)) for name, lines in texts]
+    names = [
+        n for n, text in whole if not is_normalized("NFC", text) and is_normalized("NFD", text)
+    ]
+    if 0 < len(names) < len(texts):
+        logger.warning(
+            "%s has decomposed accents (NFD), unlike the rest, which lowers the scores. "
+            "Save it as NFC.",
+            names[0],
+        )
 
 
 def _measure(

@@ -59,7 +59,7 @@ class Manifest(BaseModel):
     files: dict[FileName, StoredFile]
     counts: dict[str, Any]
     details: dict[str, Any]
-    engines: list[dict[str, str]]
+    engines: list[dict[str, str]] = []
     timings: Timings
     versions: dict[str, str]
 
