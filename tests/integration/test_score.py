@@ -124,3 +124,9 @@ def test_causes_that_cannot_be_seen_are_named():
     assert "lone CRs" in refusal("score", write("mac", "a\rb"), "--src", "ref", "--ref", "ref")
     outcome = attempt("score", write("nfd", "Ba\u0308r", "b"), "--ref", "ref")
     assert "Warning: nfd has decomposed accents" in outcome.err
+
+
+def test_an_output_folder_brings_its_languages_tokeniser():
+    corpus = f"{write('a.en', 'A cat.')}::{write('a.zh', '一只猫。')}"
+    paratune("select", "--data", corpus, "--src-lang", "en", "--tgt-lang", "zh", "--out", "out")
+    assert "tok:zh" in paratune("score", "out", "--ref", "a.zh")

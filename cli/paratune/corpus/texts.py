@@ -39,6 +39,13 @@ class Text(Input):
             raise InputError(f"{location} is XML. Give plain text or WMT's SGML here.")
         return map(Segment, read_lines(location, self.reading.encoding))
 
+    def recorded_language(self) -> str | None:
+        """The target language, which only an output folder knows."""
+        location = locate(self.path)
+        return (
+            None if location.is_file() else open_result(location).manifest.details.get("tgt_lang")
+        )
+
     def lines(self, side: Side = "target", language: str | None = None) -> Iterator[str]:
         return (segment.text for segment in self.segments(side, language))
 

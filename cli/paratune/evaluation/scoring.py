@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import ClassVar
 from unicodedata import is_normalized
@@ -75,8 +75,10 @@ def score(task: ScoreTask) -> Scores:
     texts = [(system.name, output) for system, output in zip(task.systems, outputs, strict=True)]
     _warn_of_decomposed([*texts, *((r.name, lines) for r in references for lines in r.streams)])
     found = Scores(dev_scores=task.dev_scores.load().scores if task.dev_scores else [])
+    recorded = (system.text.recorded_language() for system in task.systems)
+    language = task.metric_options.language or next(filter(None, recorded), None)
     for name in dict.fromkeys(task.metrics):
-        metric = task.metric_options.build(name)
+        metric = replace(task.metric_options, language=language).build(name)
         for reference in references:
             for row in _measure(task, metric, reference, outputs, origins):
                 if isinstance(row, Score):

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -88,15 +87,13 @@ def _translations(task: ReevaluateTask, watched: WatchedSet, history: History) -
 def _measure(
     task: ReevaluateTask, watched: WatchedSet, baseline: str, current: str
 ) -> Iterator[Measurement]:
-    languages = task.models[0].known_languages()
-    language = task.metric_options.language or (languages.target if languages else None)
     found = score(
         ScoreTask(
             systems=(System("baseline", Text(baseline)), System("current", Text(current))),
             references=watched.references,
             source=watched.source,
             metrics=task.metrics,
-            metric_options=replace(task.metric_options, language=language),
+            metric_options=task.metric_options,
             baseline="baseline",
             resampling=Resampling(bootstrap=0),
         )

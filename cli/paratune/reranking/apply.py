@@ -33,6 +33,8 @@ def apply_weights(task: ApplyTask, out: Out) -> Result:
         write_lines(workspace.files / TRANSLATIONS, (segment.text for segment in chosen))
         write_origins(workspace.files, (segment.origin for segment in chosen))
         workspace.counts["segments"] = len(chosen)
+        details = task.nbest.details()
+        workspace.details.update({k: details[k] for k in ("src_lang", "tgt_lang") if k in details})
 
     return produce(task, out, work)
 
