@@ -60,9 +60,15 @@ RUN --mount=type=secret,id=ca --mount=type=bind,from=compiled,source=/compiled,t
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     PATH=$PATH:/usr/local/nvidia/bin
 
+# buildah's cache does not look into a mount, and would hand a CUDA build the CPU's layer.
+FROM python AS wheel-list
+COPY --from=wheels / /wheels/
+RUN ls /wheels > /wheels.txt
+
 FROM text-libraries AS model-libraries
 # By default pip takes torch with CUDA. A CPU build comes from this index, or from `wheels`.
 ARG TORCH_INDEX
+COPY --from=wheel-list /wheels.txt /opt/paratune/
 RUN --mount=type=secret,id=ca --mount=type=bind,from=wheels,target=/wheels \
     with-ca pip install --find-links /wheels ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY --from=requirements /requirements/models.txt /opt/paratune/
@@ -73,8 +79,7 @@ RUN --mount=type=secret,id=ca python -c "import torch; exit(bool(torch.version.c
 
 FROM text-libraries AS marian-libraries
 COPY --from=requirements /requirements/marian.txt /opt/paratune/
-RUN --mount=type=secret,id=ca --mount=type=bind,from=wheels,target=/wheels \
-    with-ca pip install --find-links /wheels -r /opt/paratune/marian.txt
+RUN --mount=type=secret,id=ca with-ca pip install -r /opt/paratune/marian.txt
 
 # This verifies the language identifier from `models`, or else downloads it.
 FROM scoring-libraries AS identifier

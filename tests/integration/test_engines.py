@@ -185,6 +185,7 @@ def test_marian_averages_an_ensemble_as_torch_does(marian, toy, pairs):
     ("options", "engine", "precision"),
     [
         ([], "ctranslate2", "float32"),
+        (["--threads", 2, "--beam", 1], "ctranslate2", "float32"),
         (["--shards", 2], "ctranslate2", "float32"),
         (["--precision", "int8"], "ctranslate2", "int8"),
         (["--precision", "bfloat16"], "torch", "bfloat16"),
@@ -238,3 +239,8 @@ def test_several_devices_and_a_full_one_give_the_same_translations(toy, pairs, m
     assert max(sizes) > 4 * room
     room = 0
     assert "A single sentence does not fit" in attempt(*command).err
+
+
+def test_ctranslate2_on_several_devices(toy):
+    command = "decode", "--model", toy.tuned, "--input", toy.data / "test-ende.en"
+    assert paratune(*command, "--device", "cpu,cpu") == paratune(*command)

@@ -12,7 +12,7 @@ from paratune.corpus.languages import Languages
 from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
-from support import EN_DE, lines, manifest, paratune, records, refusal, write, write_corpus
+from support import EN_DE, lines, manifest, missing, paratune, records, refusal, write, write_corpus
 
 T5, GPT2 = "google-t5/t5-small", "distilbert/distilgpt2"
 PAIRS = [("The man sees a car.", "Der Mann sieht ein Auto."), ("A woman buys books.", "Eine Frau.")]
@@ -21,6 +21,14 @@ SIZES = {
     "decoder_attention_heads": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32,
     "max_position_embeddings": 64, "init_std": 0.3, "scale_embedding": True,
 }  # fmt: skip
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _hub():
+    try:
+        transformers.AutoConfig.from_pretrained(T5)
+    except OSError:
+        missing("the Hugging Face hub cannot be reached")
 
 
 def subwords(toy, **options):
