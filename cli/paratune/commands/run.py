@@ -1,5 +1,6 @@
 import logging
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -99,7 +100,13 @@ def _bars(plan: "Plan") -> Iterator[Callable[["Record"], None]]:
         overall = bars.add_task("", total=len(plan.steps))
         shown = {n: bars.add_task(n, total=None, start=False, visible=False) for n in plan.steps}
 
+        drawn = 0.0
+
         def draw(record: "Record") -> None:
+            nonlocal drawn
+            if time.monotonic() - drawn < 0.5:  # the progress may have to come from a bucket
+                return
+            drawn = time.monotonic()
             done = sum(step.finished for step in record.steps.values())
             bars.update(overall, description=f"{done}/{len(plan.steps)} steps", completed=done)
             for name, bar in shown.items():

@@ -1,10 +1,10 @@
 """The machine's cores and GPUs, found without loading any engine."""
 
+import ctypes
 import os
-import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from paratune.engines.protocols import Runtime
@@ -44,14 +44,14 @@ def threads_for(runtime: Runtime) -> int:
 
 
 def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them."""
-    if not shutil.which("nvidia-smi"):
-        return []
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [name for name in visible.split(",") if name not in ("", "-1")]
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    listed = subprocess.run(query, capture_output=True, text=True)
-    return [] if listed.returncode else listed.stdout.split()
+    """As CUDA_VISIBLE_DEVICES names them. The driver is asked, as the engines will ask it."""
+    count = ctypes.c_int(0)
+    with suppress(OSError):
+        driver = ctypes.CDLL("libcuda.so.1")
+        if driver.cuInit(0) == 0:
+            driver.cuDeviceGetCount(ctypes.byref(count))
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return listed.split(",")[: count.value] if listed else list(map(str, range(count.value)))
 
 
 def halving(compute: Callable[[Sequence[T]], list[U]], batch: Sequence[T]) -> list[U]:

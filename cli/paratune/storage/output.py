@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from paratune import progress
-from paratune.errors import InputError
+from paratune.errors import InputError, ParatuneError
 from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
 from paratune.storage.location import Location
@@ -159,7 +159,8 @@ def _recording_progress(location: Location, part: str) -> Iterator[None]:
     folder = location / PARTIAL / _PROGRESS
 
     def record(state: progress.Progress) -> None:
-        (folder / f"{part}.json").write(json.dumps(asdict(state)).encode())
+        with suppress(ParatuneError, OSError):  # the work matters more than news of it
+            (folder / f"{part}.json").write(json.dumps(asdict(state)).encode())
 
     try:
         with progress.listening(record, 1 if isinstance(location, LocalPath) else 5):
