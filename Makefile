@@ -23,7 +23,7 @@ demo: .venv/.runtime
 	$(BIN)/paratune run demo --out runs/demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-long: install
 	$(BIN)/pytest --numprocesses 2 tests/long

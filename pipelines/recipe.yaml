@@ -13,6 +13,7 @@ parameters:
   test:
   dev_second:          # the second reference, as NAME[@SUBSET]=PATH
   test_second:
+  further_references: []           # of the test set
   second_system: opt-on-BLEUP      # the name of the reranker that is tuned on it
 
   vocab_size: 32000
@@ -248,7 +249,17 @@ steps:
     options:
       src: ${steps.test}
       tgt-lang: ${tgt}
-      ref: ["standard=${steps.test}", "${test_second}"]
+      ref: ["standard=${steps.test}", "${test_second}", "${further_references}"]
       baseline: opt-on-BLEU
       dev-scores: ${steps.dev-scores}
+      include:
+        bitext after CDS: ${steps.selected}
+        back-translation: ${steps.synthetic}
+        bitext: ${steps.bitext}
+        + CDS: ${steps.cds}
+        + BT: ${steps.bt}
+        + fine-tuning: ${steps.finetuned}
+        reverse: ${steps.reverse}
+        opt-on-BLEU: ${steps.ensemble-weights}
+        ${second_system}: ${steps.finetuned-weights}
     show: table.txt

@@ -15,7 +15,9 @@ parameters:
   forward: []     # more features, as [NAME=]MODEL
   backward: []
   lm: []
+  consensus: false
   metric: bleu
+  tuning: {}      # options of `rerank tune`, such as {folds: 5}
   compute: {}
   model_resources: {gpus: 1, cpus: 4, memory: 16Gi}
   kubernetes: {}
@@ -23,6 +25,8 @@ parameters:
   sets:
     - {name: dev, src: "${dev}", ref: ["${tune_on}", "${also_score}"]}
     - ${test_sets}
+  rerankers:
+    - {prefix: "", options: {ref: "${tune_on}"}}
 
 defaults:
   kubernetes: ${kubernetes}
@@ -42,19 +46,29 @@ steps:
         forward: ${forward}
         backward: ${backward}
         lm: ${lm}
+        consensus: ${consensus}
     resources: ${model_resources}
-  weights:
+  ${reranker.prefix}weights:
+    for: {reranker: "${rerankers}"}
     command: rerank tune
-    options: {nbest: "${steps.dev-features}", ref: "${tune_on}", metric: "${metric}"}
-  ${set.name}-translations:
-    for: {set: "${sets}"}
+    options:
+      - {nbest: "${steps.dev-features}", metric: "${metric}"}
+      - ${tuning}
+      - ${reranker.options}
+  ${reranker.prefix}${set.name}-translations:
+    for: {reranker: "${rerankers}", set: "${sets}"}
     command: rerank apply
-    options: {nbest: "${steps.${set.name}-features}", weights: "${steps.weights}"}
+    options: {nbest: "${steps.${set.name}-features}", weights: "${steps.${reranker.prefix}weights}"}
   ${set.name}-scores:
     for: {set: "${sets}"}
     command: score
     arguments:
       ${set.name} before: ${steps.${set.name}-nbest}
       ${set.name} tuned: ${steps.${set.name}-translations}
-    options: {ref: "${set.ref}", baseline: "${set.name} before", metric: "${metric}"}
+    options:
+      src: ${set.src}
+      ref: ${set.ref}
+      baseline: ${set.name} before
+      metric: ${metric}
+      include: ${steps.weights}
     show: table.txt

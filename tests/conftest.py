@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import shutil
 from functools import cached_property
 from pathlib import Path
 
@@ -33,6 +34,30 @@ def data():
     if not os.environ.get("PARATUNE_DATA"):
         missing("PARATUNE_DATA is not set")
     return Path(os.environ["PARATUNE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        missing("chromium is not on PATH")
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-quic", "--disable-gpu"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=offline)
+
+
+@pytest.fixture
+def page(browser):
+    """A test fails if its page raises an error or asks for anything but itself."""
+    problems = []
+    with browser.new_context() as context:
+        opened = context.new_page()
+        opened.on("pageerror", problems.append)
+        opened.on("console", lambda message: message.type == "error" and problems.append(message))
+        opened.on("request", lambda r: r.url.startswith(("file:", "blob:")) or problems.append(r))
+        yield opened
+    assert not problems
 
 
 class Toy:

@@ -72,6 +72,22 @@ def tarred(files):
     return content.getvalue()
 
 
+def test_the_experiments_data_passes_its_checksums(mirror, data):
+    items = downloads("submissions", "ratings", "news-samples")
+    for item in items:
+        content = (data / item.paths[0]).read_bytes()
+        labelled = b"lang,text\n" + b"".join(b"xx," + s + b"\n" for s in content.split(b"\n")[:-1])
+        mirror.serve(item.url, labelled if "leipzig" in item.paths[0] else content)
+    outcome = mirror.fetch("submissions", "ratings", "news-samples")
+    assert outcome.code == 0 and "No checksum" not in outcome.err
+    for name in ("wmt", "paraphrased"):
+        Path("d", name).symlink_to(data / name)
+    for pipeline in ("wmt-pool", "newstest-t5"):
+        assert "length-held BLEUP" in paratune(
+            "run", pipeline, "--set", "data=d", "--out", "out", "--dry-run"
+        )
+
+
 def test_real_files_pass_their_checksums_and_land_where_the_pipeline_reads_them(mirror, data):
     items = downloads(*COLLECTIONS["multi30k-all"], "paraphrased")
     for item in items:

@@ -10,7 +10,12 @@ from paratune.commands import cluster, fetch, reevaluate, run, status
 from paratune.commands.catalog import add_stages, new_app
 from paratune.commands.groups import with_groups
 from paratune.commands.prepared import Prepared
-from paratune.commands.printing import log_to_standard_error, showing_progress, summarise
+from paratune.commands.printing import (
+    log_to_standard_error,
+    print_message,
+    showing_progress,
+    summarise,
+)
 from paratune.errors import ParatuneError, Stopped
 from paratune.stopping import stop_on_signals
 from paratune.storage.result import Result
@@ -63,8 +68,8 @@ def main() -> None:
         print("Stopped. Run the same command again to go on.", file=sys.stderr)
         sys.exit(stop.exit_code)
     except ParatuneError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print_message(f"Error: {error}")
         sys.exit(error.exit_code)
     except OSError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print_message(f"Error: {error}")
         sys.exit(1)

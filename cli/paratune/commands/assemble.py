@@ -1,6 +1,15 @@
 from typing import Annotated
 
-from paratune.commands.options import Data, LanguagePair, Out, Seed, TableReading, count, option
+from paratune.commands.options import (
+    Data,
+    LanguagePair,
+    Out,
+    Seed,
+    Subset,
+    TableReading,
+    count,
+    option,
+)
 from paratune.commands.prepared import Prepared
 from paratune.corpus import assembling
 from paratune.corpus.parallel import Corpus
@@ -15,6 +24,7 @@ def select(
     take: Annotated[int | None, count("Keep only the next N.")] = None,
     sample: Annotated[int | None, count("Keep N of those, drawn at random.")] = None,
     seed: Seed = assembling.SelectTask.seed,
+    subset: Subset = assembling.SelectTask.subset,
 ) -> Prepared:
     """Concatenate corpora of any format, and keep all, a slice or a sample.
 
@@ -22,7 +32,7 @@ def select(
     paratune select --data memory.tmx --src-lang en --tgt-lang de --take 2000 --out dev
     """
     corpora = tuple(Corpus(path, languages, reading) for path in data)
-    task = assembling.SelectTask(corpora, languages, skip, take, sample, seed)
+    task = assembling.SelectTask(corpora, languages, skip, take, sample, seed, subset)
     return Prepared(task, lambda: assembling.select(task, out))
 
 

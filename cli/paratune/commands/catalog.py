@@ -1,6 +1,6 @@
 """The commands that can be steps of a pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,9 @@ from paratune.commands import (
     decode,
     demo_data,
     finetune,
+    human,
     lm,
+    paraphrase,
     rerank,
     score,
     train,
@@ -22,6 +24,15 @@ from paratune.commands import (
 from paratune.commands.groups import with_groups
 from paratune.errors import InputError
 from paratune.storage.task import Task
+
+_GROUPS: dict[str, tuple[str, list[Callable[..., object]]]] = {
+    "rerank": (
+        "Rerank n-best lists with tuned feature weights.",
+        [rerank.pool, rerank.features, rerank.tune, rerank.apply],
+    ),
+    "paraphrase": ("Collect paraphrased references.", [paraphrase.export, paraphrase.import_]),
+    "human": ("Have people compare two systems.", [human.export, human.analyse]),
+}
 
 
 def new_app() -> typer.Typer:
@@ -50,10 +61,11 @@ def add_stages(app: typer.Typer) -> None:
         demo_data.demo_data,
     ):
         app.command()(with_groups(stage))
-    reranker = new_app()
-    for action in (rerank.features, rerank.tune, rerank.apply):
-        reranker.command()(with_groups(action))
-    app.add_typer(reranker, name="rerank", help="Rerank n-best lists with tuned feature weights.")
+    for name, (description, actions) in _GROUPS.items():
+        group = new_app()
+        for action in actions:
+            group.command(action.__name__.rstrip("_"))(with_groups(action))
+        app.add_typer(group, name=name, help=description)
 
 
 @cache

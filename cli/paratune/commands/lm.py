@@ -24,6 +24,7 @@ def lm(
     memory: Annotated[str, option("SIZE", "For lmplz to sort in.")] = LanguageModelTask.memory,
     prune: Annotated[int, count("Leave out 3-grams and longer ones seen N times or less.", 0)] = 0,
     binary: Annotated[bool, flag("--binary", "Write KenLM's trie instead of ARPA.")] = False,
+    paragraphs: Annotated[bool, flag("--paragraphs", "Split the lines into sentences.")] = False,
 ) -> Prepared:
     """Build a KenLM n-gram model for `rerank features`.
 
@@ -32,5 +33,7 @@ def lm(
     """
     texts = tuple(Text(path, reading) for path in text)
     vocabulary = None if vocab is None else VocabularyInput(vocab)
-    task = LanguageModelTask(texts, order, lang, vocabulary, estimator, memory, prune, binary)
+    task = LanguageModelTask(
+        texts, order, lang, vocabulary, estimator, memory, prune, binary, paragraphs
+    )
     return Prepared(task, lambda: build_language_model(task, out))

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from paratune.commands.groups import Group
 from paratune.corpus.languages import Languages
@@ -43,9 +43,14 @@ References = Annotated[
     ),
 ]
 Source = Annotated[str | None, option("TEXT", "The source text. SGML also gives origlang.")]
+Systems = Annotated[
+    list[str], Argument(metavar="[NAME=]SYSTEM...", help="Text, SGML or output folders.")
+]
+Subset = Annotated[str, option("NAME", "Only the segments of one original language: orig-en.")]
 Seed = Annotated[int, count("Seeds all random choices.", 0, max=2**32 - 1)]
 Force = Annotated[bool, flag("--force", "Replace what another command left in --out.")]
 Encoding = Annotated[str, option("NAME", "The encoding of your text files.")]
+Json = Annotated[bool, flag("--json", "Print JSON instead of a table.")]
 Moses = Annotated[bool, flag("--moses", "Also write the list in Moses' ||| format.")]
 
 

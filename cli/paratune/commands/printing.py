@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from paratune import progress
+from paratune.corpus.lines import printable
 from paratune.storage.result import Result
 
 if TYPE_CHECKING:
@@ -21,6 +22,11 @@ def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.buffer.flush()
 
 
+def print_message(message: str) -> None:
+    # sys.stderr is looked up each time, since a progress bar replaces it while it shows.
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
 def summarise(result: Result) -> None:
     counts = result.manifest.counts
     parts = [f"{name} {value:,}" for name, value in counts.items() if isinstance(value, int)]
@@ -32,8 +38,7 @@ def summarise(result: Result) -> None:
 class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
-        # sys.stderr is looked up each time, since a progress bar replaces it while it shows.
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print_message(prefix + record.getMessage())
 
 
 def log_to_standard_error() -> None:

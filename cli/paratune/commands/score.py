@@ -1,28 +1,32 @@
+from collections.abc import Callable
 from typing import Annotated
 
-from typer import Argument
+from typer import Option
 
 from paratune.commands.groups import Group
 from paratune.commands.options import (
+    Json,
     Metrics,
     OutOrPrint,
     References,
     Scoring,
     Seed,
     Source,
+    Systems,
     TextReading,
     count,
-    flag,
     option,
 )
 from paratune.commands.prepared import Prepared
 from paratune.commands.printing import print_lines
-from paratune.corpus.references import Reference, parse_systems, with_baseline
+from paratune.corpus.references import Reference, parse_systems, with_baseline, with_names
+from paratune.corpus.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.evaluation import scoring as stage
+from paratune.evaluation.formats import FORMATS, FormatName
+from paratune.evaluation.report.included import Included
 from paratune.evaluation.scores import Scores
 from paratune.evaluation.scoring import Resampling, ScoreTask, StoredScores
-from paratune.evaluation.table import render_text
 from paratune.storage.output import Destination
 
 
@@ -37,9 +41,7 @@ def _resampling(
 
 
 def score(
-    systems: Annotated[
-        list[str], Argument(metavar="[NAME=]SYSTEM...", help="Text, SGML or output folders.")
-    ],
+    systems: Systems,
     ref: References,
     out: OutOrPrint,
     metrics: Metrics,
@@ -53,7 +55,14 @@ def score(
     dev_scores: Annotated[
         str | None, option("DIR", "The same systems' scores on the dev set, to show and choose by.")
     ] = None,
-    as_json: Annotated[bool, flag("--json", "Print JSON instead of a table.")] = False,
+    human: Annotated[
+        str | None, option("FILE", "A table of system and score, to correlate each column with.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, option("[NAME=]DIR", "A model, corpus or weights to show in the report.")
+    ] = None,
+    form: Annotated[FormatName, Option("--format", help="Of the printed table.")] = "text",
+    as_json: Json = False,
 ) -> Prepared:
     """Score systems against references, and test whether they really differ.
 
@@ -72,13 +81,17 @@ def score(
         baseline=baseline,
         resampling=resampling,
         dev_scores=None if dev_scores is None else StoredScores(dev_scores),
+        human=None if human is None else Sheet(human, reading),
+        included=tuple((name, Included(path)) for name, path in with_names(include or ())),
     )
-    return Prepared(task, lambda: _print(task, out, as_json))
+    return Prepared(
+        task, lambda: _print(task, out, Scores.to_json if as_json else FORMATS[form].render)
+    )
 
 
-def _print(task: ScoreTask, out: Destination | None, as_json: bool) -> None:
+def _print(task: ScoreTask, out: Destination | None, render: Callable[[Scores], str]) -> None:
     if out:
         scores = Scores.from_json(stage.write_scores(task, out).read(stage.SCORES))
     else:
         scores = stage.score(task)
-    print_lines([scores.to_json() if as_json else render_text(scores)])
+    print_lines([render(scores)])

@@ -9,13 +9,14 @@ from typing import ClassVar, TypeVar
 from paratune.corpus.folders import DROPPED, CorpusWriter, write_origins
 from paratune.corpus.languages import Languages
 from paratune.corpus.parallel import Corpus
-from paratune.corpus.segments import Origin
+from paratune.corpus.segments import WHOLE_SET, Origin, select_subset
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
 from paratune.storage.workspace import Workspace
 
 T = TypeVar("T")
+Row = tuple[str, str, Origin]
 
 
 def sample(items: Iterable[T], size: int, seed: int) -> list[T]:
@@ -41,13 +42,16 @@ class SelectTask(Task):
     take: int | None = None
     sample: int | None = None
     seed: int = 1
+    subset: str = WHOLE_SET
 
 
 def select(task: SelectTask, out: Out) -> Result:
     """Concatenate corpora, then keep a slice, or a sample of it."""
 
     def work(workspace: Workspace) -> None:
-        everything = chain.from_iterable(_rows(corpus, None) for corpus in task.data)
+        everything: Iterator[Row] = chain.from_iterable(_rows(each, None) for each in task.data)
+        if task.subset != WHOLE_SET:
+            everything = _in_subset(list(everything), task.subset)
         rows = islice(everything, task.skip, task.take and task.skip + task.take)
         _write(
             workspace, task.languages, sample(rows, task.sample, task.seed) if task.sample else rows
@@ -80,15 +84,17 @@ def join(task: JoinTask, out: Out) -> Result:
     return produce(task, out, work)
 
 
-def _rows(corpus: Corpus, origlang: str | None) -> Iterator[tuple[str, str, Origin]]:
+def _in_subset(rows: list[Row], subset: str) -> Iterator[Row]:
+    return (rows[number] for number in select_subset([origin for *_, origin in rows], subset))
+
+
+def _rows(corpus: Corpus, origlang: str | None) -> Iterator[Row]:
     for source, target in corpus.segment_pairs():
         known = target.origin if source.origin == Origin() else source.origin
         yield source.text, target.text, Origin(known.origlang or origlang, known.document)
 
 
-def _write(
-    workspace: Workspace, languages: Languages, rows: Iterable[tuple[str, str, Origin]]
-) -> None:
+def _write(workspace: Workspace, languages: Languages, rows: Iterable[Row]) -> None:
     origins, unknown = [], Origin()
     with CorpusWriter(workspace, languages) as writer:
         for source, target, origin in rows:

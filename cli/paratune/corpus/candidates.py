@@ -12,6 +12,7 @@ DECODER_SCORE = "decoder"  # the feature by which the decoder itself ordered the
 class Candidate:
     text: str
     features: dict[str, float] = field(default_factory=dict)
+    system: str | None = None  # that wrote it, in a pooled list
 
 
 @dataclass

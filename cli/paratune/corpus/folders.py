@@ -16,6 +16,7 @@ from paratune.storage.workspace import Workspace
 
 TRANSLATIONS = "translations.txt"
 DROPPED = "dropped.tsv"
+HISTORY, WEIGHTS = "history.jsonl", "weights.json"
 _ORIGINS = "origins.jsonl"
 
 

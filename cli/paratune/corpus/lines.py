@@ -34,6 +34,7 @@ DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 }
 # What some other program would take for the end of a line, a column or a string.
 _BREAKS = re.compile("[\0\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
+_CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -98,6 +99,11 @@ def _undecodable(where: str, encoding: str) -> InputError:
 
 def one_line(text: str) -> str:
     return _BREAKS.sub(" ", text)
+
+
+def printable(text: str) -> str:
+    """Users' text must not carry escape codes into the terminal."""
+    return _CONTROLS.sub("\ufffd", text)
 
 
 def open_for_writing(path: Path) -> TextIO:

@@ -57,7 +57,10 @@ class NBest(Input):
 
 def json_line(entry: Entry) -> str:
     origin = {key: value for key, value in entry.origin._asdict().items() if value is not None}
-    candidates = [{"text": c.text, "features": c.features} for c in entry.candidates]
+    candidates = [
+        {"text": c.text, **({"system": c.system} if c.system else {}), "features": c.features}
+        for c in entry.candidates
+    ]
     line = json.dumps(
         {"source": entry.source, **origin, "candidates": candidates}, ensure_ascii=False
     )
@@ -93,11 +96,14 @@ def _read_json(lines: Iterable[str], name: object) -> Iterator[Entry]:
 
 
 def _entry(fields: Any) -> Entry:
-    candidates = [Candidate(c["text"], c.get("features", {})) for c in fields["candidates"]]
+    candidates = [
+        Candidate(c["text"], c.get("features", {}), c.get("system")) for c in fields["candidates"]
+    ]
     if not candidates:
         raise ValueError("it has no candidate")
     source, *origin = (fields.get(key) for key in ("source", *Origin._fields))
-    texts = [*(c.text for c in candidates), *(t for t in (source, *origin) if t is not None)]
+    optional = [source, *origin, *(c.system for c in candidates)]
+    texts = [*(c.text for c in candidates), *(t for t in optional if t is not None)]
     if not all(isinstance(text, str) for text in texts):
         raise TypeError("a text is not a string")
     if not all(math.isfinite(value) for c in candidates for value in c.features.values()):

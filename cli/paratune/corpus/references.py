@@ -23,6 +23,17 @@ class System:
     name: str
     text: Text
 
+    def align(self, origins: Sequence[Origin], counterpart: object) -> list[str]:
+        """Its line for each segment of a test set."""
+        segments = list(self.text.segments())
+        if len(segments) != len(origins):
+            raise InputError(
+                f"{self.text} has {len(segments):,} lines but {counterpart} has {len(origins):,}."
+                f"{length_hint([s.text for s in segments], len(origins))} "
+                "Give one line per segment, empty ones too."
+            )
+        return in_order_of(origins, segments, self.text)
+
 
 def parse_systems(specs: Sequence[str], reading: Reading) -> tuple[System, ...]:
     named = with_names(specs)

@@ -19,6 +19,14 @@ def count_words(text: str) -> float:
     return max(1.0, unspaced + spaced)
 
 
+def split_sentences(paragraph: str) -> list[str]:
+    """Roughly. A full stop after a number or a word of under three letters ends no sentence."""
+    import regex
+
+    ended = r"(?:\p{L}{3}\.|[!?…।؟])[\p{Pi}\p{Pf}\"')]?"
+    return regex.split(rf"(?<={ended})\s+(?=\P{{Ll}})|(?<=[。！？])", paragraph)
+
+
 def split_tokens(text: str) -> list[str]:
     """Words and punctuation marks. In unspaced scripts each character stands alone."""
     import regex

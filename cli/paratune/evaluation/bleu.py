@@ -48,18 +48,41 @@ class Bleu:
         return np.column_stack(columns).astype(np.float64)
 
     def score(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
-        matches, ngrams = totals[..., MATCHES:TOTALS], totals[..., TOTALS:]
-        smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, -1))
-        precision = np.log(smoothed / np.maximum(ngrams, 1)).mean(-1)
-        brevity = 1 - totals[..., REFERENCE_LENGTH] / np.maximum(totals[..., LENGTH], 1)
-        defined = matches.any(-1) & ngrams.all(-1)
-        return np.where(defined, 100 * np.exp(precision + np.minimum(brevity, 0)), 0.0)
+        return _brevity_penalty(totals) * _precision(totals)
 
     def signature(self, references: int) -> str:
         return signature_of(self._sacrebleu, references)
 
-    def _sentences(self, texts: Sequence[str], segments: Integers) -> Sentences:
+    def tokens(self, texts: Sequence[str]) -> list[list[str]]:
         cased = map(str.lower, texts) if self._sacrebleu.lowercase else texts
-        words = [self._sacrebleu.tokenizer(text.rstrip()).split() for text in cased]
+        return [self._sacrebleu.tokenizer(text.rstrip()).split() for text in cased]
+
+    def _sentences(self, texts: Sequence[str], segments: Integers) -> Sentences:
+        words = self.tokens(texts)
         ids = np.fromiter(map(self._numbers.__getitem__, chain.from_iterable(words)), np.int64)
         return Sentences(ids, np.fromiter(map(len, words), np.int64), segments)
+
+
+def length_ratio(totals: NDArray[np.float64]) -> float:
+    return float(totals[LENGTH] / max(totals[REFERENCE_LENGTH], 1))
+
+
+def length_part(totals: NDArray[np.float64], baseline: NDArray[np.float64]) -> float:
+    """The part of a difference in BLEU that the brevity penalty makes, at the mean precision.
+
+    The rest is exactly the change in n-gram precision, at the mean penalty.
+    """
+    change = _brevity_penalty(totals) - _brevity_penalty(baseline)
+    return float(change * (_precision(totals) + _precision(baseline)) / 2)
+
+
+def _brevity_penalty(totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    brevity = 1 - totals[..., REFERENCE_LENGTH] / np.maximum(totals[..., LENGTH], 1)
+    return np.asarray(np.exp(np.minimum(brevity, 0)))
+
+
+def _precision(totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    matches, ngrams = totals[..., MATCHES:TOTALS], totals[..., TOTALS:]
+    smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, -1))
+    precision = np.log(smoothed / np.maximum(ngrams, 1)).mean(-1)
+    return np.where(matches.any(-1) & ngrams.all(-1), 100 * np.exp(precision), 0.0)

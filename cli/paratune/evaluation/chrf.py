@@ -38,6 +38,20 @@ class Chrf:
         weighted = np.maximum(BETA**2 * precision + recall, 1e-300)
         return np.asarray(100 * ((1 + BETA**2) * precision * recall / weighted))
 
+    def agreement(self, lists: Sequence[Sequence[str]]) -> NDArray[np.float64]:
+        """For each text, its chrF on a corpus that pairs it with each other text of its list."""
+        from paratune.evaluation.agreement import shared_ngrams
+
+        sizes = np.array([len(texts) for texts in lists])
+        offsets, segments = np.cumsum([0, *sizes]), np.repeat(np.arange(len(lists)), sizes)
+        every = self._sentences([text for texts in lists for text in texts], segments)
+        matches = shared_ngrams(every.ids, np.cumsum([0, *every.lengths]), offsets, ORDER)
+        counts = every.ngram_counts(ORDER)
+        expected, partners = (
+            np.add.reduceat(own, offsets[:-1])[segments] - own for own in (counts, np.sign(counts))
+        )
+        return self.score(np.hstack([counts * partners, expected, matches]).astype(float))
+
     def signature(self, references: int) -> str:
         return signature_of(CHRF(lowercase=self._lowercase), references)
 

@@ -23,6 +23,7 @@ class Score:
     signature: str
     segments: int
     interval: list[float] | None = None  # 95%, by bootstrap
+    length_ratio: float | None = None  # BLEU's: the system's tokens over the reference's
 
     @property
     def column(self) -> Column:
@@ -38,10 +39,24 @@ class Comparison:
     metric: str
     delta: float
     p_value: float
+    length_part: float | None = None  # of a difference in BLEU; the two parts add up to it
+    ngram_part: float | None = None
 
     @property
     def column(self) -> Column:
         return Column(self.reference, self.subset, self.metric)
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Between the systems' scores in one column and people's scores of them."""
+
+    reference: str
+    subset: str
+    metric: str
+    pearson: float | None  # None where all systems tie
+    kendall: float | None
+    systems: int
 
 
 @dataclass
@@ -49,13 +64,14 @@ class Scores:
     scores: list[Score] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     dev_scores: list[Score] = field(default_factory=list)  # of the same systems on the dev set
+    correlations: list[Correlation] = field(default_factory=list)
 
     def choices(self) -> list[Score]:
         """For each column of the dev set, its best system. A tie goes to the one listed first."""
         return list(best_by_column(self.dev_scores).values())
 
     def to_json(self) -> str:
-        fields = {**asdict(self), "correlations": [], "choices": list(map(asdict, self.choices()))}
+        fields = {**asdict(self), "choices": list(map(asdict, self.choices()))}
         return json.dumps(fields, indent=2, ensure_ascii=False)
 
     @classmethod
@@ -65,12 +81,18 @@ class Scores:
             [Score(**score) for score in fields["scores"]],
             [Comparison(**comparison) for comparison in fields["comparisons"]],
             [Score(**score) for score in fields["dev_scores"]],
+            [Correlation(**correlation) for correlation in fields["correlations"]],
         )
 
 
 def gain(metric: str, difference: float) -> float:
     """The difference, signed so that more is better."""
     return -difference if metric == "ter" else difference
+
+
+def length_explains(delta: float, length_part: float | None) -> bool:
+    """Whether a gain that shows in one decimal is more than half the brevity penalty's doing."""
+    return length_part is not None and delta >= 0.05 and length_part > delta / 2
 
 
 def best_by_column(scores: list[Score]) -> dict[Column, Score]:

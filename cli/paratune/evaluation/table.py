@@ -79,41 +79,43 @@ def choice_rows(scores: Scores) -> list[tuple[str, str]]:
     return rows
 
 
-def render_text(scores: Scores) -> str:
-    blocks = [_text_table(table, compact=bool(scores.dev_scores)) for table in tables(scores)]
-    if scores.comparisons:
-        baseline = _printable(scores.comparisons[0].baseline)
-        blocks.append(f"* differs from {baseline} at p < {SIGNIFICANCE} (paired randomisation)")
-    if rows := choice_rows(scores):
-        blocks.append("Chosen from the dev set alone:\n" + _aligned([["", *row] for row in rows]))
-    return "\n\n".join(blocks)
+def length_rows(scores: Scores) -> list[list[str]]:
+    """Each difference in BLEU, split in two, under a header."""
+    ratios = {(score.system, score.column): score.length_ratio for score in scores.scores}
+    rows = [
+        [
+            c.system,
+            column_label(c.column),
+            *(f"{value:+.2f}" for value in (c.delta, c.ngram_part, c.length_part)),
+            f"{ratios[c.system, c.column]:.3f}",
+        ]
+        for c in scores.comparisons
+        if c.length_part is not None
+    ]
+    return rows and [["system", "reference", "BLEU", "n-grams", "length", "length ratio"], *rows]
 
 
-def _text_table(table: Table, compact: bool) -> str:
-    header = [list(labels) for labels in zip(("", "", table.metric), *table.headings, strict=True)]
-    body = [[name, *(_cell_text(c, compact) for c in row)] for name, row in table.rows.items()]
-    grid = _aligned([labels for labels in header if any(labels)] + body)
-    return "\n".join([grid, *table.signatures])
+def correlation_rows(scores: Scores) -> list[list[str]]:
+    rows = [
+        [
+            f"{METRIC_NAMES[c.metric]} on {column_label(Column(c.reference, c.subset, c.metric))}",
+            *("-" if value is None else f"{value:.3f}" for value in (c.pearson, c.kendall)),
+            str(c.systems),
+        ]
+        for c in scores.correlations
+    ]
+    return rows and [["correlation with people", "Pearson", "Kendall", "systems"], *rows]
 
 
-def _cell_text(cell: Cell | None, compact: bool) -> str:
-    if cell is None:
-        return "-"
-    text = f"{cell.score.score:.2f}"
-    if cell.score.interval and not compact:
-        text += f" ±{(cell.score.interval[1] - cell.score.interval[0]) / 2:.2f}"
-    if cell.comparison and not compact:
-        text += f" ({cell.comparison.delta:+.2f}, p={cell.comparison.p_value:.4f})"
-    return text + ("*" if cell.significant else "")
+def column_label(column: Column) -> str:
+    return column.reference + ("" if column.subset == WHOLE_SET else f" ({column.subset})")
 
 
-def _aligned(grid: list[list[str]]) -> str:
-    grid = [[_printable(cell) for cell in row] for row in grid]
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = ("  ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)) for row in grid)
-    return "\n".join(line.rstrip() for line in lines)
-
-
-def _printable(text: str) -> str:
-    """A name must not carry escape codes into the terminal."""
-    return "".join(c if c.isprintable() else "\ufffd" for c in text)
+def comparable_columns(scores: list[Score]) -> list[list[Column]]:
+    """Groups of the references that one metric has scored on the same segments."""
+    whole = {score.segments for score in scores if score.subset == WHOLE_SET}
+    groups: dict[tuple[str, str], dict[Column, None]] = {}
+    for score in scores:
+        subset = WHOLE_SET if score.segments in whole else score.subset
+        groups.setdefault((score.metric, subset), {})[score.column] = None
+    return [list(group) for group in groups.values() if len(group) > 1]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paratune.evaluation.report import render_page
+from paratune.evaluation.report.page import render_page
 from paratune.evaluation.table import METRIC_NAMES
 from paratune.monitoring.history import Evaluation, Measurement
 
@@ -34,7 +34,12 @@ def render_trend(evaluations: Sequence[Evaluation]) -> str:
             series.setdefault(title, []).append((evaluation, each))
     charts = [_chart(title, entries) for title, entries in series.items()]
     return render_page(
-        "trend.html", charts=charts, evaluations=evaluations, left=_LEFT, right=_RIGHT
+        "trend.html",
+        "paratune.monitoring",
+        charts=charts,
+        evaluations=evaluations,
+        left=_LEFT,
+        right=_RIGHT,
     )
 
 

@@ -17,6 +17,7 @@ from paratune.corpus.words import count_words
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, window
 from paratune.errors import InputError
+from paratune.reranking.consensus import CONSENSUS, consensus_values
 from paratune.reranking.language_model import LanguageModel
 from paratune.storage.output import Out
 from paratune.storage.result import Result
@@ -54,9 +55,14 @@ class FeaturesTask(Task):
     also_moses: bool = False
     runtime: Runtime = field(default_factory=Runtime)
     languages: Languages | None = None  # for a list that does not record its own
+    consensus: bool = False
 
     def __post_init__(self) -> None:
-        names = [LENGTH, *(feature.name for feature in self.features)]
+        names = [
+            LENGTH,
+            *[CONSENSUS] * self.consensus,
+            *(feature.name for feature in self.features),
+        ]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"Two features are called '{repeated[0]}'. Give each its own name.")
 
@@ -79,6 +85,8 @@ class _Featuring(ShardedWork[Entry]):
         columns = {
             feature.name: iter(self._values(feature, entries, workspace)) for feature in missing
         }
+        if self._task.consensus:
+            columns[CONSENSUS] = iter(consensus_values(entries))
         for entry in entries:
             yield [
                 {LENGTH: count_words(c.text), **{name: next(v) for name, v in columns.items()}}
@@ -147,8 +155,8 @@ class _Featuring(ShardedWork[Entry]):
 def _in_chunks(
     feature: Feature, compute: Callable[[list[Any]], list[T]], items: list[Any], size: int
 ) -> list[T]:
-    values: list[T] = []
-    for chunk in chunks(items, size):
-        values += compute(chunk)
-        progress.report(f"scoring with {feature.name}", len(values), len(items))
-    return values
+    distinct, values = list(dict.fromkeys(items)), dict[Any, T]()
+    for chunk in chunks(distinct, size):
+        values.update(zip(chunk, compute(chunk), strict=True))
+        progress.report(f"scoring with {feature.name}", len(values), len(distinct))
+    return [values[item] for item in items]

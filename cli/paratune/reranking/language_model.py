@@ -12,7 +12,7 @@ from paratune import progress
 from paratune.corpus.folders import require_kind
 from paratune.corpus.lines import one_line, open_for_writing, read_lines, write_lines
 from paratune.corpus.texts import Text
-from paratune.corpus.words import split_tokens
+from paratune.corpus.words import split_sentences, split_tokens
 from paratune.engines.marian_folder import VOCABULARY
 from paratune.engines.models import VocabularyInput
 from paratune.errors import InputError, ParatuneError
@@ -42,6 +42,7 @@ class LanguageModelTask(Task):
     memory: str = field(default="1G", metadata=INCIDENTAL)  # for lmplz to sort in
     prune: int = 0  # n-grams of three words or more that come no more often are left out
     binary: bool = False  # KenLM's trie, which is smaller and loads at once
+    paragraphs: bool = False  # a line may hold many sentences
 
 
 def build_language_model(task: LanguageModelTask, out: Out) -> Result:
@@ -55,6 +56,8 @@ def build_language_model(task: LanguageModelTask, out: Out) -> Result:
         if vocabulary:
             shutil.copyfile(vocabulary.local(), workspace.files / VOCABULARY)
         lines = (line for text in task.texts for line in text.lines(language=task.language))
+        if task.paragraphs:
+            lines = (sentence for line in lines for sentence in split_sentences(line))
         sentences = filter(None, map(_tokeniser(vocabulary), lines))
         tokenised = workspace.scratch / "tokens.txt"
         tracked = progress.track(sentences, "tokenising lines", every=10_000)

@@ -30,6 +30,17 @@ class FeatureMatrix:
         """The segment of each row."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
+    def standardised(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """(features, candidates) differences within a segment, on one scale, and each divisor."""
+        relative = self.values - self.values[self.offsets[self.segments()]]
+        spread = np.sqrt((relative**2).mean(0))
+        scales = np.where(spread > 0, spread, np.inf)
+        return np.ascontiguousarray((relative / scales).T), scales
+
+    def named(self, weights: NDArray[np.float64]) -> dict[str, float]:
+        """Only their direction matters, so their sizes are made to add up to 1."""
+        return dict(zip(self.names, (weights / (abs(weights).sum() or 1)).tolist(), strict=True))
+
     def choose(self, weights: Mapping[str, float]) -> NDArray[np.int64]:
         """Each segment's best row. A tie goes to the earlier one."""
         # Column by column, so that equal rows get equal sums, which BLAS does not promise.

@@ -20,12 +20,8 @@ class Mert:
         """`objective` scores sums of the (candidates, columns) `statistics`. More is better."""
         self._matrix, self._statistics, self._objective = matrix, statistics, objective
         segments = matrix.segments()
-        # Only differences within a segment matter. On one scale, random starts favour no feature.
-        relative = matrix.values - matrix.values[matrix.offsets[segments]]
-        spread = np.sqrt((relative**2).mean(0))
-        self._varying = np.flatnonzero(spread).tolist()
-        self.scales = np.where(spread > 0, spread, np.inf)
-        self.slopes = np.ascontiguousarray((relative / self.scales).T)  # (features, candidates)
+        self.slopes, self.scales = matrix.standardised()  # so random starts favour no feature
+        self._varying = np.flatnonzero(np.isfinite(self.scales)).tolist()
         self._by_slope = [np.lexsort((slopes, segments)) for slopes in self.slopes]
 
     def evaluate(self, weights: dict[str, float]) -> float:
@@ -39,7 +35,7 @@ class Mert:
         climbed = [self._climb(start) for start in progress.track(starts, "restart", len(starts))]
         # Zero weights tie every candidate and so choose the first, which nothing may fall below.
         options = [*climbed, np.zeros(len(names))]
-        return max(map(self._named, options), key=self.evaluate)
+        return max((self._matrix.named(w / self.scales) for w in options), key=self.evaluate)
 
     def line_search(self, scores: Floats, feature: int) -> tuple[float, float]:
         """The best change to one feature's weight, and the objective after it."""
@@ -71,8 +67,3 @@ class Mert:
                     scores += step * self.slopes[feature]
                     reached, improved = value, True
         return weights
-
-    def _named(self, scaled: Floats) -> dict[str, float]:
-        weights = scaled / self.scales
-        weights /= abs(weights).sum() or 1
-        return dict(zip(self._matrix.names, weights.tolist(), strict=True))

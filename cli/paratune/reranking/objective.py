@@ -7,23 +7,42 @@ from numpy.typing import NDArray
 
 from paratune.corpus.candidates import Entry
 from paratune.corpus.references import AlignedReference
+from paratune.errors import InputError
+from paratune.evaluation.bleu import REFERENCE_LENGTH
 from paratune.evaluation.metric import Metric
 
 
 class Objective:
     def __init__(
-        self, entries: Sequence[Entry], references: Sequence[AlignedReference], metric: Metric
+        self,
+        entries: Sequence[Entry],
+        references: Sequence[AlignedReference],
+        metric: Metric,
+        length_from: AlignedReference | None = None,
     ) -> None:
+        """With `length_from`, BLEU's brevity penalty follows that reference instead."""
         self._metric, self._references = metric, len(references)
         covered = sorted({number for reference in references for number in reference.numbers})
         self.entries = [entries[number] for number in covered]
         candidates = [(n, candidate.text) for n in covered for candidate in entries[n].candidates]
         # Each reference has its own columns, which are 0 for the segments that it doesn't cover.
-        self.statistics = np.hstack([self._columns(candidates, r) for r in references])
+        columns = [self._columns(candidates, reference) for reference in references]
+        if length_from:
+            if lacking := len(set(covered) - set(length_from.numbers)):
+                raise InputError(
+                    f"--length-from lacks {lacking:,} of the segments that --ref covers."
+                )
+            lengths = self._columns(candidates, length_from)[:, REFERENCE_LENGTH]
+            for own, reference in zip(columns, references, strict=True):
+                inside = np.isin([number for number, _ in candidates], reference.numbers)
+                own[:, REFERENCE_LENGTH] = lengths * inside
+        self.statistics = np.hstack(columns)
 
     def score(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
-        by_reference = totals.reshape(*totals.shape[:-1], self._references, -1)
-        return np.asarray(self._metric.score(by_reference).mean(-1))
+        return np.asarray(self._metric.score(self.by_reference(totals)).mean(-1))
+
+    def by_reference(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+        return totals.reshape(*totals.shape[:-1], self._references, -1)
 
     def _columns(
         self, candidates: list[tuple[int, str]], reference: AlignedReference

@@ -2,15 +2,16 @@
 
 import json
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from paratune.corpus.folders import WEIGHTS
 from paratune.corpus.nbest import NBest
 from paratune.corpus.references import Reference
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.evaluation.metric import MetricOptions
-from paratune.reranking.weights import WEIGHTS
+from paratune.evaluation.scores import length_explains
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
@@ -18,6 +19,7 @@ from paratune.storage.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 TuningMetric = Literal["bleu", "chrf"]
+Method = Literal["mert", "smooth"]
 
 
 @dataclass(frozen=True)
@@ -32,45 +34,39 @@ class TuneTask(Task):
     metric_options: MetricOptions = field(default_factory=MetricOptions)
     restarts: int = 20
     seed: int = 1
+    length_from: Reference | None = None  # for BLEU's brevity penalty
+    method: Method = "mert"
+    folds: int | None = None  # also cross-validate
+    ablate: bool = False  # also find each feature's worth
+
+    def __post_init__(self) -> None:
+        if self.length_from and self.metric != "bleu":
+            raise InputError("--length-from applies to BLEU, since chrF has no brevity penalty.")
 
 
 def tune(task: TuneTask, out: Out) -> Result:
     def work(workspace: Workspace) -> None:
-        found = _tune(task)
+        from paratune.reranking.tuning import find_weights
+
+        found = find_weights(task)
         content = json.dumps(found, indent=2, ensure_ascii=False)
         (workspace.files / WEIGHTS).write_text(content + "\n", encoding="utf-8")
         workspace.counts.update(segments=found["segments"], features=len(found["weights"]))
-        logger.info("Dev %s: %.2f -> %.2f", task.metric, *found["dev_score"].values())
+        _log_findings(found)
 
     return produce(task, out, work)
 
 
-def _tune(task: TuneTask) -> dict[str, Any]:
-    from paratune.reranking.matrix import FeatureMatrix
-    from paratune.reranking.mert import Mert
-    from paratune.reranking.objective import Objective
-
-    entries, details = list(task.nbest.entries(task.source)), task.nbest.details()
-    if not entries:
-        raise InputError(f"{task.nbest} is empty, so there is nothing to tune on.")
-    language = task.metric_options.language or details.get("tgt_lang")
-    metric = replace(task.metric_options, language=language).build(task.metric)
-    origins = [entry.origin for entry in entries]
-    references = [reference.align(origins, task.nbest) for reference in task.references]
-    objective = Objective(entries, references, metric)
-    matrix = FeatureMatrix.of(objective.entries)
-    if not matrix.names:
-        raise InputError(f"{task.nbest} has no features. Add some with `rerank features`.")
-    mert = Mert(matrix, objective.statistics, objective.score)
-    weights = mert.tune(task.restarts, task.seed)
-    return {
-        "weights": weights,
-        "metric": task.metric,
-        "references": [
-            {"name": r.name, "subset": r.subset, "signature": metric.signature(len(r.streams))}
-            for r in references
-        ],
-        "segments": len(objective.entries),
-        "dev_score": {"before": mert.evaluate({}), "after": mert.evaluate(weights)},
-        "models": details.get("features", {}),
-    }
+def _log_findings(found: dict[str, Any]) -> None:
+    before, after = found["dev_score"].values()
+    logger.info("Dev %s: %.2f -> %.2f (%+.2f)", found["metric"], before, after, after - before)
+    if unseen := found.get("cross_validation"):
+        logger.info("Cross-validated in %(folds)d folds: %(score).2f (%(gain)+.2f)", unseen)
+    for name, worth in found.get("feature_worth", {}).items():
+        logger.info("  without %s: %+.2f", name, -worth)
+    if length_explains(after - before, found.get("length_part")):
+        logger.warning(
+            "Length explains %.2f of that gain: the weights choose longer candidates. "
+            "If the reference is paraphrased, give the standard one as --length-from.",
+            found["length_part"],
+        )

@@ -5,15 +5,13 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from paratune.corpus.folders import require_kind
+from paratune.corpus.folders import WEIGHTS, require_kind
 from paratune.corpus.lines import read_lines
 from paratune.errors import InputError
 from paratune.storage.locate import locate
 from paratune.storage.location import File
 from paratune.storage.result import open_result
 from paratune.storage.task import Input
-
-WEIGHTS = "weights.json"
 
 
 class LoadedWeights(NamedTuple):

@@ -49,6 +49,11 @@ def produce(task: Task, out: Out, work: Work) -> Result:
             (location / PARTIAL).delete()
             return result
         _refuse_to_overwrite(location, key, destination.force)
+        if task.editable and not destination.force and find_result(location):
+            raise InputError(
+                f"Files in {location} were changed or moved, and may hold someone's work. "
+                "Choose another --out, or add --force to replace them."
+            )
         stopwatch = Stopwatch()
         with _workspace(location, key) as workspace, _recording_progress(location, "all"):
             work(workspace)

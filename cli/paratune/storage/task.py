@@ -30,6 +30,7 @@ class Task:
 
     command: ClassVar[str]
     kind: ClassVar[str]  # of the output folder
+    editable: ClassVar[bool] = False  # people fill its files in, so a changed one is no damage
 
     def output_kind(self) -> str:
         return self.kind

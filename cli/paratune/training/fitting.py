@@ -4,7 +4,7 @@ import json
 from contextlib import closing
 from dataclasses import asdict, fields, replace
 
-from paratune.corpus.folders import record_languages
+from paratune.corpus.folders import HISTORY, record_languages
 from paratune.corpus.lines import write_lines
 from paratune.engines.architecture import Architecture
 from paratune.engines.checkpoint import read_options
@@ -23,7 +23,6 @@ from paratune.training.tasks import FinetuneTask, TrainingTask, TrainTask
 from paratune.training.validation import Validator
 from paratune.training.vocabulary import VocabularyTask, learn_vocabulary
 
-HISTORY = "history.jsonl"
 _FINETUNING_WARMUP = 10  # Adam starts afresh, and its first steps are its largest
 _UNKNOWN_PARENT = Optimisation(batch_tokens=4096, learning_rate=5e-5, warmup=0)
 

@@ -1,0 +1,77 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from paratune.commands.options import (
+    Json,
+    Out,
+    OutOrPrint,
+    Seed,
+    Subset,
+    Systems,
+    TextReading,
+    count,
+    option,
+)
+from paratune.commands.prepared import Prepared
+from paratune.commands.printing import print_lines
+from paratune.corpus.references import parse_systems
+from paratune.corpus.sheets import Sheet
+from paratune.corpus.texts import Text
+from paratune.evaluation.scoring import StoredScores
+from paratune.human import analysis
+from paratune.human.study import Key, RaterFormat, StudyTask, export_study
+from paratune.storage.output import Destination
+
+
+def export(
+    systems: Systems,
+    src: Annotated[str, option("TEXT", "The source text. SGML also gives origlang.")],
+    out: Out,
+    reading: TextReading,
+    subset: Subset = StudyTask.subset,
+    items: Annotated[int, count("Segments to draw at random.")] = StudyTask.items,
+    raters: Annotated[int, count("People for fluency, and as many for quality.")] = 1,
+    form: Annotated[RaterFormat, Option("--format", help="A page or a sheet.")] = StudyTask.format,
+    seed: Seed = StudyTask.seed,
+) -> Prepared:
+    """Write a blind comparison of two systems. Send raters their own file, and never key.json.
+
+    \b
+    paratune human export old=a.de new=b.de --src test.en --raters 10 --out study
+    """
+    compared = parse_systems(systems, reading)
+    task = StudyTask(compared, Text(src, reading), subset, items, raters, form, seed)
+    return Prepared(task, lambda: export_study(task, out))
+
+
+def analyse(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Filled sheets, or MQM files.")],
+    out: OutOrPrint,
+    reading: TextReading,
+    key: Annotated[str | None, option("DIR", "The output of `human export`.")] = None,
+    baseline: Annotated[str | None, option("NAME", "By default the first system.")] = None,
+    scores: Annotated[str | None, option("DIR", "The output of `score`, to show beside.")] = None,
+    as_json: Json = False,
+) -> Prepared:
+    """Turn people's ratings into means, intervals and significance tests.
+
+    \b
+    paratune human analyse returned/*.csv --key study
+    """
+    task = analysis.AnalysisTask(
+        sheets=tuple(Sheet(path, reading) for path in files),
+        study=None if key is None else Key(key),
+        baseline=baseline,
+        scores=None if scores is None else StoredScores(scores),
+    )
+    return Prepared(task, lambda: _print(task, out, as_json))
+
+
+def _print(task: analysis.AnalysisTask, out: Destination | None, as_json: bool) -> None:
+    if out:
+        stored = analysis.write_analysis(task, out).read(analysis.ANALYSIS)
+        found = analysis.Analysis.from_json(stored)
+    else:
+        found = analysis.analyse(task)
+    print_lines([found.to_json() if as_json else analysis.render_analysis(found)])

@@ -1,0 +1,68 @@
+import json
+from typing import Annotated
+
+from typer import Argument, Option
+
+from paratune.commands.options import Out, Scoring, Subset, TextReading, count, flag, option
+from paratune.commands.prepared import Prepared
+from paratune.commands.printing import print_lines
+from paratune.corpus.sheets import Sheet, SheetFormat
+from paratune.corpus.texts import Text
+from paratune.human import paraphrase as stage
+from paratune.storage.output import Destination
+from paratune.storage.result import Result
+
+Original = Annotated[str, option("TEXT", "The reference to paraphrase.")]
+
+
+def export(
+    ref: Original,
+    out: Out,
+    reading: TextReading,
+    subset: Subset = stage.ExportTask.subset,
+    sheets: Annotated[int, count("Divide the sentences among N linguists.")] = 1,
+    form: Annotated[SheetFormat, Option("--format", help="Of the sheets.")] = "xlsx",
+) -> Prepared:
+    """Write sheets in which linguists paraphrase a reference, without seeing the source.
+
+    \b
+    paratune paraphrase export --ref dev.de --sheets 3 --out sheets
+    """
+    task = stage.ExportTask(Text(ref, reading), subset, sheets, form)
+    return Prepared(task, lambda: stage.export_sheets(task, out))
+
+
+def import_(
+    sheets: Annotated[
+        list[str], Argument(metavar="SHEET...", help="The filled XLSX or CSV files.")
+    ],
+    ref: Original,
+    out: Out,
+    reading: TextReading,
+    scoring: Scoring,
+    subset: Subset = stage.ImportTask.subset,
+    keep_missing: Annotated[
+        bool, flag("--keep-missing", "Let the original stand in for a missing paraphrase.")
+    ] = False,
+    allow_shift: Annotated[
+        bool, flag("--allow-shift", "Accept paraphrases that seem to be in the wrong rows.")
+    ] = False,
+) -> Prepared:
+    """Check the filled sheets, and make a reference of them.
+
+    --encoding is that of CSV sheets. The reference is UTF-8 here.
+
+    \b
+    paratune paraphrase import returned/*.xlsx --ref dev.de --out dev-paraphrased
+    """
+    filled = tuple(Sheet(path, reading) for path in sheets)
+    task = stage.ImportTask(filled, Text(ref), subset, keep_missing, allow_shift, scoring)
+    return Prepared(task, lambda: _import(task, out))
+
+
+def _import(task: stage.ImportTask, out: Destination) -> Result:
+    from paratune.human.paraphrase_checks import render_summary
+
+    result = stage.import_sheets(task, out)
+    print_lines([render_summary(json.loads(result.read(stage.SUMMARY)))])
+    return result

@@ -1,0 +1,40 @@
+"""Lays a sheet out as XLSX, for someone who will work in it for hours."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from openpyxl import Workbook
+from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from paratune.corpus.sheets import Column
+
+_LINE_POINTS = 15
+
+
+def write_workbook(
+    path: Path, grid: list[list[str]], header_row: int, columns: Sequence[Column]
+) -> None:
+    book = Workbook()
+    sheet, wrapped = book.active, Alignment(wrap_text=True, vertical="top")
+    for number, row in enumerate(grid, 1):
+        for position, text in enumerate(row, 1):
+            cell = sheet.cell(number, position, text or None)
+            # Always text, also what is typed later, so that nothing becomes a formula or a date.
+            cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
+        if number < header_row and row:
+            sheet.merge_cells(None, number, 1, number, len(columns))
+            lines = math.ceil(len(row[0]) / sum(column.width for column in columns))
+            sheet.row_dimensions[number].height = _LINE_POINTS * lines
+    for position, column in enumerate(columns, 1):
+        letter, title = get_column_letter(position), sheet.cell(header_row, position)
+        sheet.column_dimensions[letter].width = column.width
+        title.font, title.fill = Font(bold=True), PatternFill("solid", fgColor="DDE6F2")
+        if column.choices and len(grid) > header_row:
+            choices = DataValidation("list", f'"{",".join(column.choices)}"', allow_blank=True)
+            choices.showErrorMessage = True
+            choices.add(f"{letter}{header_row + 1}:{letter}{len(grid)}")
+            sheet.add_data_validation(choices)
+    book.save(path)

@@ -1,0 +1,83 @@
+"""The texts that `score` compares, lined up by segment, and their statistics."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import TYPE_CHECKING, Self
+
+from paratune.corpus.references import AlignedReference, Reference, System
+from paratune.corpus.segments import WHOLE_SET, Origin, subsets_of
+from paratune.corpus.texts import Text
+from paratune.errors import InputError
+from paratune.evaluation.metric import Metric, MetricName, MetricOptions
+from paratune.evaluation.mistakes import warn_of_mistakes
+
+if TYPE_CHECKING:
+    from paratune.evaluation.metric import Floats
+
+
+@dataclass
+class Compared:
+    origins: list[Origin]
+    sources: list[str] | None
+    outputs: dict[str, list[str]]
+    references: list[AlignedReference]
+    options: MetricOptions
+    _metrics: dict[str, Metric] = field(default_factory=dict)
+    _statistics: dict[tuple[str, str], "Floats"] = field(default_factory=dict)
+
+    @classmethod
+    def read(
+        cls,
+        systems: Sequence[System],
+        references: Sequence[Reference],
+        source: Text | None,
+        options: MetricOptions,
+    ) -> Self:
+        anchor = source or systems[0].text
+        segments = list(anchor.segments("source" if source else "target"))
+        if not segments:
+            raise InputError(f"{anchor} is empty, so there is nothing to score.")
+        texts = (text for reference in references for text in reference.texts)
+        origins = _origins(
+            chain([source] if source else [], texts, [systems[0].text]), len(segments)
+        )
+        sources = [segment.text for segment in segments] if source else None
+        outputs = {system.name: system.align(origins, anchor) for system in systems}
+        aligned = [reference.align(origins, anchor) for reference in references]
+        warn_of_mistakes(sources, outputs, aligned)
+        recorded = (system.text.recorded_language() for system in systems)
+        language = options.language or next(filter(None, recorded), None)
+        return cls(origins, sources, outputs, aligned, replace(options, language=language))
+
+    def metric(self, name: MetricName) -> Metric:
+        if name not in self._metrics:
+            self._metrics[name] = self.options.build(name)
+        return self._metrics[name]
+
+    def statistics(self, metric: MetricName, reference: AlignedReference) -> "Floats":
+        """(systems, the segments that the reference covers, columns)."""
+        if (key := (metric, reference.name)) not in self._statistics:
+            size, outputs = len(reference.numbers), self.outputs.values()
+            hypotheses = [output[number] for output in outputs for number in reference.numbers]
+            segments = list(range(size)) * len(outputs)
+            rows = self.metric(metric).statistics(hypotheses, reference.streams, segments)
+            self._statistics[key] = rows.reshape(len(outputs), size, -1)
+        return self._statistics[key]
+
+    def subsets(self, reference: AlignedReference) -> dict[str, list[int]]:
+        """Positions within the reference. A subset that is the whole set is not repeated."""
+        size = len(reference.numbers)
+        if reference.subset != WHOLE_SET:
+            return {reference.subset: list(range(size))}
+        subsets = subsets_of(self.origins).items()
+        return {name: part for name, part in subsets if name == WHOLE_SET or len(part) < size}
+
+
+def _origins(texts: Iterable[Text], size: int) -> list[Origin]:
+    """From the first text that knows them."""
+    for text in texts:
+        origins = [segment.origin for segment in text.segments()]
+        if len(origins) == size and any(origin != Origin() for origin in origins):
+            return origins
+    return [Origin()] * size

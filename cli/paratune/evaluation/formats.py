@@ -1,0 +1,158 @@
+"""The score tables as text, Markdown, LaTeX and CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from paratune.corpus.lines import printable
+from paratune.corpus.sheets import inert
+from paratune.evaluation.scores import Scores
+from paratune.evaluation.table import (
+    SIGNIFICANCE,
+    Cell,
+    Table,
+    choice_rows,
+    correlation_rows,
+    length_rows,
+    tables,
+)
+from paratune.evaluation.verdicts import disagreements
+
+FormatName = Literal["text", "markdown", "latex", "csv"]
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
+}
+
+
+def render_text(scores: Scores) -> str:
+    blocks = [_text_table(table, compact=bool(scores.dev_scores)) for table in tables(scores)]
+    if scores.comparisons:
+        blocks.append(printable(f"* {_significance_note(scores)}"))
+    if rows := length_rows(scores):
+        blocks.append(aligned(rows))
+    if rows := correlation_rows(scores):
+        blocks.append(aligned(rows))
+    if choices := choice_rows(scores):
+        blocks.append("Chosen from the dev set alone:\n" + aligned([["", *row] for row in choices]))
+    if verdicts := disagreements(scores):
+        blocks.append("\n".join(map(printable, verdicts)))
+    return "\n\n".join(blocks)
+
+
+def render_markdown(scores: Scores) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
+
+    def marked(cell: Cell) -> str:
+        text = f"{cell.score.score:.2f}"
+        return (f"**{text}**" if cell.best else text) + "\\*" * cell.significant
+
+    blocks = []
+    for table in tables(scores):
+        header, *body = _grid(table, escaped, marked)
+        rows = [header, ["---", *["---:"] * len(table.headings)], *body]
+        blocks += ["\n".join(f"| {' | '.join(row)} |" for row in rows)]
+        blocks += [f"`{signature}`" for signature in table.signatures]
+    notes = [escaped(f"* {_significance_note(scores)}")] if scores.comparisons else []
+    return "\n\n".join(blocks + notes)
+
+
+def render_latex(scores: Scores) -> str:
+    def escaped(text: str) -> str:
+        return printable(text).translate(str.maketrans(_LATEX))
+
+    def marked(cell: Cell) -> str:
+        text = f"{cell.score.score:.2f}"
+        return (rf"\textbf{{{text}}}" if cell.best else text) + r"\rlap{$^*$}" * cell.significant
+
+    lines = [r"% needs \usepackage{booktabs}"]
+    for table in tables(scores):
+        header, *body = (" & ".join(row) + r" \\" for row in _grid(table, escaped, marked))
+        lines += [rf"\begin{{tabular}}{{l{'r' * len(table.headings)}}}", r"\toprule", header]
+        lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+        lines += [f"% {signature}" for signature in table.signatures]
+    notes = [printable(f"% * {_significance_note(scores)}")] if scores.comparisons else []
+    return "\n".join(lines + notes)
+
+
+def render_csv(scores: Scores) -> str:
+    """A row for each score, unrounded."""
+    of_score = "system", "reference", "subset", "metric", "score", "length_ratio", "signature"
+    of_comparison = "baseline", "delta", "ngram_part", "length_part", "p_value"
+    rows: list[Sequence[object]] = [("set", *of_score, "low", "high", *of_comparison)]
+    for table in tables(scores):
+        for cells in table.rows.values():
+            rows += [
+                (
+                    heading.test_set,
+                    *(getattr(cell.score, name) for name in of_score),
+                    *(cell.score.interval or (None, None)),
+                    *(getattr(cell.comparison, name, None) for name in of_comparison),
+                )
+                for heading, cell in zip(table.headings, cells, strict=True)
+                if cell
+            ]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
+        [inert(printable(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue().removesuffix("\n")
+
+
+class Format(NamedTuple):
+    suffix: str
+    render: Callable[[Scores], str]
+
+
+FORMATS: dict[FormatName, Format] = {
+    "text": Format("txt", render_text),
+    "markdown": Format("md", render_markdown),
+    "latex": Format("tex", render_latex),
+    "csv": Format("csv", render_csv),
+}
+
+
+def aligned(grid: Sequence[Sequence[str]]) -> str:
+    grid = [[printable(cell) for cell in row] for row in grid]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    lines = ("  ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)) for row in grid)
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _significance_note(scores: Scores) -> str:
+    baseline = scores.comparisons[0].baseline
+    return f"differs from {baseline} at p < {SIGNIFICANCE} (paired randomisation)"
+
+
+def _grid(
+    table: Table, escaped: Callable[[str], str], marked: Callable[[Cell], str]
+) -> list[list[str]]:
+    labels = (" ".join(part for part in h if part not in ("", "all")) for h in table.headings)
+    return [
+        [table.metric, *map(escaped, labels)],
+        *(
+            [escaped(name), *(marked(cell) if cell else "-" for cell in cells)]
+            for name, cells in table.rows.items()
+        ),
+    ]
+
+
+def _text_table(table: Table, compact: bool) -> str:
+    header = [list(labels) for labels in zip(("", "", table.metric), *table.headings, strict=True)]
+    body = [[name, *(_cell_text(c, compact) for c in row)] for name, row in table.rows.items()]
+    grid = aligned([labels for labels in header if any(labels)] + body)
+    return "\n".join([grid, *table.signatures])
+
+
+def _cell_text(cell: Cell | None, compact: bool) -> str:
+    if cell is None:
+        return "-"
+    text = f"{cell.score.score:.2f}"
+    if cell.score.interval and not compact:
+        text += f" ±{(cell.score.interval[1] - cell.score.interval[0]) / 2:.2f}"
+    if cell.comparison and not compact:
+        text += f" ({cell.comparison.delta:+.2f}, p={cell.comparison.p_value:.4f})"
+    return text + ("*" if cell.significant else "")

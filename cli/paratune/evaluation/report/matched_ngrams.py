@@ -1,0 +1,67 @@
+"""The 4-grams that contribute most to a difference in BLEU, as in the paper's section 5.3."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from paratune.evaluation.bleu import ORDER, Bleu
+from paratune.evaluation.compared import Compared
+
+Ngram = tuple[str, ...]
+_SHOWN = 8
+
+
+class Contrast(NamedTuple):
+    reference: str
+    gained: list[tuple[str, int]]  # with how many more matches than the baseline has
+    lost: list[tuple[str, int]]
+
+
+def contrasts(compared: Compared, baseline: str) -> dict[str, list[Contrast]]:
+    """For each other system. Every 4-gram match is worth the same, so counts rank them."""
+    bleu = compared.metric("bleu")
+    assert isinstance(bleu, Bleu)
+    allowed = {
+        reference.name: (reference.numbers, _most_in_any(map(bleu.tokens, reference.streams)))
+        for reference in compared.references
+    }
+
+    def matches(system: str) -> dict[str, Counter[Ngram]]:
+        proposed = list(map(_ngrams, bleu.tokens(compared.outputs[system])))
+        return {
+            name: Counter(
+                ngram
+                for number, known in zip(numbers, each, strict=True)
+                for ngram in known.keys() & proposed[number].keys()
+                for _ in range(min(known[ngram], proposed[number][ngram]))
+            )
+            for name, (numbers, each) in allowed.items()
+        }
+
+    others = [system for system in compared.outputs if system != baseline]
+    base = matches(baseline) if others else {}
+    return {
+        system: [
+            Contrast(name, _top(own - base[name]), _top(base[name] - own))
+            for name, own in matches(system).items()
+        ]
+        for system in others
+    }
+
+
+def _ngrams(tokens: list[str]) -> Counter[Ngram]:
+    return Counter(zip(*(tokens[start:] for start in range(ORDER)), strict=False))
+
+
+def _most_in_any(streams: Iterable[list[list[str]]]) -> list[Counter[Ngram]]:
+    found = []
+    for first, *others in zip(*streams, strict=True):
+        found.append(_ngrams(first))
+        for tokens in others:
+            found[-1] |= _ngrams(tokens)
+    return found
+
+
+def _top(surplus: Counter[Ngram]) -> list[tuple[str, int]]:
+    ranked = sorted(surplus.items(), key=lambda item: (-item[1], item[0]))
+    return [(" ".join(ngram), count) for ngram, count in ranked[:_SHOWN]]

@@ -1,0 +1,15 @@
+"""Fills the templates of the pages that paratune writes."""
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+
+def render_page(template: str, package: str = __package__, /, **values: object) -> str:
+    """`package` holds the template, which may extend those here."""
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(template).render(values)

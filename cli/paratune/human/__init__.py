@@ -1,0 +1,1 @@
+"""Work done by people: paraphrasing references, and rating translations."""

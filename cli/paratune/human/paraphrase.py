@@ -1,0 +1,109 @@
+"""`paraphrase export` and `import`: sheets for linguists, and a reference from their work."""
+
+import json
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from paratune.corpus.folders import TRANSLATIONS, write_origins
+from paratune.corpus.lines import one_line, write_lines
+from paratune.corpus.segments import WHOLE_SET, Segment, select_subset
+from paratune.corpus.sheets import Column, Sheet, SheetFormat, write_sheet
+from paratune.corpus.texts import Text
+from paratune.errors import InputError
+from paratune.evaluation.metric import MetricOptions
+from paratune.human.assignments import shares
+from paratune.storage.output import Out, produce
+from paratune.storage.result import Result
+from paratune.storage.task import Task
+from paratune.storage.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+FINDINGS, SUMMARY = "findings.csv", "summary.json"
+_COLUMNS = (
+    Column("line", 7),
+    Column("sentence", 70),
+    Column("paraphrase", 70),
+    Column("comment", 25),
+)
+_INSTRUCTIONS = (
+    "Rewrite each sentence in the same language, and change it as much as you can while keeping "
+    "its meaning.",
+    "Choose other words and another structure. The result must read naturally. Add nothing, leave "
+    "nothing out, and keep names and numbers.",
+    "Write only under 'paraphrase' and 'comment'. If a sentence has no other wording, copy it.",
+)
+
+
+@dataclass(frozen=True)
+class ExportTask(Task):
+    command: ClassVar[str] = "paraphrase export"
+    kind: ClassVar[str] = "sheets"
+    editable: ClassVar[bool] = True
+
+    reference: Text
+    subset: str = WHOLE_SET
+    sheets: int = 1
+    format: SheetFormat = "xlsx"
+
+
+@dataclass(frozen=True)
+class ImportTask(Task):
+    command: ClassVar[str] = "paraphrase import"
+    kind: ClassVar[str] = "translations"
+
+    sheets: tuple[Sheet, ...]
+    reference: Text
+    subset: str = WHOLE_SET
+    keep_missing: bool = False  # the original stands in for a missing paraphrase
+    allow_shift: bool = False
+    metric_options: MetricOptions = field(default_factory=MetricOptions)
+
+
+def export_sheets(task: ExportTask, out: Out) -> Result:
+    def work(workspace: Workspace) -> None:
+        originals = _originals(task.reference, task.subset)
+        rows = [[str(line), s.text, "", ""] for line, s in originals.items() if s.text.strip()]
+        for name, share in shares("paraphrase", rows, task.sheets).items():
+            write_sheet(workspace.files / f"{name}.{task.format}", _INSTRUCTIONS, _COLUMNS, share)
+        workspace.counts.update(sentences=len(rows), sheets=task.sheets)
+
+    return produce(task, out, work)
+
+
+def import_sheets(task: ImportTask, out: Out) -> Result:
+    def work(workspace: Workspace) -> None:
+        from paratune.human import paraphrase_checks as checks
+
+        originals = _originals(task.reference, task.subset)
+        texts = {line: one_line(segment.text).strip() for line, segment in originals.items()}
+        written = checks.collect(task.sheets, texts)
+        if not task.keep_missing:
+            checks.require_all(written, texts)
+        if not task.allow_shift:
+            checks.require_in_place(written, texts)
+        paraphrases = texts | written
+        findings = checks.findings(written, texts, task.metric_options)
+        summary = checks.summary(written, texts, task.metric_options)
+        write_lines(workspace.files / TRANSLATIONS, paraphrases.values())
+        write_origins(workspace.files, (segment.origin for segment in originals.values()))
+        rows = [
+            [str(n), texts[n], written.get(n, ""), f"{kind}: {why}"] for n, kind, why in findings
+        ]
+        write_sheet(workspace.files / FINDINGS, [], _COLUMNS, rows)
+        (workspace.files / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
+        workspace.counts.update(segments=len(texts), **Counter(kind for _, kind, _ in findings))
+        for warning in checks.warnings(summary):
+            logger.warning("%s", warning)
+
+    return produce(task, out, work)
+
+
+def _originals(reference: Text, subset: str) -> dict[int, Segment]:
+    """By their line in the whole reference."""
+    segments = list(reference.segments())
+    if not any(segment.text.strip() for segment in segments):
+        raise InputError(f"{reference} is empty, so there is nothing to paraphrase.")
+    numbers = select_subset([segment.origin for segment in segments], subset)
+    return {number + 1: segments[number] for number in numbers}

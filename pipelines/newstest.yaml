@@ -1,0 +1,71 @@
+extends: tune
+description: >
+  The paper's reranking experiment for an English-German model that you have: tuned on the orig-en
+  half of newstest2018, and tested on newstest2019 with all four references.
+
+parameters:
+  data: ${env.PARATUNE_DATA}
+  languages: {src-lang: en, tgt-lang: de}
+  lm: {native: "${steps.native-lm}"}
+  tuning: {folds: 5}
+
+  sgm: ${data}/wmt/sgm/newstest${set.year}-ende
+  sets: [{name: dev, year: 2018}, {name: test, year: 2019}]
+  standard: WMT=${steps.dev}
+  paraphrased: WMT.p=${data}/paraphrased/wmt18-ende-wmtp.ref
+  rerankers:
+    - {prefix: bleu-, options: {ref: "${standard}"}}
+    - {prefix: bleup-, options: {ref: "${paraphrased}"}}
+    - {prefix: held-, options: {ref: "${paraphrased}", length-from: "${standard}"}}
+  systems:
+    first-best: ${steps.${set}-nbest}
+    opt-on-BLEU: ${steps.bleu-${set}-translations}
+    opt-on-BLEUP: ${steps.bleup-${set}-translations}
+    length-held BLEUP: ${steps.held-${set}-translations}
+
+steps:
+  ${set.name}:
+    for: {set: "${sets}"}
+    command: select
+    options:
+      - ${languages}
+      - data: ${sgm}-src.en.sgm::${sgm}-ref.de.sgm
+        subset: orig-en
+  ${set.name}-nbest:
+    for: {set: "${sets}"}
+    command: decode
+    options:
+      - ${compute}
+      - ${languages}
+      - {model: "${model}", input: "${steps.${set.name}}", nbest: "${nbest}"}
+    resources: ${model_resources}
+  native-lm:
+    command: lm
+    options:
+      text: ["${data}/mono/leipzig-news2020.de", "${data}/mono/10kgnad-test.csv"]
+      paragraphs: true
+
+  ${set.name}-scores: null
+  ${set}-scores:
+    for: {set: [dev]}
+    command: score
+    arguments: ${systems}
+    options: {src: "${steps.dev}", ref: ["${standard}", "${paraphrased}"], baseline: opt-on-BLEU}
+  results:
+    for: {set: [test]}
+    command: score
+    arguments: ${systems}
+    options:
+      src: ${steps.test}
+      ref:
+        WMT: ${steps.test}
+        AR: ${data}/paraphrased/wmt19-ende-ar.ref
+        WMT.p: ${data}/paraphrased/wmt19-ende-wmtp.ref
+        AR.p: ${data}/paraphrased/wmt19-ende-arp.ref
+      baseline: opt-on-BLEU
+      dev-scores: ${steps.dev-scores}
+      include:
+        opt-on-BLEU: ${steps.bleu-weights}
+        opt-on-BLEUP: ${steps.bleup-weights}
+        length-held BLEUP: ${steps.held-weights}
+    show: table.txt
