@@ -68,6 +68,13 @@ def test_unclear_human_scores_are_refused(three, table, message):
     assert message in refusal(*three, "--human", write("human.csv", table), "--out", "out")
 
 
+def test_a_table_of_several_language_pairs(three):
+    rows = [f"{pair} {sign * n} s{n}" for pair, sign in (("en-de", -1), ("de-en", 1)) for n in range(3)]
+    command = *three, "--human", write("human.csv", "LP HUMAN SYSTEM", *rows)
+    assert "Add --human-pair" in refusal(*command)
+    assert "-1.000" in paratune(*command, "--human-pair", "de-en")
+
+
 def test_the_references_disagree_about_two_real_systems(data):
     fair, madl = (next(p for p in submissions(data) if name in p.name) for name in ("FAIR", "MADL"))
     command = "score", f"FAIR={fair}", f"MADL={madl}", *references(data), "--trials", 1000

@@ -25,7 +25,7 @@ def test_text_stays_text_and_differences_are_marked(page):
     visit(page)
     assert page.locator("img").count() == 0 and page.inner_text("#right option") == "<b>a"
     marks = page.locator(".segment").first.locator("mark").all_inner_texts()
-    assert "".join(marks).split() == ["KöterHund", "schnell"]
+    assert " ".join(marks).split() == ["Köter", "Hund", "schnell"]
     page.fill("#query", "ONERROR")
     expect(page.locator("#count")).to_have_text("1 of 4 segments")
     assert TRICKY in page.inner_text(".segment .sides")
@@ -70,8 +70,8 @@ def test_real_submissions(page, data):
     surplus = matched_4grams(systems["MSRA"], standard) - matched_4grams(
         systems["Facebook_FAIR"], standard
     )
-    ((ngram, count),) = surplus.most_common(1)
-    assert page.inner_text("details[open] li").split() == [*ngram, f"+{count}"]
+    *ngram, count = page.inner_text("details[open] li").split()
+    assert int(count) == surplus[tuple(ngram)] == max(surplus.values())
 
     rows = [row.split("\t") for row in page.locator("#styles tr").all_inner_texts()[1:]]
     for column in (1, 2):  # machines are the most literal, and a paraphrase the least

@@ -58,6 +58,9 @@ def score(
     human: Annotated[
         str | None, option("FILE", "A table of system and score, to correlate each column with.")
     ] = None,
+    human_pair: Annotated[
+        str | None, option("PAIR", "Which rows of WMT's table, such as en-de, if that is unclear.")
+    ] = None,
     include: Annotated[
         list[str] | None, option("[NAME=]DIR", "A model, corpus or weights to show in the report.")
     ] = None,
@@ -82,6 +85,7 @@ def score(
         resampling=resampling,
         dev_scores=None if dev_scores is None else StoredScores(dev_scores),
         human=None if human is None else Sheet(human, reading),
+        human_pair=human_pair,
         included=tuple((name, Included(path)) for name, path in with_names(include or ())),
     )
     return Prepared(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from paratune.corpus.sheets import Row, Sheet
-from paratune.errors import InputError
+from paratune.errors import InputError, unknown_name
 from paratune.evaluation.scores import Column, Correlation, Score, gain
 
 logger = logging.getLogger(__name__)
@@ -16,20 +16,25 @@ _SCORE = ("score", "human", "z.scr", "z", "mqm", "rating", "da")  # the first th
 _LEAST = 3
 
 
-def human_scores(sheet: Sheet, systems: Sequence[str]) -> dict[str, float]:
-    """By the systems' names. Of WMT's many language pairs, the one that has the most of them."""
+def human_scores(sheet: Sheet, systems: Sequence[str], pair: str | None = None) -> dict[str, float]:
+    """By the systems' names. Of WMT's language pairs, `pair` or the one with the most of them."""
     by_pair: dict[str, list[Row]] = {}
     for row in _rows(sheet):
         by_pair.setdefault(row.cells.get("lp", ""), []).append(row)
+    if pair is not None:
+        if pair not in by_pair:
+            raise InputError(f"{sheet}: {unknown_name('language pair', pair, filter(None, by_pair))}")
+        by_pair = {pair: by_pair[pair]}
     options = sorted((_matched(rows, systems) for rows in by_pair.values()), key=len, reverse=True)
-    found = options[0] if options else {}
+    given = {name: _only_score(name, rows) for each in options[:1] for name, rows in each.items()}
+    found = {name: score for name, score in given.items() if score is not None}
     if len(found) < _LEAST:
         raise InputError(
             f"{sheet} scores {len(found)} of these systems, and a correlation needs {_LEAST}. "
             "Name each system as that table does, with NAME=PATH."
         )
-    if len(options) > 1 and len(options[1]) == len(found):
-        raise InputError(f"{sheet} has these systems in several language pairs. Keep only one.")
+    if len(options) > 1 and len(options[1]) == len(options[0]):
+        raise InputError(f"{sheet} has these systems in several language pairs. Add --human-pair.")
     if unrated := [name for name in systems if name not in found]:
         logger.warning("%s has no score for %s.", sheet, ", ".join(unrated))
     return found
@@ -74,18 +79,22 @@ def _rows(sheet: Sheet) -> list[Row]:
     raise InputError(f"{sheet} needs the two columns system and score, or a header with them.")
 
 
-def _matched(rows: list[Row], systems: Sequence[str]) -> dict[str, float]:
+def _matched(rows: list[Row], systems: Sequence[str]) -> dict[str, list[Row]]:
     """A name may be part of the other, between dots: UCAM.6731, newstest2019.UCAM.6731.en-de."""
-    found = {}
-    for system in systems:
-        named = [row for row in rows if row.cells["system"] == system] or [
-            row
-            for row in rows
-            if f".{row.cells['system']}." in f".{system}."
-            or f".{system}." in f".{row.cells['system']}."
-        ]
-        if len(named) > 1:
-            raise InputError(f"{named[1].place}: a second score for '{system}'. Keep only one.")
-        if named and (score := named[0].number("score")) is not None:
-            found[system] = score
-    return found
+    found = {
+        system: [row for row in rows if row.cells["system"] == system]
+        or [row for row in rows if _within(system, row.cells["system"])]
+        for system in systems
+    }
+    return {system: named for system, named in found.items() if named}
+
+
+def _within(*names: str) -> bool:
+    short, long = sorted(names, key=len)
+    return f".{short}." in f".{long}."
+
+
+def _only_score(system: str, rows: list[Row]) -> float | None:
+    if len(rows) > 1:
+        raise InputError(f"{rows[1].place}: a second score for '{system}'. Keep only one.")
+    return rows[0].number("score")

@@ -64,6 +64,7 @@ class ScoreTask(Task):
     resampling: Resampling = field(default_factory=Resampling)
     dev_scores: StoredScores | None = None
     human: Sheet | None = None  # people's score of each system
+    human_pair: str | None = None
     included: tuple[tuple[str, Included], ...] = ()  # by name
 
     def __post_init__(self) -> None:
@@ -99,7 +100,7 @@ def _read(task: ScoreTask) -> Compared:
 
 
 def _score(task: ScoreTask, compared: Compared) -> Scores:
-    human = task.human and human_scores(task.human, list(compared.outputs))
+    human = task.human and human_scores(task.human, list(compared.outputs), task.human_pair)
     found = Scores(dev_scores=task.dev_scores.load().scores if task.dev_scores else [])
     for name in dict.fromkeys(task.metrics):
         for reference in compared.references:

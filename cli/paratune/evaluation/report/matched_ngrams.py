@@ -1,14 +1,15 @@
-"""The 4-grams that contribute most to a difference in BLEU, as in the paper's section 5.3."""
+"""The n-grams that contribute most to a difference in BLEU, as in the paper's section 5.3."""
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain, islice
 from typing import NamedTuple
 
-from paratune.evaluation.bleu import ORDER, Bleu
+from paratune.evaluation.bleu import Bleu
 from paratune.evaluation.compared import Compared
 
 Ngram = tuple[str, ...]
-_SHOWN = 8
+_ORDERS, _SHOWN = (4, 3, 2), 4  # single words would be mostly articles and commas
 
 
 class Contrast(NamedTuple):
@@ -18,7 +19,7 @@ class Contrast(NamedTuple):
 
 
 def contrasts(compared: Compared, baseline: str) -> dict[str, list[Contrast]]:
-    """For each other system. Every 4-gram match is worth the same, so counts rank them."""
+    """For each other system. Within an order every match is worth the same, so counts rank."""
     bleu = compared.metric("bleu")
     assert isinstance(bleu, Bleu)
     allowed = {
@@ -50,7 +51,8 @@ def contrasts(compared: Compared, baseline: str) -> dict[str, list[Contrast]]:
 
 
 def _ngrams(tokens: list[str]) -> Counter[Ngram]:
-    return Counter(zip(*(tokens[start:] for start in range(ORDER)), strict=False))
+    tails = [tokens[start:] for start in range(max(_ORDERS))]
+    return Counter(chain.from_iterable(zip(*tails[:n], strict=False) for n in _ORDERS))
 
 
 def _most_in_any(streams: Iterable[list[list[str]]]) -> list[Counter[Ngram]]:
@@ -64,4 +66,5 @@ def _most_in_any(streams: Iterable[list[list[str]]]) -> list[Counter[Ngram]]:
 
 def _top(surplus: Counter[Ngram]) -> list[tuple[str, int]]:
     ranked = sorted(surplus.items(), key=lambda item: (-item[1], item[0]))
-    return [(" ".join(ngram), count) for ngram, count in ranked[:_SHOWN]]
+    best = (islice((item for item in ranked if len(item[0]) == n), _SHOWN) for n in _ORDERS)
+    return [(" ".join(ngram), count) for ngram, count in chain.from_iterable(best)]
