@@ -15,7 +15,7 @@ BUILD_OPTIONS := $(if $(BASE),--build-arg BASE=$(BASE)) \
 	$(if $(MODELS),--build-context models=$(abspath $(MODELS))) \
 	$(if $(CA),--secret id=ca$(shell echo ,)src=$(CA))
 
-.PHONY: install demo test test-long test-cluster check images lmplz constraints
+.PHONY: install demo test test-long test-cluster test-kills bench check images lmplz constraints
 
 install: .venv/.development
 
@@ -28,8 +28,14 @@ test: install
 test-long: install
 	$(BIN)/pytest --numprocesses 2 tests/long
 
+test-kills: install
+	$(BIN)/pytest --numprocesses 2 tests/kills
+
 test-cluster: install
 	tests/cluster/run.sh
+
+bench: install
+	$(BIN)/python -m benchmarks $(BENCH)
 
 images:
 	set -e; for image in $(IMAGES); do \

@@ -57,8 +57,10 @@ def test_the_small_images_hold_no_torch():
 def test_marian_through_its_image(monkeypatch):
     # The container engine under its usual name, with whatever flags TEST_RUN needs for `run`.
     engine = "docker" if os.environ["TEST_RUN"].startswith("docker") else "podman"
-    script = f'shift; PATH={shlex.quote(os.environ["PATH"])} exec {os.environ["TEST_RUN"]} "$@"'
-    Path(write(engine, "#!/bin/sh", script)).chmod(0o755)
+    # Those may choose a network, and podman refuses a second one.
+    others = 'shift; for word; do shift; [ "$word" = --network=none ] || set -- "$@" "$word"; done'
+    script = f'PATH={shlex.quote(os.environ["PATH"])} exec {os.environ["TEST_RUN"]} "$@"'
+    Path(write(engine, "#!/bin/sh", others, script)).chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
     image = os.environ["TEST_IMAGE"].replace("-controller", "-marian")
     marian = "--engine", "marian", "--marian", f"{engine}:{image}"

@@ -1,3 +1,4 @@
+import io
 import json
 import random
 import signal
@@ -6,6 +7,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import obstore
 import pytest
 
 from paratune.corpus.texts import Text
@@ -13,7 +15,7 @@ from paratune.errors import ParatuneError
 from paratune.storage import bucket, stores
 from paratune.storage.locate import locate
 from paratune.storage.output import produce
-from paratune.storage.result import open_result
+from paratune.storage.result import find_result, open_result
 from paratune.training.vocabulary import VocabularyTask
 from servers import KEY, SECRET, Azurite, Minio, Seaweed
 from support import EN_DE, attempt, manifest, paratune, spawn, wait_until, write, write_corpus
@@ -162,6 +164,34 @@ def test_an_outage_is_outlasted_or_else_explained(server, root, configure):
     paratune("select", "--data", write_corpus("in", [("a", "b")]), *EN_DE, "--out", root)
     assert open_result(root).read("corpus.de") == b"b\n"
     assert outcome.code == 1 and str(root) in outcome.err and server.url in outcome.err
+
+
+@pytest.mark.parametrize("server", [Minio, Seaweed], indirect=True)
+def test_a_restart_in_the_middle_of_an_upload(server, root, configure, monkeypatch):
+    content, restarted = random.Random(1).randbytes(30 << 20), []
+    configure({"PARATUNE_RETRY_SECONDS": "90"})
+
+    class Restarting(io.FileIO):
+        def read(self, *size):
+            if self.tell() > len(content) // 2 and not restarted:
+                server.kill()
+                restarted.append(server.start())
+            return super().read(*size)
+
+    def work(workspace):
+        (workspace.files / "big").write_bytes(content)
+
+    put = obstore.put
+    monkeypatch.setattr(
+        obstore,
+        "put",
+        lambda s, k, f, **o: put(s, k, Restarting(f) if isinstance(f, Path) else f, **o),
+    )
+    try:
+        produce(VocabularyTask(()), str(root), work)
+    except ParatuneError as error:  # the server may have forgotten the upload
+        assert str(root) in str(error) and find_result(root) is None
+    assert restarted and produce(VocabularyTask(()), str(root), work).read("big") == content
 
 
 @only_minio

@@ -111,3 +111,42 @@ def test_bad_input(toy):
     assert "No pair is left (copied: 3)" in refusal(*command, "in.en::in.en")
     models = "--base-model", toy.base, "--tuned-model", toy.stranger
     assert "different vocabularies" in refusal(*command, toy.data / "trusted", *models)
+
+
+@pytest.mark.parametrize("threshold", [0, 0.9])
+def test_the_shortcut_changes_none_of_fasttexts_verdicts(data, threshold, monkeypatch):
+    import fasttext
+
+    from paratune.cleaning import langid, langid_shortcut
+
+    monkeypatch.setattr(langid_shortcut, "_CAPACITY", 3000)
+    path, rows = data / "models/lid.176.ftz", lines(data / "noisy/paracrawl-v3.en-de.tsv")
+    texts = [side for row in rows for side in row.split("\t")[2:4]]
+    texts += ["", "  ", "und </s> this is English", "__label__de the dog and the cat"]
+    labels, confidences = fasttext.load_model(str(path)).predict(texts)
+    identifier = langid.Identifier(path, threshold, "lid")
+    for code in ("de", "en", "nl"):
+        expected = [
+            top == [f"__label__{code}"] and chance[0] >= threshold
+            for top, chance in zip(labels, confidences, strict=True)
+        ]
+        assert [not verdict.reason for verdict in identifier.judge(texts, code)] == expected
+
+
+def test_undecodable_pairs_can_be_dropped_and_swapped_sides_are_named(data):
+    Path("in.en").write_bytes(
+        b"The dog is in the house.\nCaf\xe9 and tea\nDas ist ein Haus.\nDas ist gut.\n"
+        + b"Das ist nicht so.\n"
+    )
+    write(
+        "in.de",
+        "Der Hund ist im Haus.",
+        "Kaffee und Tee",
+        "It is a house.",
+        "It is good.",
+        "It is not so.",
+    )
+    command = "clean", "--data", "in", *EN_DE, "--langid-model", data / "models/lid.176.ftz"
+    assert "in.en, line 2" in refusal(*command, "--out", "out")
+    assert "swapped?" in attempt(*command, "--drop-undecodable", "--out", "out").err
+    assert manifest("out")["counts"]["dropped"] == {"encoding": 1, "language": 3}

@@ -69,7 +69,9 @@ def test_unclear_human_scores_are_refused(three, table, message):
 
 
 def test_a_table_of_several_language_pairs(three):
-    rows = [f"{pair} {sign * n} s{n}" for pair, sign in (("en-de", -1), ("de-en", 1)) for n in range(3)]
+    rows = [
+        f"{pair} {sign * n} s{n}" for pair, sign in (("en-de", -1), ("de-en", 1)) for n in range(3)
+    ]
     command = *three, "--human", write("human.csv", "LP HUMAN SYSTEM", *rows)
     assert "Add --human-pair" in refusal(*command)
     assert "-1.000" in paratune(*command, "--human-pair", "de-en")

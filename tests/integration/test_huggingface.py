@@ -122,6 +122,15 @@ def test_scores_and_translations_equal_transformers_own(family):
         assert beginning and first.startswith(beginning) and not empty, engine
 
 
+def test_a_tree_of_candidates_scores_like_each_alone(family):
+    name, model, tokenizer, prefix = family
+    targets = "Der Mann sieht ein Auto.", "Der Mann sieht.", "Der Mann", "Eine Frau sieht ein Auto."
+    pairs = [(PAIRS[0][0], target) for target in targets] + PAIRS[1:]
+    expected = [oracle_logprob(model, tokenizer, prefix + s, t) for s, t in pairs]
+    scorer = open_scorer(Model(name), Runtime("torch"), Languages("en", "de"))
+    assert [found.logprob for found in scorer.score(pairs)] == pytest.approx(expected, abs=1e-3)
+
+
 def test_fine_tuning_and_then_selecting_with_both_models(family):
     name, trusted = family[0], write_corpus("trusted", PAIRS[1:])
     options = "--data", trusted, *EN_DE, "--epochs", 4, "--learning-rate", 0.001, "--warmup", 0

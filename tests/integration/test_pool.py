@@ -143,4 +143,13 @@ def test_the_smooth_search_needs_no_seed_and_gives_noise_little_weight(honeypot)
         )
     influence = weights("w1")["influence"]
     assert influence == weights("w2")["influence"]
-    assert all(abs(influence[f"noise{n}"]) < influence["quality"] / 5 for n in range(6))
+    assert all(abs(influence[f"noise{n}"]) < influence["quality"] / 4 for n in range(6))
+
+
+def test_scoring_the_dev_set_draws_a_warning(honeypot):
+    paratune(*honeypot, "--ref", "standard", "--restarts", 0, "--out", "w")
+    apply = "rerank", "apply", "--weights", "w", "--nbest"
+    assert "tuned on 150 of" in attempt(*apply, "list.jsonl", "--out", "dev").err
+    assert "flatter" in attempt("score", "dev", "--ref", "standard").err
+    other = write("other.jsonl", *(line.replace('"s"', '"t"') for line in lines("list.jsonl")))
+    assert "tuned on" not in attempt(*apply, other).err

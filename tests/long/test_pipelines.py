@@ -86,7 +86,7 @@ def test_every_step_of_the_papers_pipeline_with_tiny_models(data):
         "run", "wmt19-ende", *(f"--set={k}={v}" for k, v in settings.items()), "--out", "out"
     )
     assert "(done)" in paratune("status", "out")
-    assert printed.index("Chosen from the dev set") < printed.index("AR.p")
+    assert printed.index("Chosen from the dev set") < printed.rindex("AR.p")
     features = manifest("out/ensemble-test-features")["details"]["features"].values()
     roles = [identity.split()[0] for identity in set(features)]
     assert [roles.count(role) for role in ("forward", "backward", "lm")] == [11, 10, 2]

@@ -56,6 +56,14 @@ def test_scores_and_signatures_equal_sacrebleus(name, options, make_oracle):
         assert metric.signature(len(references)) == str(oracle.get_signature())
 
 
+def test_tokenising_word_by_word_equals_13a_on_any_text():
+    generator, signs = random.Random(1), [*"aZ7ß²  .,-&;'(\t\xa0\n", "&amp;", "<skipped>"]
+    lines = ["".join(generator.choices(signs, k=generator.randrange(14))) for _ in range(5000)]
+    tokenise = BLEU().tokenizer
+    expected = [tokenise(line.rstrip()).split() for line in lines]
+    assert MetricOptions().build("bleu").tokens(lines) == expected
+
+
 @pytest.fixture
 def compared():
     generator = random.Random(1)

@@ -56,6 +56,24 @@ def test_wide_beam_finds_the_best_of_all_sequences(seed):
         assert {ids: logprobs[ids] for ids in everything} == pytest.approx(everything, abs=1e-4)
 
 
+@pytest.mark.parametrize("search", [Search(beam=3), Search(sampling=True)])
+@torch.inference_mode()
+def test_looking_only_now_and_then_as_on_a_gpu_finds_the_same(search, monkeypatch):
+    networks, sources = [random_network(4)], [[2] * n + [3, EOS] for n in range(12)]
+
+    def find():
+        ensemble = Ensemble(networks, sources, CPU, CODEC, search)
+        if search.sampling:
+            return sample(ensemble, [[n] for n in range(12)], search)
+        return beam_search(ensemble, 12, search)
+
+    watched = find()
+    monkeypatch.setattr(Placement, "steps_unwatched", 8)
+    for expected, found in zip(watched, find(), strict=True):
+        assert [f.ids for f in found] == [f.ids for f in expected]
+        assert [f.logprob for f in found] == pytest.approx([f.logprob for f in expected], abs=1e-4)
+
+
 @torch.inference_mode()
 def test_sampling_follows_the_models_distribution():
     network, source, draws = random_network(1), [2, 3, EOS], 2000

@@ -67,7 +67,7 @@ DOUBLING = ", ".join(f"p{n}: '${{p{n + 1}}}${{p{n + 1}}}'" for n in range(60))
         ),
         ("steps: {a: {command: lm, shards: 2, options: {text: a.txt}}}", "--shards"),
         ("steps: {a: {command: lm}}", "Missing option '--text'"),
-        ("steps: {a: {command: run}}", "No such command 'run'"),
+        ("steps: {a: {command: run}}", "unknown command 'run'"),
         ("steps: {a: {command: rerank}}", "Step a"),
         ("steps: {a: {command: lm, options: {text: b.txt}}}", "Step a: b.txt: no such file"),
         ("steps: {a: {command: lm, options: {text: '${steps.b}'}}}", "unknown step 'b'"),

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 def text_hash(*texts: str) -> int:
     """Differences in spacing don't count."""
-    return xxh3_64_intdigest("\n".join(" ".join(text.split()) for text in texts).encode())
+    return xxh3_64_intdigest("\n".join([" ".join(text.split()) for text in texts]).encode())
 
 
 def repeats(hashes: Iterable[int]) -> NDArray[np.bool_]:

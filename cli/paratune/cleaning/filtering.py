@@ -1,5 +1,6 @@
 """Judges each pair alone, then decides duplicates and the CDS cut over the whole corpus."""
 
+import logging
 import math
 from array import array
 from collections import Counter
@@ -10,6 +11,7 @@ import numpy as np
 
 from paratune import progress
 from paratune.cleaning.duplicates import repeats, text_hash
+from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import Identifier
 from paratune.cleaning.rules import Verdict
 from paratune.cleaning.task import CleanTask
@@ -21,9 +23,10 @@ from paratune.corpus.shards import ShardedWork
 from paratune.engines.protocols import window
 from paratune.storage.workspace import Workspace
 
+logger = logging.getLogger(__name__)
 _REASONS = (
     None, "empty", "too_short", "too_long", "ratio", "copied", "held_out", "language", "duplicate",
-    "cds",
+    "cds", "encoding",
 )  # fmt: skip
 _CODES = {reason: code for code, reason in enumerate(_REASONS)}
 
@@ -47,7 +50,7 @@ class Filtering(ShardedWork[Pair]):
         for chunk in chunks(progress.track(numbered, "judging pairs", every=1000), size):
             pairs = [(one_line(source), one_line(target)) for _, (source, target) in chunk]
             verdicts = [task.rules.judge(*pair) for pair in pairs]
-            for index in _passing(verdicts):
+            for index in _passing(verdicts) if task.held_out != HeldOut() else ():
                 if any(map(is_held_out, pairs[index])):
                     verdicts[index] = Verdict("held_out")
             if identifier:
@@ -77,6 +80,11 @@ class Filtering(ShardedWork[Pair]):
                         writer.keep(*pair)
                 dropped = {_REASONS[code]: tally[code] for code in sorted(tally) if code}
                 by_input.append({"read": tally.total(), "kept": tally[0], "dropped": dropped})
+                if tally[_CODES["language"]] > tally.total() / 2:
+                    logger.warning(
+                        "Most of %s is not %s. Are its source and target swapped?",
+                        *(corpus.path, task.languages),
+                    )
         writer.require_some()
         workspace.counts["inputs"] = by_input
         if all(corpus.is_synthetic() for corpus in task.data):

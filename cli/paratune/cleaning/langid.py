@@ -93,12 +93,18 @@ class Identifier:
     def __init__(self, path: Path, threshold: float, name: str) -> None:
         import fasttext
 
+        from paratune.cleaning.langid_shortcut import Shortcut
+
         try:
             self._model = fasttext.load_model(str(path))
         except ValueError as error:
             raise InputError(f"{name} is not a fastText model. {_ALTERNATIVES}") from error
         self._threshold, self._name = threshold, name
         self._languages = {label: _language_of(label) for label in self._model.get_labels()}
+        has_choice = len(self._languages) > 1
+        self._shortcut = (
+            Shortcut(self._model) if has_choice and Shortcut.fits(self._model) else None
+        )
 
     def judge(self, texts: Sequence[str], language: str) -> list[Verdict]:
         wanted = primary_language(language)
@@ -106,12 +112,18 @@ class Identifier:
             raise InputError(
                 f"{self._name} does not cover the language '{wanted}'. {_ALTERNATIVES}"
             )
-        labels, confidences = self._model.predict([one_line(text) for text in texts])
-        verdicts = []
-        for top, confidence in zip(labels, confidences, strict=True):
+        lines, verdicts = list(map(one_line, texts)), [KEEP] * len(texts)
+        doubtful: Sequence[int] = range(len(lines))
+        if self._shortcut is not None and lines:
+            label = next(label for label, code in self._languages.items() if code == wanted)
+            doubtful = (
+                (~self._shortcut.is_plain(lines, label, self._threshold)).nonzero()[0].tolist()
+            )
+        labels, confidences = self._model.predict([lines[index] for index in doubtful])
+        for index, top, confidence in zip(doubtful, labels, confidences, strict=True):
             found, score = (self._languages[top[0]], float(confidence[0])) if top else (None, 0.0)
-            fits = found == wanted and score >= self._threshold
-            verdicts.append(KEEP if fits else Verdict("language", score))
+            if found != wanted or score < self._threshold:
+                verdicts[index] = Verdict("language", score)
         return verdicts
 
 

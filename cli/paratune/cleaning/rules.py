@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from paratune.corpus.lines import UNDECODABLE
 from paratune.corpus.words import count_words
 from paratune.errors import InputError
 
@@ -28,6 +29,8 @@ class Rules:
             raise InputError("--min-words is above --max-words, so no pair could pass.")
 
     def judge(self, source: str, target: str) -> Verdict:
+        if UNDECODABLE in source or UNDECODABLE in target:
+            return Verdict("encoding")
         shorter, longer = sorted((count_words(source), count_words(target)))
         if not shorter:
             return Verdict("empty")
@@ -37,6 +40,10 @@ class Rules:
             return Verdict("too_long", longer)
         if longer > self.max_ratio * shorter:
             return Verdict("ratio", longer / shorter)
-        if self.drop_copies and source.casefold().split() == target.casefold().split():
+        if (
+            self.drop_copies
+            and shorter == longer
+            and source.casefold().split() == target.casefold().split()
+        ):
             return Verdict("copied")
         return KEEP

@@ -1,14 +1,13 @@
 """Gathers the commands, and turns failures into messages and exit codes."""
 
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
 from paratune import __version__
-from paratune.commands import cluster, fetch, reevaluate, run, status
-from paratune.commands.catalog import add_stages, new_app
-from paratune.commands.groups import with_groups
+from paratune.commands.catalog import Commands, new_app
 from paratune.commands.prepared import Prepared
 from paratune.commands.printing import (
     log_to_standard_error,
@@ -18,15 +17,13 @@ from paratune.commands.printing import (
 )
 from paratune.errors import ParatuneError, Stopped
 from paratune.stopping import stop_on_signals
-from paratune.storage.result import Result
 
 
 def _execute(prepared: object, **_options: object) -> None:
     if isinstance(prepared, Prepared):
         with showing_progress():
             result = prepared.action()
-        if isinstance(result, Result):
-            summarise(result)
+        summarise(result)
 
 
 def _print_version(wanted: bool) -> None:
@@ -35,7 +32,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-app = new_app()
+app = new_app(cls=Commands, add_completion=True)
 
 
 @app.callback(result_callback=_execute)
@@ -44,22 +41,15 @@ def _paratune(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
-    """Build a machine translation system and tune it on the references you choose."""
+    """Build a machine translation system and tune it on the references you choose.
 
-
-add_stages(app)
-for _command in (
-    run.run,
-    status.status,
-    cluster.render,
-    cluster.controller,
-    reevaluate.reevaluate,
-    fetch.fetch,
-):
-    app.command()(with_groups(_command))
+    \b
+    paratune run demo --out runs/demo
+    """
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # text makes millions of objects, and hardly any cycles
     log_to_standard_error()
     stop_on_signals()
     try:

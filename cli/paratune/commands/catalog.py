@@ -1,85 +1,106 @@
-"""The commands that can be steps of a pipeline."""
+"""The commands. Each one's module is imported only when it is used, so that all start quickly."""
 
-from collections.abc import Callable, Sequence
+import importlib
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from paratune.commands import (
-    assemble,
-    backtranslate,
-    clean,
-    decode,
-    demo_data,
-    finetune,
-    human,
-    lm,
-    paraphrase,
-    rerank,
-    score,
-    train,
-    vocab,
-)
 from paratune.commands.groups import with_groups
-from paratune.errors import InputError
-from paratune.storage.task import Task
+from paratune.errors import InputError, unknown_name
 
-_GROUPS: dict[str, tuple[str, list[Callable[..., object]]]] = {
-    "rerank": (
-        "Rerank n-best lists with tuned feature weights.",
-        [rerank.pool, rerank.features, rerank.tune, rerank.apply],
+if TYPE_CHECKING:
+    from paratune.storage.task import Task
+
+
+class _Entry(NamedTuple):
+    module: str
+    summary: str
+    actions: tuple[str, ...] = ()  # of a command that has several
+
+
+# These can be steps of a pipeline.
+_STAGES = {
+    "score": _Entry("score", "Score systems, and test whether they really differ."),
+    "clean": _Entry("clean", "Filter a parallel corpus."),
+    "backtranslate": _Entry("backtranslate", "Make a synthetic corpus from monolingual text."),
+    "train": _Entry("train", "Train a Transformer."),
+    "finetune": _Entry("finetune", "Go on training a model on trusted text."),
+    "decode": _Entry("decode", "Translate text, or make n-best lists."),
+    "rerank": _Entry(
+        "rerank",
+        "Rerank candidates with tuned feature weights.",
+        ("pool", "features", "tune", "apply"),
     ),
-    "paraphrase": ("Collect paraphrased references.", [paraphrase.export, paraphrase.import_]),
-    "human": ("Have people compare two systems.", [human.export, human.analyse]),
+    "paraphrase": _Entry("paraphrase", "Collect paraphrased references.", ("export", "import_")),
+    "human": _Entry("human", "Have people compare two systems.", ("export", "analyse")),
+    "vocab": _Entry("vocab", "Learn a subword vocabulary."),
+    "lm": _Entry("lm", "Build an n-gram language model."),
+    "select": _Entry("assemble", "Convert, concatenate, slice or sample corpora."),
+    "join": _Entry("assemble", "Make a joint test set from two directions."),
+    "demo-data": _Entry("demo_data", "Generate the demo's toy English and German."),
+}
+_COMMANDS = _STAGES | {
+    "run": _Entry("run", "Run a pipeline on this machine."),
+    "schema": _Entry("schema", "Print the JSON Schema of pipeline files, for editors."),
+    "status": _Entry("status", "Show how far a pipeline has come."),
+    "render": _Entry("cluster", "Print the Kubernetes manifests that run a pipeline."),
+    "controller": _Entry("cluster", "Run a pipeline's steps as Jobs, inside a cluster."),
+    "reevaluate": _Entry("reevaluate", "Score the current model, and fail on a drop."),
+    "fetch": _Entry("fetch", "Download public data sets."),
 }
 
 
-def new_app() -> typer.Typer:
+def new_app(**settings: Any) -> typer.Typer:
     # Plain help, since importing rich would double the time that it takes.
     return typer.Typer(
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        add_completion=False,
         no_args_is_help=True,
         context_settings={"max_content_width": 100},
+        **{"add_completion": False, **settings},
     )
 
 
-def add_stages(app: typer.Typer) -> None:
-    for stage in (
-        clean.clean,
-        backtranslate.backtranslate,
-        train.train,
-        finetune.finetune,
-        decode.decode,
-        score.score,
-        vocab.vocab,
-        lm.lm,
-        assemble.select,
-        assemble.join,
-        demo_data.demo_data,
-    ):
-        app.command()(with_groups(stage))
-    for name, (description, actions) in _GROUPS.items():
-        group = new_app()
-        for action in actions:
-            group.command(action.__name__.rstrip("_"))(with_groups(action))
-        app.add_typer(group, name=name, help=description)
+class Commands(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        listed = [TyperCommand(name, help=entry.summary) for name, entry in _COMMANDS.items()]
+        super().__init__(**{**settings, "commands": listed})
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, name and _load(name), rest
 
 
 @cache
-def _stages() -> Any:
-    app = new_app()
-    add_stages(app)
+def _load(name: str) -> Any:
+    entry = _COMMANDS[name]
+    module = importlib.import_module(f"paratune.commands.{entry.module}")
+    example = f"\b\nparatune {name} {''.join(entry.actions[:1])} --help"
+    app = new_app(help=f"{entry.summary}\n\n{example}") if entry.actions else new_app()
+    for action in entry.actions or [name]:
+        app.command(action.rstrip("_"))(with_groups(getattr(module, action.replace("-", "_"))))
     return typer.main.get_command(app)
 
 
-def read_task(arguments: Sequence[str]) -> Task:
+def stage_names() -> list[str]:
+    return [
+        f"{name} {action.rstrip('_')}".strip()
+        for name, entry in _STAGES.items()
+        for action in entry.actions or [""]
+    ]
+
+
+def read_task(arguments: Sequence[str]) -> "Task":
     """What a command line asks for. Nothing is run, and no file is opened."""
+    name, *rest = arguments
+    if name not in _STAGES:
+        raise InputError(unknown_name("command", name, _STAGES))
     try:
-        with _stages().make_context("paratune", list(arguments), help_option_names=[]) as context:
-            task: Task = _stages().invoke(context).task
+        with _load(name).make_context(name, rest, help_option_names=[]) as context:
+            task: Task = context.command.invoke(context).task
     except typer.TyperException as error:
         raise InputError(error.format_message()) from error
     return task

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from paratune.cleaning import task as cleaning
@@ -63,6 +64,9 @@ def clean(
     reading: TableReading,
     runtime: Compute,
     sharding: Shards,
+    drop_undecodable: Annotated[
+        bool, flag("--drop-undecodable", "Drop and count pairs with bytes that are not text.")
+    ] = False,
 ) -> Prepared:
     """Filter a corpus by rules, language and contrastive data selection (CDS).
 
@@ -71,6 +75,7 @@ def clean(
     \b
     paratune clean --data crawl --src-lang en --tgt-lang de --exclude dev --out clean
     """
+    reading = replace(reading, lenient=drop_undecodable)
     corpora = tuple(Corpus(path, languages, reading) for path in data)
     held_out = exclusions(languages)
     task = cleaning.CleanTask(

@@ -64,6 +64,9 @@ def controller(
     """Run a pipeline's steps as Jobs, from inside a cluster.
 
     The Job that `render` prints runs this, as does the one in k8s/base.
+
+    \b
+    paratune controller demo --out s3://bucket/demo
     """
     if not (own_job := os.environ.get("PARATUNE_JOB")):
         raise InputError(

@@ -27,7 +27,9 @@ def print_message(message: str) -> None:
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
 
 
-def summarise(result: Result) -> None:
+def summarise(result: object) -> None:
+    if not isinstance(result, Result):
+        return
     counts = result.manifest.counts
     parts = [f"{name} {value:,}" for name, value in counts.items() if isinstance(value, int)]
     if dropped := [f"{why} {count:,}" for why, count in counts.get("dropped", {}).items() if count]:

@@ -1,5 +1,6 @@
 """What an n-best list is made of."""
 
+import zlib
 from dataclasses import dataclass, field
 
 from paratune.corpus.segments import Origin
@@ -22,6 +23,10 @@ class Entry:
     source: str | None
     candidates: list[Candidate]
     origin: Origin = field(default_factory=Origin)
+
+    def mark(self) -> str:
+        """Short, and the same in every list of this segment."""
+        return f"{zlib.crc32((self.source or self.candidates[0].text).strip().encode()):08x}"
 
     def require_source(self) -> str:
         if self.source is None:

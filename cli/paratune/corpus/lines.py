@@ -8,12 +8,14 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TextIO, TypeVar
 
 from paratune.errors import InputError
+from paratune.limits import LINE_CHARACTERS
 from paratune.storage.location import File
 
 T = TypeVar("T")
@@ -35,6 +37,7 @@ DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 # What some other program would take for the end of a line, a column or a string.
 _BREAKS = re.compile("[\0\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+UNDECODABLE = "\ufdd0"  # a code point that no real text has
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -45,6 +48,7 @@ class Reading:
     encoding: str = "utf-8"
     columns: tuple[str, str] | None = None  # of a table: numbers from 1, or names in its header
     header: bool = False
+    lenient: bool = field(default=False, repr=False)  # mark bad bytes instead of refusing them
 
     def __post_init__(self) -> None:
         try:
@@ -76,15 +80,23 @@ def open_decompressed(file: File) -> Iterator[BinaryIO]:
             raise InputError(f"{file} cannot be decompressed: {error}. Copy it again.") from error
 
 
-def read_lines(file: File, encoding: str = "utf-8") -> Iterator[str]:
+def read_lines(file: File, encoding: str = "utf-8", lenient: bool = False) -> Iterator[str]:
+    """If `lenient`, bytes that are not text become UNDECODABLE."""
     number = 0
     with open_decompressed(file) as binary:
         # Bad bytes are let through as surrogates, so that their line can be named.
         text = io.TextIOWrapper(binary, encoding, "surrogateescape", newline="\n")
         try:
-            for number, line in enumerate(text, 1):
+            for number, line in enumerate(iter(partial(text.readline, LINE_CHARACTERS), ""), 1):
+                if len(line) == LINE_CHARACTERS:
+                    raise InputError(
+                        f"{file}, line {number}: it reaches the limit of {LINE_CHARACTERS:,} "
+                        "characters. Is this a text file whose lines end in LF?"
+                    )
                 if not line.isascii() and _UNDECODED.search(line):
-                    raise _undecodable(f"{file}, line {number}", encoding)
+                    if not lenient:
+                        raise _undecodable(f"{file}, line {number}", encoding)
+                    line = _UNDECODED.sub(UNDECODABLE, line)
                 yield line.lstrip("\ufeff").removesuffix("\n").rstrip("\r")
         except UnicodeError as error:
             raise _undecodable(f"{file}, from line {number + 1} on", encoding) from error
@@ -98,7 +110,7 @@ def _undecodable(where: str, encoding: str) -> InputError:
 
 
 def one_line(text: str) -> str:
-    return _BREAKS.sub(" ", text)
+    return text if text.isprintable() else _BREAKS.sub(" ", text)
 
 
 def printable(text: str) -> str:

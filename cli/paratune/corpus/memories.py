@@ -1,10 +1,9 @@
 """Sentence pairs in translation memories (TMX) and localisation files (XLIFF 1.2 and 2)."""
 
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element, ParseError
 
 from paratune.corpus.languages import Languages, is_variety_of
-from paratune.corpus.lines import open_decompressed
+from paratune.corpus.xml_stream import Element, inner_text, local_name, xml_elements
 from paratune.errors import InputError
 from paratune.storage.location import File
 
@@ -17,7 +16,7 @@ _MARKUP = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original format's c
 def read_tmx(file: File, languages: Languages) -> Iterator[tuple[str, str]]:
     seen: set[str] = set()
     matched = False
-    for event, unit in _elements(file, {"tu"}):
+    for event, unit in xml_elements(file, {"tu"}):
         if event == "end":
             variants = {
                 variant.get(_XML_LANG, variant.get("lang", "")): _text(variant.find("{*}seg"))
@@ -36,11 +35,11 @@ def read_tmx(file: File, languages: Languages) -> Iterator[tuple[str, str]]:
 
 def read_xliff(file: File, languages: Languages) -> Iterator[tuple[str, str]]:
     sides = ("{*}source", "{*}target")
-    for event, element in _elements(file, {"trans-unit", "segment"}):
+    for event, element in xml_elements(file, {"trans-unit", "segment"}):
         source = element.get("source-language", element.get("srcLang"))
         if event == "end":
             yield _text(element.find(sides[0])), _text(element.find(sides[1]))
-        elif source and _name(element) in ("xliff", "file"):
+        elif source and local_name(element) in ("xliff", "file"):
             target = element.get("target-language", element.get("trgLang"))
             if _declares(source, target, languages):
                 sides = ("{*}source", "{*}target")
@@ -56,41 +55,14 @@ def _declares(source: str, target: str | None, languages: Languages) -> bool:
     )
 
 
-def _elements(file: File, units: set[str]) -> Iterator[tuple[str, Element]]:
-    """Every element's start, and each unit's end, after which the unit is dropped from memory."""
-    from defusedxml import DefusedXmlException
-    from defusedxml.ElementTree import iterparse
-
-    parents: list[Element] = []
-    with open_decompressed(file) as binary:
-        try:
-            for event, element in iterparse(binary, events=("start", "end")):
-                if event == "start":
-                    parents.append(element)
-                    yield event, element
-                    continue
-                parents.pop()
-                if _name(element) in units and parents:
-                    yield event, element
-                    parents[-1].remove(element)
-        except DefusedXmlException as error:
-            raise InputError(f"{file} declares XML entities. Save it without them.") from error
-        except (ParseError, ValueError, LookupError) as error:
-            raise InputError(f"{file} is not readable XML: {error}. Export it again.") from error
-
-
-def _name(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
-
-
 def _text(element: Element | None) -> str:
     if element is None:
         return ""
-    for inner in element.iter():
-        if _name(inner) in _MARKUP:
+    for inner in list(element.iter()):
+        if local_name(inner) in _MARKUP:
             inner.text = None
             del inner[:]
-    return " ".join(line.strip() for line in "".join(element.itertext()).strip().split("\n"))
+    return inner_text(element)
 
 
 def _other_languages(file: File, languages: Languages, found: list[str]) -> InputError:

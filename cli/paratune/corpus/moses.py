@@ -3,14 +3,16 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from paratune.corpus.candidates import DECODER_SCORE, Candidate, Entry
 from paratune.corpus.lines import one_line
 from paratune.errors import InputError
+from paratune.limits import CANDIDATES
 
 _BARS, _ESCAPED_BARS = "|||", "&#124;" * 3
-_NAME = re.compile(r"(\S+?)[:=](?=\s|$|[-+.\d][\d.eE+-]*(?:\s|$))")
-_MARIAN_EXTRA = re.compile(r"\s*(WordScores=.*|(\d+-\d+\s*)+)")
+_NAME = re.compile(r"(?<!\S)(\S+?)[:=](?=\s|$|[-+.\d][\d.eE+-]*+(?:\s|$))")
+_MARIAN_EXTRA = re.compile(r"\s*+(WordScores=.*|(\d++-\d++\s*+)++)")
 
 
 def read_moses(lines: Iterable[str], name: object) -> Iterator[Entry]:
@@ -34,6 +36,10 @@ def read_moses(lines: Iterable[str], name: object) -> Iterator[Entry]:
                 "segments from 0, in order, and give each at least one candidate."
             )
         candidates.append(candidate)
+        if len(candidates) > CANDIDATES:
+            raise InputError(
+                f"{name}, line {line_number}: over {CANDIDATES:,} candidates a segment."
+            )
     if candidates:
         yield Entry(None, candidates)
 
@@ -51,11 +57,11 @@ def join_subwords(text: str) -> str:
     """Undo BPE's `@@ ` and SentencePiece's `▁`, since metrics and other models need real words."""
     if text.startswith("▁"):
         return text.replace(" ", "").replace("▁", " ").strip()
-    return re.sub("@@( |$)", "", text)
+    return re.sub("@@( |$)", "", text) if "@@" in text else text
 
 
 def _parse(line: str) -> tuple[int, Candidate]:
-    if re.search(r"\r\d+ \|\|\|", line):
+    if "\r" in line and re.search(r"\r\d+ \|\|\|", line):
         raise ValueError("its lines end in lone CRs, and only LF ends a line")
     number, *fields = line.split(_BARS)
     # Counted from the right, since the text may hold ||| and alignments may follow the score.
@@ -76,11 +82,15 @@ def _features(field: str) -> dict[str, float]:
     groups = {"feature": unnamed.split()}
     for name, values in zip(parts[::2], parts[1::2], strict=True):
         groups.setdefault(name, []).extend(values.split())
-    return {
-        name if len(values) == 1 else f"{name}_{position}": _finite(value)
-        for name, values in groups.items()
-        for position, value in enumerate(values)
-    }
+    found: dict[str, float] = {}
+    for name, values in groups.items():
+        found.update(zip(_numbered(name, len(values)), map(_finite, values), strict=True))
+    return found
+
+
+@lru_cache(maxsize=1000)
+def _numbered(name: str, count: int) -> list[str]:
+    return [name] if count == 1 else [f"{name}_{position}" for position in range(count)]
 
 
 def _is_number(text: str) -> bool:
@@ -92,6 +102,9 @@ def _is_number(text: str) -> bool:
 
 
 def _finite(text: str) -> float:
-    if not _is_number(text) or not math.isfinite(float(text)):
-        raise ValueError(f"'{text.strip()}' is not a finite number")
-    return float(text)
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise ValueError(f"'{text.strip()[:40]}' is not a finite number")

@@ -13,6 +13,7 @@ from paratune.corpus.moses import join_subwords, moses_lines, read_moses
 from paratune.corpus.segments import Origin
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
+from paratune.limits import CANDIDATES
 from paratune.storage.locate import locate
 from paratune.storage.result import find_result, open_result
 from paratune.storage.task import Input
@@ -87,7 +88,14 @@ def _read_json(lines: Iterable[str], name: object) -> Iterator[Entry]:
             continue
         try:
             entry = _entry(json.loads(line))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            OverflowError,
+        ) as error:
             raise InputError(
                 f"{name}, line {number}: not an n-best entry ({error}). Write each line as "
                 '{"source": "...", "candidates": [{"text": "...", "features": {"name": 1.5}}]}.'
@@ -99,13 +107,14 @@ def _entry(fields: Any) -> Entry:
     candidates = [
         Candidate(c["text"], c.get("features", {}), c.get("system")) for c in fields["candidates"]
     ]
-    if not candidates:
-        raise ValueError("it has no candidate")
+    if not 0 < len(candidates) <= CANDIDATES:
+        raise ValueError(f"it has no candidate, or over {CANDIDATES:,}")
     source, *origin = (fields.get(key) for key in ("source", *Origin._fields))
     optional = [source, *origin, *(c.system for c in candidates)]
     texts = [*(c.text for c in candidates), *(t for t in optional if t is not None)]
     if not all(isinstance(text, str) for text in texts):
         raise TypeError("a text is not a string")
+    "".join(texts).encode()  # JSON can spell half a character, which no file can hold
     if not all(math.isfinite(value) for c in candidates for value in c.features.values()):
         raise ValueError("a feature is not a finite number")
     return Entry(source, candidates, Origin(*origin))

@@ -62,6 +62,8 @@ class Corpus(Input):
         if "::" in self.path:
             source, _, target = self.path.partition("::")
             return Text(source, self.reading), Text(target, self.reading)
+        if (text := Text(self.path, self.reading)).is_bundle() or ".xml#" in self.path:
+            return text, text
         location, languages = locate(self.path), self.direction.languages()
         suffixes = (*tables.SUFFIXES, *memories.TMX_SUFFIXES, *memories.XLIFF_SUFFIXES)
         if format_of(location.name) in suffixes and location.is_file():

@@ -10,6 +10,7 @@ from paratune.corpus.lines import Reading, length_hint
 from paratune.corpus.segments import WHOLE_SET, Origin, Segment, select_subset, subsets_of
 from paratune.corpus.texts import Text
 from paratune.errors import InputError, unknown_name
+from paratune.storage.locate import locate
 
 
 def split_name(spec: str) -> tuple[str | None, str]:
@@ -35,12 +36,27 @@ class System:
         return in_order_of(origins, segments, self.text)
 
 
-def parse_systems(specs: Sequence[str], reading: Reading) -> tuple[System, ...]:
-    named = with_names(specs)
-    names = [name for name, _ in named]
+def unbundled(systems: Sequence[System]) -> list[System]:
+    """A file of WMT's XML stands for every system in it."""
+    found = []
+    for system in systems:
+        parts = system.text.parts("hyp")
+        if len(parts) == 1 and not system.text.path.endswith(system.name):
+            parts = dict.fromkeys([system.name], *parts.values())  # the user has named it
+        found += [System(name, text) for name, text in parts.items()] or [system]
+    _require_distinct([system.name for system in found])
+    return found
+
+
+def _require_distinct(names: list[str]) -> None:
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two systems are called '{repeated[0]}'. Name each, as in NAME=PATH.")
-    return tuple(System(name, Text(path, reading)) for name, path in named)
+
+
+def parse_systems(specs: Sequence[str], reading: Reading) -> tuple[System, ...]:
+    named = with_names(specs)
+    _require_distinct([name for name, _ in named])
+    return tuple(System(name, Text(path, reading, is_output=True)) for name, path in named)
 
 
 def with_baseline(
@@ -52,12 +68,13 @@ def with_baseline(
     same = [s for s in systems if s.text.path == path and name in (None, s.name)]
     if found := named or same:
         return systems, found[0].name
+    if name is None and any(s.text.is_bundle() for s in systems) and not locate(path).is_file():
+        return systems, spec  # it is looked for once the file is read
     if name is None and not {"/", "."} & set(path) and not Path(path).exists():
         raise InputError(f"--baseline: {unknown_name('system', spec, (s.name for s in systems))}")
     label = name or with_names([spec, *(system.text.path for system in systems)])[0][0]
-    if any(system.name == label for system in systems):
-        raise InputError(f"Two systems are called '{label}'. Name each, as in NAME=PATH.")
-    return (System(label, Text(path, reading)), *systems), label
+    _require_distinct([label, *(system.name for system in systems)])
+    return (System(label, Text(path, reading, is_output=True)), *systems), label
 
 
 @dataclass(frozen=True)
@@ -79,11 +96,18 @@ class Reference:
             grouped[name] = cls(name, (*earlier.texts, Text(path, reading)), earlier.subset)
         return tuple(grouped.values())
 
+    def each_text(self) -> list[Text]:
+        """A file of WMT's XML stands for every reference in it."""
+        for text in self.texts:
+            if text.is_bundle() and not text.parts("ref"):
+                raise InputError(f"{text} has no <doc> with a <ref>, so it is no reference.")
+        return [part for text in self.texts for part in text.parts("ref").values() or [text]]
+
     def align(self, origins: Sequence[Origin], counterpart: object) -> "AlignedReference":
         """Line the texts up with a test set. They may hold the whole set or just the subset."""
         numbers = select_subset(origins, self.subset)
         streams = []
-        for text in self.texts:
+        for text in self.each_text():
             segments = list(text.segments())
             covered = numbers if len(segments) == len(numbers) else range(len(origins))
             if len(segments) != len(covered):

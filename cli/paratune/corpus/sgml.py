@@ -1,21 +1,23 @@
 """WMT's SGML test sets. They are not XML: `&` stands bare and attributes may repeat."""
 
+import io
 import re
 from collections.abc import Iterator
 
 from paratune.corpus.lines import read_lines
 from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
+from paratune.limits import SGML_CHARACTERS
 from paratune.storage.location import File
 
 SUFFIXES = (".sgm", ".sgml")
-_TAG = re.compile(r"""<(doc|seg|/seg)((?:\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*)?)>""", re.IGNORECASE)
-_ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
+_TAG = re.compile(r"""<(doc|seg|/seg)((?:\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*+)?)>""", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]++)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
 
 
 def read_sgml(file: File, encoding: str) -> Iterator[Segment]:
     """Like sacreBLEU, this leaves entities as they stand, so that scores agree with it."""
-    content = "\n".join(read_lines(file, encoding))
+    content = _content(file, encoding)
     origin, start, found = Origin(), None, False
     for tag in _TAG.finditer(content):
         name = tag[1].lower()
@@ -35,6 +37,15 @@ def read_sgml(file: File, encoding: str) -> Iterator[Segment]:
         raise _unbalanced(file, content, start)
     if not found:
         raise InputError(f"{file} has no <seg> element. If it is plain text, rename it to .txt.")
+
+
+def _content(file: File, encoding: str) -> str:
+    text = io.StringIO(newline="\n")
+    for line in read_lines(file, encoding):
+        text.write(line + "\n")
+        if text.tell() > SGML_CHARACTERS:
+            raise InputError(f"{file} has over {SGML_CHARACTERS:,} characters. Use plain text.")
+    return text.getvalue()
 
 
 def _unbalanced(file: File, content: str, position: int) -> InputError:

@@ -13,11 +13,11 @@ from typing import Literal, NamedTuple
 
 from paratune.corpus.lines import Reading, format_of, one_line, read_lines
 from paratune.errors import InputError
+from paratune.limits import XLSX_BYTES
 from paratune.storage.locate import locate
 from paratune.storage.task import Input
 
 SheetFormat = Literal["xlsx", "csv"]
-MAX_UNPACKED_BYTES = 200 << 20  # of an XLSX file
 MAX_ROWS, MAX_COLUMNS = 1 << 20, 100
 _PREVIEW = 20  # rows in which the header is looked for; a title or instructions stand above it
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
@@ -102,13 +102,13 @@ class Sheet(Input):
             content = io.BytesIO(file.read())
         grids = []
         try:
-            if sum(e.file_size for e in zipfile.ZipFile(content).infolist()) > MAX_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
+            if sum(e.file_size for e in zipfile.ZipFile(content).infolist()) > XLSX_BYTES:
+                raise ValueError(f"it unpacks to over {XLSX_BYTES:,} bytes")
             for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some programs record them wrongly
                 rows = islice(sheet.iter_rows(values_only=True), MAX_ROWS)
                 grids.append([[_cell_text(cell) for cell in row[:MAX_COLUMNS]] for row in rows])
-        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
+        except Exception as error:  # damage shows as any of a dozen kinds, from zlib up
             raise InputError(f"{self} cannot be read as XLSX: {error}. Save it again.") from error
         return map(iter, grids)
 

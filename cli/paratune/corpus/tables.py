@@ -25,7 +25,7 @@ class _Layout(NamedTuple):
 
 
 def read_table(file: File, languages: Languages, reading: Reading) -> Iterator[tuple[str, str]]:
-    lines = read_lines(file, reading.encoding)
+    lines = read_lines(file, reading.encoding, reading.lenient)
     preview = list(islice(lines, _PREVIEW))
     if not any(map(str.strip, preview)) and len(preview) < _PREVIEW:
         return

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -41,6 +42,14 @@ def usable_cores() -> int:
 def threads_for(runtime: Runtime) -> int:
     variable = os.environ.get("OMP_NUM_THREADS", "")
     return runtime.threads or (int(variable) if variable.isdecimal() else 0) or usable_cores()
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back at once, and each batch then faults their pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arenas = -1, -3, -8  # a thread's arena holds only 64 MiB
+        for option, value in ((trim_threshold, 1 << 29), (mmap_threshold, 1 << 29), (arenas, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def visible_gpus() -> list[str]:

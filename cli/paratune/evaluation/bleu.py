@@ -1,8 +1,7 @@
 """BLEU as sacreBLEU defines it, with its tokenisers."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import chain, count
+from collections.abc import Callable, Sequence
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,16 @@ from paratune.evaluation.ngrams import Integers, Sentences, clipped_matches, seg
 ORDER = 4
 # A row of statistics: the two lengths, then the matches and the n-gram totals of each order.
 LENGTH, REFERENCE_LENGTH, MATCHES, TOTALS = 0, 1, 2, 2 + ORDER
+_ID_BYTES = 4
+
+
+class _Memo(dict[str, bytes]):
+    def __init__(self, compute: Callable[[str], bytes]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: str) -> bytes:
+        found = self[key] = self._compute(key)
+        return found
 
 
 class Bleu:
@@ -32,7 +41,9 @@ class Bleu:
             self._sacrebleu = BLEU(lowercase=lowercase, tokenize=tokenise, trg_lang=target)
         except RuntimeError as error:  # its message names the package to install
             raise InputError(" ".join(str(error).split())) from error
-        self._numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self._by_word = self._sacrebleu.tokenizer_signature == "13a"
+        self._ids: _Memo = _Memo(lambda _token: len(self._ids).to_bytes(_ID_BYTES, "little"))
+        self._packed_ids = _Memo(self._pack)
 
     def statistics(
         self, hypotheses: Sequence[str], references: Streams, segments: Sequence[int] | None = None
@@ -54,13 +65,29 @@ class Bleu:
         return signature_of(self._sacrebleu, references)
 
     def tokens(self, texts: Sequence[str]) -> list[list[str]]:
-        cased = map(str.lower, texts) if self._sacrebleu.lowercase else texts
-        return [self._sacrebleu.tokenizer(text.rstrip()).split() for text in cased]
+        return [list(chain(*map(self._split, pieces))) for pieces in self._pieces(texts)]
 
     def _sentences(self, texts: Sequence[str], segments: Integers) -> Sentences:
-        words = self.tokens(texts)
-        ids = np.fromiter(map(self._numbers.__getitem__, chain.from_iterable(words)), np.int64)
-        return Sentences(ids, np.fromiter(map(len, words), np.int64), segments)
+        pieces = self._pieces(texts)
+        found = map(self._packed_ids.__getitem__, chain.from_iterable(pieces))
+        packed = [b"".join(islice(found, len(each))) for each in pieces]
+        lengths = np.fromiter(map(len, packed), np.int64) // _ID_BYTES
+        return Sentences(np.frombuffer(b"".join(packed), "<u4").astype(np.int64), lengths, segments)
+
+    def _pieces(self, texts: Sequence[str]) -> list[list[str]]:
+        """Parts that can be tokenised alone. For 13a they are words, most of them seen before."""
+        cased = map(str.lower, texts) if self._sacrebleu.lowercase else texts
+        return [text.rstrip().split(" ") if self._by_word else [text.rstrip()] for text in cased]
+
+    def _split(self, piece: str) -> list[str]:
+        if self._by_word and piece.isalnum():
+            return [piece]
+        if self._by_word and piece[-1:] in ".," and piece[:-1].isalpha():
+            return [piece[:-1], piece[-1]]
+        return list(self._sacrebleu.tokenizer(piece).split())
+
+    def _pack(self, piece: str) -> bytes:
+        return b"".join([self._ids[token] for token in self._split(piece)])
 
 
 def length_ratio(totals: NDArray[np.float64]) -> float:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Self
 
-from paratune.corpus.references import AlignedReference, Reference, System
+from paratune.corpus.references import AlignedReference, Reference, System, unbundled
 from paratune.corpus.segments import WHOLE_SET, Origin, subsets_of
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.evaluation.metric import Metric, MetricName, MetricOptions
-from paratune.evaluation.mistakes import warn_of_mistakes
+from paratune.evaluation.mistakes import warn_if_tuned_here, warn_of_mistakes
 
 if TYPE_CHECKING:
     from paratune.evaluation.metric import Floats
@@ -34,11 +34,12 @@ class Compared:
         source: Text | None,
         options: MetricOptions,
     ) -> Self:
+        systems = unbundled(systems)
         anchor = source or systems[0].text
         segments = list(anchor.segments("source" if source else "target"))
         if not segments:
             raise InputError(f"{anchor} is empty, so there is nothing to score.")
-        texts = (text for reference in references for text in reference.texts)
+        texts = (text for reference in references for text in reference.each_text())
         origins = _origins(
             chain([source] if source else [], texts, [systems[0].text]), len(segments)
         )
@@ -46,6 +47,8 @@ class Compared:
         outputs = {system.name: system.align(origins, anchor) for system in systems}
         aligned = [reference.align(origins, anchor) for reference in references]
         warn_of_mistakes(sources, outputs, aligned)
+        for system in systems:
+            warn_if_tuned_here(system, len(origins))
         recorded = (system.text.recorded_language() for system in systems)
         language = options.language or next(filter(None, recorded), None)
         return cls(origins, sources, outputs, aligned, replace(options, language=language))

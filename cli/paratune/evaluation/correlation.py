@@ -23,7 +23,9 @@ def human_scores(sheet: Sheet, systems: Sequence[str], pair: str | None = None) 
         by_pair.setdefault(row.cells.get("lp", ""), []).append(row)
     if pair is not None:
         if pair not in by_pair:
-            raise InputError(f"{sheet}: {unknown_name('language pair', pair, filter(None, by_pair))}")
+            raise InputError(
+                f"{sheet}: {unknown_name('language pair', pair, filter(None, by_pair))}"
+            )
         by_pair = {pair: by_pair[pair]}
     options = sorted((_matched(rows, systems) for rows in by_pair.values()), key=len, reverse=True)
     given = {name: _only_score(name, rows) for each in options[:1] for name, rows in each.items()}

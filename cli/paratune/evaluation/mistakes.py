@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from unicodedata import is_normalized
 
-from paratune.corpus.references import AlignedReference
+from paratune.corpus.references import AlignedReference, System
 from paratune.evaluation.shift import find_shift
 
 logger = logging.getLogger(__name__)
@@ -23,6 +23,14 @@ def warn_of_mistakes(
         *_misplaced(sources, outputs, references),
     ):
         logger.warning("%s", warning)
+
+
+def warn_if_tuned_here(system: System, segments: int) -> None:
+    if seen := system.text.details().get("tuned_on"):
+        logger.warning(
+            "%s was tuned on %s of these %s segments, so its scores flatter it.",
+            *(system.name, f"{seen:,}", f"{segments:,}"),
+        )
 
 
 def _decomposed(texts: list[tuple[str, list[str]]]) -> Iterator[str]:

@@ -7,12 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
+_BLOCK_TOKENS = 30_000
 
 
 class Sentences(NamedTuple):
     ids: Integers  # all tokens, end to end
     lengths: Integers
     segments: Integers  # the test-set segment that each sentence translates
+
+    def take(self, rows: Integers) -> "Sentences":
+        lengths = self.lengths[rows]
+        shifts = np.cumsum(self.lengths)[rows] - np.cumsum(lengths)
+        places = np.repeat(shifts, lengths) + np.arange(lengths.sum())
+        return Sentences(self.ids[places], lengths, self.segments[rows])
 
     def ngram_counts(self, order: int) -> Integers:
         """(sentences, order): how many 1-grams, 2-grams and so on each one has."""
@@ -45,6 +52,19 @@ class _Ngrams:
 
 def clipped_matches(hypotheses: Sentences, references: Sentences, order: int) -> Integers:
     """(hypotheses, order). An n-gram counts as often as any one reference of its segment has it."""
+    matches = np.zeros((len(hypotheses.lengths), order), np.int64)
+    # A few segments at a time, so that the tables stay in the CPU's cache.
+    sizes = np.bincount(hypotheses.segments, hypotheses.lengths, references.segments.max() + 1)
+    block_of = (np.cumsum(sizes) // _BLOCK_TOKENS).astype(np.int64)
+    proposed, known = block_of[hypotheses.segments], block_of[references.segments]
+    for block in np.unique(proposed):
+        rows = np.flatnonzero(proposed == block)
+        partners = references.take(np.flatnonzero(known == block))
+        matches[rows] = _matches(hypotheses.take(rows), partners, order)
+    return matches
+
+
+def _matches(hypotheses: Sentences, references: Sentences, order: int) -> Integers:
     matches = np.zeros((len(hypotheses.lengths), order), np.int64)
     proposed, known = _Ngrams(hypotheses), _Ngrams(references)
     for n in range(order):

@@ -68,7 +68,10 @@ class ScoreTask(Task):
     included: tuple[tuple[str, Included], ...] = ()  # by name
 
     def __post_init__(self) -> None:
-        names = [system.name for system in self.systems]
+        if not any(system.text.is_bundle() for system in self.systems):
+            self.require_baseline([system.name for system in self.systems])
+
+    def require_baseline(self, names: list[str]) -> None:
         if self.baseline is not None and self.baseline not in names:
             raise InputError(f"--baseline: {unknown_name('system', self.baseline, names)}")
 
@@ -90,7 +93,7 @@ def write_scores(task: ScoreTask, out: Out) -> Result:
         }
         for name, content in contents.items():
             (workspace.files / name).write_text(content + "\n", encoding="utf-8")
-        workspace.counts.update(systems=len(task.systems), references=len(task.references))
+        workspace.counts.update(systems=len(compared.outputs), references=len(task.references))
 
     return produce(task, out, work)
 
@@ -100,6 +103,7 @@ def _read(task: ScoreTask) -> Compared:
 
 
 def _score(task: ScoreTask, compared: Compared) -> Scores:
+    task.require_baseline(list(compared.outputs))
     human = task.human and human_scores(task.human, list(compared.outputs), task.human_pair)
     found = Scores(dev_scores=task.dev_scores.load().scores if task.dev_scores else [])
     for name in dict.fromkeys(task.metrics):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from paratune.errors import InputError, unknown_name
+from paratune.limits import YAML_BYTES
 from paratune.pipeline.schema import PipelineFile
 from paratune.pipeline.yaml_text import parse_yaml
 from paratune.storage.locate import locate
@@ -37,7 +38,7 @@ def _load(name: str, folder: str, links_left: int) -> PipelineFile:
             f"{path}: no such file, and {unknown_name('pipeline', name, bundled_names())}"
         )
     with locate(path).open() as file:
-        own = PipelineFile.parse(parse_yaml(file.read(), path), path)
+        own = PipelineFile.parse(parse_yaml(file.read(YAML_BYTES + 1), path), path)
     if own.extends is None:
         return own
     if not links_left:
@@ -60,9 +61,18 @@ def _apply(setting: str, parameters: dict[str, Any]) -> None:
         raise InputError(f"--set: {unknown_name('parameter', first, parameters)}")
     holder, name = parameters, first
     for key in keys:
-        holder, name = holder.setdefault(name, {}), key
+        holder[name] = _own_copy(holder.get(name, {}), parameters)
+        holder, name = holder[name], key
         if not isinstance(holder, dict):
             raise InputError(f"--set {path}: that parameter has no keys. Set it as a whole.")
     text = text.replace("$", "$$")  # a value is text, never a reference
     structured = text.startswith(("[", "{")) or text in ("true", "false", "null")
     holder[name] = parse_yaml(text, f"--set {path}") if structured else text
+
+
+def _own_copy(value: Any, parameters: dict[str, Any]) -> Any:
+    """A parameter that merely names another gets that one's keys, to change them for itself."""
+    for _ in parameters:
+        if isinstance(value, str) and value.startswith("${"):
+            value = copy.deepcopy(parameters.get(value[2:-1], value))
+    return value

@@ -6,16 +6,23 @@ from typing import Any, ClassVar
 import yaml
 
 from paratune.errors import InputError
+from paratune.limits import YAML_BYTES, YAML_DEPTH
 
 
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
             alias = self.peek_event()  # type: ignore[no-untyped-call]
             raise _refusal("aliases are not read: use a parameter", alias)
-        return super().compose_node(parent, index)
+        self.depth += 1
+        if self.depth > YAML_DEPTH:
+            raise _refusal(f"it is nested over {YAML_DEPTH} deep", self.peek_event())  # type: ignore[no-untyped-call]
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         names = set()
@@ -40,6 +47,8 @@ def _refusal(problem: str, place: Any) -> yaml.YAMLError:
 
 
 def parse_yaml(content: str | bytes, where: object) -> Any:
+    if len(content) > YAML_BYTES:
+        raise InputError(f"{where} has over {YAML_BYTES:,} bytes. Is it a pipeline file?")
     try:
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -47,5 +56,3 @@ def parse_yaml(content: str | bytes, where: object) -> Any:
         raise InputError(f"{where}, line {line}: {error.problem}.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{where} is not YAML text: {error}. Save it as UTF-8.") from error
-    except RecursionError as error:
-        raise InputError(f"{where} is nested too deeply.") from error

@@ -29,7 +29,9 @@ class ApplyTask(Task):
 
 def apply_weights(task: ApplyTask, out: Out) -> Result:
     def work(workspace: Workspace) -> None:
-        chosen = rerank(task)
+        chosen, seen = _rerank(task)
+        if seen:
+            workspace.details["tuned_on"] = seen
         write_lines(workspace.files / TRANSLATIONS, (segment.text for segment in chosen))
         write_origins(workspace.files, (segment.origin for segment in chosen))
         workspace.counts["segments"] = len(chosen)
@@ -40,11 +42,16 @@ def apply_weights(task: ApplyTask, out: Out) -> Result:
 
 
 def rerank(task: ApplyTask) -> list[Segment]:
+    return _rerank(task)[0]
+
+
+def _rerank(task: ApplyTask) -> tuple[list[Segment], int]:
+    """Also the number of segments that the weights were tuned on, unless chance explains it."""
     from paratune.reranking.matrix import FeatureMatrix
 
-    (weights, models), entries = task.weights.load(), list(task.nbest.entries())
+    (weights, models, marks), entries = task.weights.load(), list(task.nbest.entries())
     if not entries:
-        return []
+        return [], 0
     matrix = FeatureMatrix.of(entries)
     if missing := sorted(weights.keys() - set(matrix.names)):
         raise InputError(
@@ -59,5 +66,9 @@ def rerank(task: ApplyTask) -> list[Segment]:
             )
     if unused := sorted(set(matrix.names) - weights.keys()):
         logger.warning("These features have no weight and are ignored: %s", ", ".join(unused))
+    seen = sum(entry.mark() in marks for entry in entries)
+    if seen := seen * (seen > len(entries) / 20):
+        logger.warning("The weights were tuned on %d of these segments. Test on others.", seen)
     ranks = matrix.choose(weights) - matrix.offsets[:-1]
-    return [Segment(e.candidates[r].text, e.origin) for e, r in zip(entries, ranks, strict=True)]
+    chosen = zip(entries, ranks, strict=True)
+    return [Segment(entry.candidates[rank].text, entry.origin) for entry, rank in chosen], seen

@@ -8,7 +8,7 @@ from paratune.corpus.candidates import Candidate, Entry
 from paratune.corpus.folders import record_languages
 from paratune.corpus.languages import Languages
 from paratune.corpus.nbest import write_nbest
-from paratune.corpus.references import System
+from paratune.corpus.references import System, unbundled
 from paratune.corpus.segments import WHOLE_SET, select_subset
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
@@ -42,7 +42,7 @@ def pool(task: PoolTask, out: Out) -> Result:
                     candidate.features[CONSENSUS] = next(values)
                 entry.candidates.sort(key=lambda c: (-c.features[CONSENSUS], c.text))
         write_nbest(workspace, entries, task.also_moses)
-        workspace.counts["systems"] = len(task.systems)
+        workspace.counts["systems"] = len(unbundled(task.systems))
         if task.languages:
             record_languages(workspace, task.languages)
 
@@ -55,7 +55,9 @@ def _entries(task: PoolTask) -> Iterator[Entry]:
     if not sources:
         raise InputError(f"{task.source} is empty, so there is nothing to pool.")
     origins = [segment.origin for segment in sources]
-    outputs = {system.name: system.align(origins, task.source) for system in task.systems}
+    outputs = {
+        system.name: system.align(origins, task.source) for system in unbundled(task.systems)
+    }
     for number in select_subset(origins, task.subset):
         offered = [Candidate(lines[number], system=name) for name, lines in outputs.items()]
         # An empty line is a failure to translate, which a language model would score highest.

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from paratune.reranking.problem import Floats, Problem
 
-PENALTY = 0.001
+PENALTY = 1e-5  # chosen by cross-validation on newstest2018
 
 
 def smooth_weights(problem: Problem, penalty: float = PENALTY) -> dict[str, float]:

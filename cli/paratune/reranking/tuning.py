@@ -48,7 +48,8 @@ def find_weights(task: TuneTask) -> dict[str, Any]:
         after, before = (objective.by_reference(problem.totals(w)) for w in (weights, {}))
         found["length_part"] = float(np.mean(list(map(length_part, after, before))))
     documents = [entry.origin.document for entry in objective.entries]
-    return found | _diagnose(task, problem, documents, problem.evaluate(weights))
+    found |= _diagnose(task, problem, documents, problem.evaluate(weights))
+    return found | {"segment_marks": " ".join(entry.mark() for entry in objective.entries)}
 
 
 def _search(task: TuneTask, problem: Problem) -> dict[str, float]:

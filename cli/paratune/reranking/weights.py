@@ -17,6 +17,7 @@ from paratune.storage.task import Input
 class LoadedWeights(NamedTuple):
     weights: dict[str, float]
     models: dict[str, str]  # what computed each feature on the dev set, where that is known
+    segment_marks: frozenset[str] = frozenset()  # of the dev set
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Weights(Input):
             fields = json.loads("\n".join(read_lines(file)))
             if not all(map(math.isfinite, fields["weights"].values())):
                 raise ValueError("a weight is not a finite number")
-            return LoadedWeights(fields["weights"], dict(fields.get("models", {})))
+            marks = frozenset(fields.get("segment_marks", "").split())
+            return LoadedWeights(fields["weights"], dict(fields.get("models", {})), marks)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
                 f'{file} holds no weights ({error}). Write {{"weights": {{"NAME": 0.5}}}}.'

@@ -7,7 +7,7 @@ import ctranslate2
 
 from paratune.engines.codec import Codec
 from paratune.engines.ct2.conversion import converted
-from paratune.engines.hardware import Devices, halving, threads_for
+from paratune.engines.hardware import Devices, halving, keep_freed_memory, threads_for
 from paratune.engines.models import Model
 from paratune.engines.protocols import Likelihood, Runtime, Search
 from paratune.engines.translating import Finished
@@ -19,6 +19,8 @@ _LENGTH_STEP = 8  # sources within one step share a limit on their output's leng
 class Ctranslate2:
     def __init__(self, model: Model, codec: Codec, runtime: Runtime) -> None:
         devices = Devices.choose(runtime.device, ctranslate2.get_cuda_device_count())
+        if devices.kind == "cpu":
+            keep_freed_memory()
         precision: str = runtime.precision
         if precision == "auto":
             native = ctranslate2.get_supported_compute_types(devices.kind, devices.indices[0])

@@ -1,12 +1,13 @@
 """A Hugging Face translation model, with the methods that the torch engine calls."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from paratune.engines.codec import Codec
 from paratune.engines.huggingface.pretrained import Pretrained
@@ -26,14 +27,14 @@ class _State:
 
 
 class HuggingFaceNetwork(Network[_State]):
-    """Its states are already logits."""
-
     def __init__(self, model: Model, codec: Codec, dropout: float) -> None:
         super().__init__()
         pretrained = Pretrained(model)
-        rate = "dropout_rate" if hasattr(pretrained.config, "dropout_rate") else "dropout"
+        config = pretrained.config
+        rate = "dropout_rate" if hasattr(config, "dropout_rate") else "dropout"
         self.inner = pretrained.network("AutoModelForSeq2SeqLM", **{rate: dropout})
-        self._start = codec.start
+        self._scale = config.d_model**-0.5 if getattr(config, "scale_decoder_outputs", 0) else 1
+        self.start = nn.Buffer(torch.tensor(codec.start), persistent=False)
 
     def encode(self, source: Tensor, real: Tensor) -> _State:
         encoded = self.inner.get_encoder()(input_ids=source, attention_mask=real.long())
@@ -42,26 +43,54 @@ class HuggingFaceNetwork(Network[_State]):
     def decode(
         self, previous: Tensor, positions: Tensor, state: _State, mask: Tensor | None = None
     ) -> Tensor:
-        length = previous.shape[1]
+        length, decoder = previous.shape[1], self.inner.get_decoder()
         if state.cache is None:
-            start = previous.new_tensor(self._start).expand(len(previous), -1)
-            previous = torch.cat([start, previous[:, 1:]], 1)
-        output = self.inner(
-            encoder_outputs=(state.encoded,),
-            attention_mask=state.real,
-            decoder_input_ids=previous,
-            cache=state.cache,
-            use_cache=length == 1 and not self.training,
-        )
+            previous = torch.cat([self.start.expand(len(previous), -1), previous[:, 1:]], 1)
+        with ExitStack() as stack:
+            if mask is not None:
+                positions, mask = _with_longer_root(positions, mask, len(self.start) - 1)
+                stack.enter_context(_placing(decoder, positions))
+            output = decoder(
+                input_ids=previous,
+                attention_mask=mask,
+                encoder_hidden_states=state.encoded,
+                encoder_attention_mask=state.real,
+                cache=state.cache,
+                use_cache=length == 1 and not self.training,
+            )
         state.cache = output.cache
-        logits: Tensor = output.logits[:, -length:]
-        return logits
+        states: Tensor = output.last_hidden_state[:, -length:] * self._scale
+        return states
 
-    def log_probabilities(self, states: Tensor) -> Tensor:
-        return F.log_softmax(states, -1, dtype=torch.float32)
-
-    def loss(self, states: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        return F.cross_entropy(states.float(), targets, label_smoothing=smoothing, reduction="sum")
+    def output_layer(self) -> tuple[Tensor, Tensor]:
+        weight, bias = self.inner.lm_head.weight, getattr(self.inner, "final_logits_bias", None)
+        return weight, weight.new_zeros(len(weight)) if bias is None else bias[0]
 
     def save(self, folder: Path) -> None:
         self.inner.save_pretrained(folder)
+
+
+def _with_longer_root(depths: Tensor, visible: Tensor, extra: int) -> tuple[Tensor, Tensor]:
+    """For a model that starts with several tokens. The mask is made one to add to the scores."""
+    nodes = torch.arange(depths.shape[1] + extra, device=depths.device)
+    visible = F.pad(visible, (extra, 0, extra, 0), value=True) & (nodes <= nodes[:, None])
+    depths = torch.cat([nodes[:extra].expand(len(depths), -1), depths + extra], 1)
+    return depths, torch.where(visible, 0.0, -torch.inf)
+
+
+def _placing(decoder: Any, depths: Tensor) -> Any:
+    """transformers takes a token's place in the row for its position. In a tree it is its depth."""
+
+    def absolute(_module: Any, _arguments: Any, by_place: Tensor) -> Tensor:
+        return by_place.view(-1, *by_place.shape[-2:])[0][depths]
+
+    def relative(attention: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        by_place = attention.compute_bias(depths.shape[1], depths.shape[1])[0]  # (heads, T, T)
+        bias = by_place[:, depths[:, :, None], depths[:, None, :]].transpose(0, 1)
+        return arguments, options | {"position_bias": bias}
+
+    if hasattr(decoder, "embed_positions"):
+        return decoder.embed_positions.register_forward_hook(absolute)
+    # T5's first layer hands its bias on to the others.
+    first = decoder.block[0].layer[0].SelfAttention
+    return first.register_forward_pre_hook(relative, with_kwargs=True)

@@ -1,7 +1,5 @@
 """Where and in which precision torch computes."""
 
-import ctypes
-import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from paratune.engines.hardware import Devices, threads_for
+from paratune.engines.hardware import Devices, keep_freed_memory, threads_for
 from paratune.engines.learning import Rows
 from paratune.engines.protocols import Runtime
 from paratune.storage.workspace import EngineUse
@@ -28,7 +26,7 @@ class Placement:
         if runtime.threads or (kind == "cpu" and len(indices) > 1):
             torch.set_num_threads(max(1, threads_for(runtime) // len(indices)))
         if kind == "cpu":
-            _keep_freed_memory()
+            keep_freed_memory()
         native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         halved = runtime.precision == "bfloat16" or (runtime.precision == "auto" and native)
         dtype = torch.bfloat16 if halved else torch.float32
@@ -45,18 +43,23 @@ class Placement:
         matrix[mask] = np.concatenate(rows)
         return self.tensor(matrix), self.tensor(mask)
 
+    def unpadded(self, values: Tensor, rows: Rows) -> Tensor:
+        """(B, T, ...) -> (tokens, ...). Indexing with a mask would wait for the device."""
+        real = np.arange(values.shape[1]) < np.c_[[len(row) for row in rows]]
+        return values.flatten(0, 1).index_select(0, self.tensor(np.flatnonzero(real)))
+
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        if self.device.type == "cpu":
+            return torch.from_numpy(array)
+        # Only a copy from pinned memory leaves the host free.
+        return torch.from_numpy(array).pin_memory().to(self.device, non_blocking=True)
+
+    @property
+    def steps_unwatched(self) -> int:
+        """How often a search looks at its results, which makes the host wait for a GPU."""
+        return 1 if self.device.type == "cpu" else 8
 
 
 def describe(placements: Sequence[Placement]) -> EngineUse:
     devices = Devices(placements[0].device.type, list(range(len(placements))))
     return EngineUse("torch", str(placements[0].dtype).removeprefix("torch."), str(devices))
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back at once, and each batch then faults their pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 1 << 28)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,12 +23,12 @@ class Ensemble:
         search: Search,
     ) -> None:
         self.device, self.eos = placement.device, codec.eos
-        self._networks, self._banned = networks, codec.banned
+        self._networks, self._banned, self.placement = networks, codec.banned, placement
         source, real = placement.padded(sources)
         self._states = [network.encode(source, real) for network in networks]
         # Each sentence has its own limit, so its translation does not depend on its batch.
         most = codec.positions - len(codec.start)
-        self._limits = [min(search.output_limit(len(ids)), most) for ids in sources]
+        self.limits = [min(search.output_limit(len(ids)), most) for ids in sources]
         self._position = 0
 
     def step(self, previous: Tensor) -> Tensor:
@@ -46,15 +47,22 @@ class Ensemble:
         if self._position == 0:  # a line with text never gets an empty translation
             total[:, self.eos] = -torch.inf
         self._position += 1
-        if spent := [row for row, limit in enumerate(self._limits) if self._position >= limit]:
-            by_sentence = total.view(len(self._limits), -1, total.shape[1])
-            by_sentence[spent, :, : self.eos] = by_sentence[spent, :, self.eos + 1 :] = -torch.inf
+        if self._position >= min(self.limits):
+            spent = self.placement.tensor(np.array(self.limits) <= self._position)[:, None, None]
+            words = torch.arange(total.shape[1], device=self.device) != self.eos
+            total.view(len(spent), -1, len(words)).masked_fill_(spent & words, -torch.inf)
         return total
 
-    def keep(self, hypotheses: Tensor, sentences: list[int]) -> None:
-        """Go on with these rows, which belong to these of the current sentences."""
-        fewer = len(sentences) < len(self._limits)
-        rows = torch.tensor(sentences, device=self.device) if fewer else None
-        self._limits = [self._limits[row] for row in sentences]
+    def is_watched(self) -> bool:
+        """Whether the search should now see which sentences have ended."""
+        at_the_end = self._position >= max(self.limits)
+        return at_the_end or self._position % self.placement.steps_unwatched == 0
+
+    def keep(self, hypotheses: Tensor, sentences: list[int] | None = None) -> None:
+        """Go on with these rows, which belong to these of the current sentences, or to all."""
+        rows = None
+        if sentences is not None and len(sentences) < len(self.limits):
+            rows = self.placement.tensor(np.array(sentences))
+            self.limits = [self.limits[row] for row in sentences]
         for state in self._states:
             state.keep(hypotheses, rows)

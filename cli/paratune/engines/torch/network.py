@@ -4,7 +4,11 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+from paratune.engines.torch.loss import output_loss
 
 
 class State(Protocol):
@@ -16,8 +20,6 @@ S = TypeVar("S", bound=State)
 
 
 class Network(nn.Module, ABC, Generic[S]):
-    takes_trees = False  # whether `decode` heeds any mask and positions
-
     @abstractmethod
     def encode(self, source: Tensor, real: Tensor) -> S:
         """`source` is (B, S) ids, and `real` marks those that are not padding."""
@@ -26,14 +28,21 @@ class Network(nn.Module, ABC, Generic[S]):
     def decode(
         self, previous: Tensor, positions: Tensor, state: S, mask: Tensor | None = None
     ) -> Tensor:
-        """(B, T, ...) states that predict the token at each position from the one before it."""
+        """(B, T, D) states that predict the token at each position from the one before it.
+
+        With a `mask` of which tokens each may see, a row can hold a tree of prefixes.
+        """
 
     @abstractmethod
-    def log_probabilities(self, states: Tensor) -> Tensor: ...
+    def output_layer(self) -> tuple[Tensor, Tensor]:
+        """Its (V, D) weight and its bias."""
 
-    @abstractmethod
+    def log_probabilities(self, states: Tensor) -> Tensor:
+        return F.log_softmax(F.linear(states, *self.output_layer()), -1, dtype=torch.float32)
+
     def loss(self, states: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         """Summed over the tokens."""
+        return output_loss(states, *self.output_layer(), targets, smoothing)
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...

@@ -58,10 +58,9 @@ class TorchScorer:
             by_source.setdefault(source, []).append(target)
         texts = list({target for _, target in pairs})
         ids = dict(zip(texts, self.codec.targets(texts), strict=True))
-        room = _TREE_TOKENS if self.replicas.copies[0][0][0].takes_trees else 0
         sources = self.codec.sources(list(by_source))
         for source_ids, (source, targets) in zip(sources, by_source.items(), strict=True):
-            size = max(1, room // max(len(ids[target]) for target in targets))
+            size = max(1, _TREE_TOKENS // max(len(ids[target]) for target in targets))
             for part in chunks(targets, size):
                 encoded = [ids[target] for target in part]
                 yield _Group(source_ids, encoded, PrefixTree(encoded), [(source, t) for t in part])
@@ -72,7 +71,8 @@ def _score(
 ) -> list[list[Likelihood]]:
     (network,) = networks
     state = network.encode(*place.padded([group.source for group in groups]))
-    previous, real = place.padded([group.tree.previous for group in groups])  # (B, nodes)
+    prefixes = [group.tree.previous for group in groups]
+    previous, _ = place.padded(prefixes)  # (B, nodes)
     depths, _ = place.padded([group.tree.depths for group in groups])
     mask = None
     if any(len(group.targets) > 1 for group in groups):
@@ -80,7 +80,7 @@ def _score(
         nodes = torch.arange(last.shape[1], device=place.device)
         last = torch.maximum(last, nodes)  # padding sees itself, so no row is all masked
         mask = ((nodes <= nodes[:, None]) & (nodes[:, None] <= last[:, None, :]))[:, None]
-    states = network.decode(previous, depths, state, mask)[real]
+    states = place.unpadded(network.decode(previous, depths, state, mask), prefixes)
     logprobs = network.log_probabilities(states)  # (all nodes, V)
 
     starts = np.cumsum([0, *(len(group.tree) for group in groups)])

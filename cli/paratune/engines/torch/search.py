@@ -1,6 +1,6 @@
 """Beam search and sampling over a batch. N is the unfinished sentences, K the beam."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,40 +11,65 @@ from paratune.engines.torch.ensemble import Ensemble
 from paratune.engines.translating import Finished
 
 
+class _Beams:
+    """All lies on the device, so that a step need not wait for it."""
+
+    def __init__(self, sentences: int, ensemble: Ensemble, search: Search) -> None:
+        self._eos, self._search, device = ensemble.eos, search, ensemble.device
+        self.totals = torch.zeros(sentences, 1, device=device)  # (N, K); K is 1 at first
+        self.prefixes = torch.zeros(sentences, 1, dtype=torch.long, device=device)  # (N * K, T)
+        self.going = torch.ones(sentences, dtype=torch.bool, device=device)
+        self._ended = torch.zeros(sentences, dtype=torch.long, device=device)
+        self._best = torch.full((sentences,), -torch.inf, device=device)  # of those that ended
+        self._endings: list[tuple[Tensor, Tensor, Tensor]] = []
+
+    def advance(self, logprobs: Tensor) -> Tensor:
+        """Returns the (N, K) rows that the new hypotheses come from."""
+        width, divisor = self._search.width, self.prefixes.shape[1] ** self._search.length_penalty
+        totals, rows, tokens = _extend(self.totals, logprobs, 2 * width)
+        is_end = tokens == self._eos
+        ending = totals.where(is_end & self.going[:, None], -torch.inf)[:, :width]
+        self._endings.append((ending, rows[:, :width], self.prefixes))
+        self._ended += ending.isfinite().sum(1)
+        self._best = torch.maximum(self._best, ending.amax(1) / divisor)
+
+        self.totals, alive = totals.masked_fill(is_end, -torch.inf).topk(min(width, rows.shape[1]))
+        leaders = self.totals[:, 0] / divisor
+        self.going &= leaders.isfinite() & ((self._ended < width) | (leaders > self._best))
+        rows, tokens = rows.gather(1, alive), tokens.gather(1, alive)
+        self.prefixes = torch.cat([self.prefixes[rows.flatten()], tokens.view(-1, 1)], 1)
+        return rows
+
+    def take_finished(self) -> Iterator[tuple[int, Finished]]:
+        endings, self._endings = self._endings, []
+        for totals, rows, prefixes in endings:
+            places = totals.isfinite().nonzero(as_tuple=True)
+            found = map(Finished, prefixes[rows[places], 1:].tolist(), totals[places].tolist())
+            yield from zip(places[0].tolist(), found, strict=True)
+
+    def keep(self, sentences: Tensor) -> None:
+        self.prefixes = self.prefixes.view(*self.totals.shape, -1)[sentences].flatten(0, 1)
+        self.totals, self.going = self.totals[sentences], self.going[sentences]
+        self._ended, self._best = self._ended[sentences], self._best[sentences]
+
+
 def beam_search(ensemble: Ensemble, sentences: int, search: Search) -> list[list[Finished]]:
     """For each sentence, all the hypotheses that ended within the beam."""
-    width, device = search.width, ensemble.device
     finished: list[list[Finished]] = [[] for _ in range(sentences)]
-    best = [-np.inf] * sentences
-    active = list(range(sentences))
-    totals = torch.zeros(sentences, 1, device=device)  # (N, K); K is 1 before the first token
-    prefixes = torch.zeros(sentences, 1, dtype=torch.long, device=device)  # (N * K, 1 + length)
+    beams, active = _Beams(sentences, ensemble, search), list(range(sentences))
     while True:
-        totals_after, rows, tokens = _extend(totals, ensemble.step(prefixes[:, -1]), 2 * width)
-        ending = (tokens[:, :width] == ensemble.eos) & totals_after[:, :width].isfinite()
-        for row, ids, logprob in zip(
-            ending.nonzero()[:, 0].tolist(),
-            prefixes[rows[:, :width][ending], 1:].tolist(),
-            totals_after[:, :width][ending].tolist(),
-            strict=True,
-        ):
-            finished[active[row]].append(hypothesis := Finished(ids, logprob))
-            best[active[row]] = max(best[active[row]], hypothesis.score(search.length_penalty))
-
-        totals_after.masked_fill_(tokens == ensemble.eos, -torch.inf)
-        totals, alive = totals_after.topk(min(width, tokens.shape[1]))
-        leaders = (totals[:, 0] / prefixes.shape[1] ** search.length_penalty).tolist()
-        going = [
-            row
-            for row, (sentence, leader) in enumerate(zip(active, leaders, strict=True))
-            if leader > -np.inf and (len(finished[sentence]) < width or leader > best[sentence])
-        ]
-        if not going:
+        rows = beams.advance(ensemble.step(beams.prefixes[:, -1]))
+        if not ensemble.is_watched():
+            ensemble.keep(rows.flatten())
+            continue
+        for row, hypothesis in beams.take_finished():
+            finished[active[row]].append(hypothesis)
+        going = beams.going.nonzero()[:, 0]
+        if not (left := going.tolist()):
             return finished
-        active, totals = [active[row] for row in going], totals[going]
-        rows, tokens = rows.gather(1, alive)[going].flatten(), tokens.gather(1, alive)[going]
-        prefixes = torch.cat([prefixes[rows], tokens.view(-1, 1)], 1)
-        ensemble.keep(rows, going)
+        active = [active[row] for row in left]
+        beams.keep(going)
+        ensemble.keep(rows[going].flatten(), left)
 
 
 def _extend(totals: Tensor, logprobs: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -61,26 +86,29 @@ def sample(
     ensemble: Ensemble, seeds: Sequence[Sequence[int]], search: Search
 ) -> list[list[Finished]]:
     """One draw a sentence, each from its own generator, so batches and shards don't matter."""
-    generators = [np.random.default_rng(seed) for seed in seeds]
-    results = [Finished([], 0.0) for _ in seeds]
-    active = list(range(len(seeds)))
+    draws = [np.random.default_rng(seed).random(max(ensemble.limits)) for seed in seeds]
+    uniform = ensemble.placement.tensor(np.array(draws))  # (N, steps)
+    results, active = [Finished([], 0.0) for _ in seeds], list(range(len(seeds)))
     tokens = torch.zeros(len(seeds), dtype=torch.long, device=ensemble.device)
+    unseen: list[tuple[Tensor, Tensor]] = []
     while True:
         logprobs = ensemble.step(tokens)
-        draws = torch.tensor([generators[s].random() for s in active], dtype=torch.float64)
-        tokens = _draw(logprobs, draws.to(ensemble.device), search)
-        chosen = logprobs.gather(1, tokens[:, None])[:, 0].tolist()
-        going = []
-        for row, (sentence, token) in enumerate(zip(active, tokens.tolist(), strict=True)):
-            ids, logprob = results[sentence]
-            results[sentence] = Finished(ids, logprob + chosen[row])
-            if token != ensemble.eos:
-                ids.append(token)
-                going.append(row)
+        tokens, uniform = _draw(logprobs, uniform[:, 0], search), uniform[:, 1:]
+        unseen.append((tokens, logprobs.gather(1, tokens[:, None])[:, 0]))
+        if not ensemble.is_watched():
+            continue
+        drawn, chances = (torch.stack(each, 1).tolist() for each in zip(*unseen, strict=True))
+        unseen, going = [], []
+        for row, (sentence, ids) in enumerate(zip(active, drawn, strict=True)):
+            end, before = [*ids, ensemble.eos].index(ensemble.eos), results[sentence]
+            logprob = sum(chances[row][: end + 1], before.logprob)
+            results[sentence] = Finished(before.ids + ids[:end], logprob)
+            going += [row] * (end == len(ids))
         if not going:
             return [[result] for result in results]
-        active, tokens = [active[row] for row in going], tokens[going]
-        ensemble.keep(torch.tensor(going, device=ensemble.device), going)
+        rows = ensemble.placement.tensor(np.array(going))
+        active, tokens, uniform = [active[row] for row in going], tokens[rows], uniform[rows]
+        ensemble.keep(rows, going)
 
 
 def _draw(logprobs: Tensor, uniform: Tensor, search: Search) -> Tensor:

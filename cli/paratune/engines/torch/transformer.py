@@ -17,7 +17,6 @@ from paratune.engines.torch.layers import (
     EncoderLayer,
     KeysValues,
 )
-from paratune.engines.torch.loss import output_loss
 from paratune.engines.torch.network import Network
 
 
@@ -38,7 +37,6 @@ class DecoderState:
 
 class Transformer(Network[DecoderState]):
     frequencies: Tensor
-    takes_trees = True
 
     def __init__(self, shape: Architecture, sizes: tuple[int, int], dropout: float = 0.0) -> None:
         """`sizes` are those of the source's and the target's vocabulary."""
@@ -95,12 +93,8 @@ class Transformer(Network[DecoderState]):
         states: Tensor = self.decoder_top(x)
         return states
 
-    def log_probabilities(self, states: Tensor) -> Tensor:
-        logits = F.linear(states, self.output, self.output_bias)
-        return F.log_softmax(logits, -1, dtype=torch.float32)
-
-    def loss(self, states: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        return output_loss(states, self.output, self.output_bias, targets, smoothing)
+    def output_layer(self) -> tuple[Tensor, Tensor]:
+        return self.output, self.output_bias
 
     def save(self, folder: Path) -> None:
         from paratune.engines.torch.conversion import to_checkpoint

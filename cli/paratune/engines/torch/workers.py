@@ -15,7 +15,6 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
@@ -34,15 +33,12 @@ def add_gradients(
     total = torch.zeros((), device=place.device)
     for sources, targets in batches:
         target, _ = place.padded(targets)  # (B, T)
-        length = target.shape[1]
-        # Found on the host, since indexing with a mask would wait for the device.
-        real = place.tensor(np.flatnonzero(np.arange(length) < np.c_[[len(t) for t in targets]]))
         with place.autocast():
             state = network.encode(*place.padded(sources))
-            positions = torch.arange(length, device=place.device)
+            positions = torch.arange(target.shape[1], device=place.device)
             states = network.decode(target.roll(1, 1), positions, state)
-        states = states.flatten(0, 1).index_select(0, real).to(place.dtype)
-        loss = network.loss(states, target.flatten()[real], smoothing)
+        states = place.unpadded(states, targets).to(place.dtype)
+        loss = network.loss(states, place.unpadded(target, targets), smoothing)
         (loss / tokens).backward()  # type: ignore[no-untyped-call]
         total += loss.detach()
     return total

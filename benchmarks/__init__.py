@@ -1,0 +1,1 @@
+"""paratune against its peers, and against itself at ten times the size. See docs/speed.md."""

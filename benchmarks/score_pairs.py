@@ -1,0 +1,19 @@
+"""Scores a list without the time to load. Arguments: model, n-best list, engine, device."""
+
+import json
+import sys
+import time
+
+from paratune.corpus.languages import Languages
+from paratune.corpus.nbest import NBest
+from paratune.engines.loading import open_scorer
+from paratune.engines.models import Model
+from paratune.engines.protocols import Runtime
+
+model, nbest, engine, device = sys.argv[1:]
+pairs = [(e.source, c.text) for e in NBest(nbest).entries() for c in e.candidates]
+scorer = open_scorer(Model(model), Runtime(engine, "float32", device), Languages("en", "de"), True)
+scorer.score(pairs[:2])
+started = time.perf_counter()
+logprobs = [found.logprob for found in scorer.score(pairs)]
+print(json.dumps([time.perf_counter() - started, logprobs]))

@@ -1,0 +1,54 @@
+"""`train` against Marian, and how much of a GPU it uses."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.inputs import EN_DE, Bench, read, write
+from benchmarks.measuring import Result, Skipped, paratune_into, require, run
+
+
+def train(bench: Bench) -> Iterator[Result]:
+    """One epoch from the same weights, so both learn from the same target tokens."""
+    for language in ("en", "de"):
+        write(f"part.{language}", read(bench.captions / f"train.{language}")[:3000])
+    options = "--data", "part", *EN_DE, "--preset", "small", "--init", bench.model, "--epochs", 1
+    ours = paratune_into("trained", "train", *options, *bench.float32)
+    manifest = json.loads(Path("trained/manifest.json").read_text())
+    counts, settings = manifest["counts"], manifest["details"]["optimisation"]
+    shutil.rmtree("marian", ignore_errors=True)
+    Path("marian").mkdir()
+    shutil.copy(f"{bench.model}/model.npz", "marian")
+    theirs = run(
+        *(*bench.marian, "train", "--model", "marian/model.npz", "--type", "transformer"),
+        *("--train-sets", "part.en", "part.de", "--vocabs", *[f"{bench.model}/vocab.spm"] * 2),
+        *("--mini-batch-words", counts["target_tokens"] // counts["steps"], "--maxi-batch", 1000),
+        *("--transformer-dropout", settings["dropout"], "--exponential-smoothing"),
+        *("--label-smoothing", settings["label_smoothing"], "--after", "1e", "--disp-freq", 1),
+        *("--cost-type", "ce-mean-words", "--log", "marian/log", *bench.marian_device),
+    )
+    *_, (updates, tokens) = re.findall(
+        r"Up\. (\d+) .* after ([\d,]+)", Path("marian/log").read_text()
+    )
+    same = int(tokens.replace(",", "")) == counts["target_tokens"]
+    agreement = require(same, f"{tokens} tokens, in {counts['steps']} and {updates} updates")
+    yield Result("training, 3,000 pairs", "Marian", ours, theirs, 1.5, agreement)
+
+
+def big(bench: Bench) -> Iterator[str]:
+    """Transformer-big in bfloat16. The difference of two runs leaves out the time to start."""
+    if bench.device == "cpu":
+        raise Skipped("Transformer-big was skipped: it needs --device cuda.")
+    options = "--data", bench.corpus(500_000), *EN_DE, "--preset", "big", "--device", bench.device
+    seconds, tokens = [], []
+    for steps in (20, 220):
+        seconds.append(
+            paratune_into("big", "train", *options, "--max-steps", steps, threads=8).seconds
+        )
+        counts = json.loads(Path("big/manifest.json").read_text())["counts"]
+        tokens.append(counts["target_tokens"])
+    rate = (tokens[1] - tokens[0]) / (seconds[1] - seconds[0])
+    teraflops = 6 * counts["parameters"] * rate / 1e12
+    yield f"Transformer-big: {rate:,.0f} target tokens/s, about {teraflops:.0f} TFLOP/s."

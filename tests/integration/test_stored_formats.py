@@ -1,0 +1,59 @@
+"""Folders in format 1, which every release must open. They are never made anew."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import EN_DE, lines, pairs, paratune, records
+
+
+@pytest.fixture(autouse=True)
+def _stored(_own_folder):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", ".", dirs_exist_ok=True)
+
+
+def test_the_pipeline_is_still_done():
+    assert "11 of 11 steps done" in paratune("status", "run")
+    assert "to run" not in paratune("run", "pipeline.yaml", "--out", "run", "--dry-run")
+
+
+def test_corpora_and_vocabularies():
+    paratune("select", "--data", "run/corpus", *EN_DE, "--out", "out")
+    assert pairs("out") == list(zip(lines("text.en"), lines("text.de"), strict=True))
+    paratune("lm", "--text", "run/translations", "--vocab", "run/vocabulary", "--out", "lm")
+    assert "ngram 1=" in Path("lm/lm.arpa").read_text()
+
+
+def test_models_and_lists_give_the_stored_features():
+    models = "--lm", "run/lm", "--backward", "run/model"
+    paratune("rerank", "features", "--nbest", "run/pooled", *models, "--out", "out")
+    for new, old in zip(records("out/nbest.jsonl"), records("run/nbest/nbest.jsonl"), strict=True):
+        for ours, stored in zip(new["candidates"], old["candidates"], strict=True):
+            assert ours["features"] == pytest.approx(stored["features"], abs=1e-2)
+
+
+def test_weights_and_scores():
+    chosen = paratune("rerank", "apply", "--nbest", "run/nbest", "--weights", "run/weights")
+    assert chosen.splitlines() == lines("text.de")
+    stored = "--dev-scores", "run/scores", "--include", "run/weights", "--include", "run/model"
+    printed = paratune("score", "text.de", "other.de", "--ref", "text.de", *stored, "--out", "out")
+    assert "Chosen from the dev set" in printed
+
+
+def test_sheets_studies_and_histories():
+    sheet = Path("run/sheets/paraphrase-1.csv")
+    Path("filled.csv").write_bytes(sheet.read_bytes().replace(b",,\r\n", b",neu,\r\n"))
+    paratune("paraphrase", "import", "filled.csv", "--ref", "text.de", "--out", "out")
+    assert lines("out/translations.txt") == ["neu"] * 4
+
+    analyse = "human", "analyse", "made-up-ratings.csv", "--key", "run/study", "--json"
+    for out in ((), ("--out", "analysis")):
+        assert [each["mean"] for each in json.loads(paratune(*analyse, *out))["means"]] == [2, 5]
+
+    test_set = "--src", "t=text.en", "--ref", "r=text.de", "--beam", 1
+    assert "p=1.0000" in paratune(
+        "reevaluate", "--model", "run/model", *test_set, "--out", "history"
+    )
+    assert len(list(Path("history/evaluations").iterdir())) == 1

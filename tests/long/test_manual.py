@@ -1,0 +1,65 @@
+"""The tutorials' and the README's commands, run as a reader would, and the built package."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+ROOT, PROGRAMS = Path(__file__).parents[2], Path(sys.executable).parent
+
+
+def shell(script, programs=PROGRAMS):
+    environment = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done.stdout
+
+
+def blocks(page):
+    return re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def follow(tutorial):
+    return shell("".join(blocks(f"docs/tutorials/{tutorial}.md")))
+
+
+def test_each_tutorial_and_then_the_readme():
+    assert "the choice of reference decides" in follow("translations")
+    shutil.rmtree("scores")
+    assert "after is better on paraphrased" in follow("model")
+    assert "# results: to run" in follow("cluster") and "kind: Job" in Path("run.yaml").read_text()
+
+    files = {"a.de": "literal.de", "b.de": "free.de", "ref.de": "toy/test-ende.de"}
+    files |= {"p.de": "toy/test-paraphrased.de", "dev.en": "toy/dev-ende.en"}
+    for name, stand_in in (files | {"dev.p.de": "toy/dev-paraphrased.de"}).items():
+        shutil.copy(stand_in, name)
+    printed = shell(blocks("README.md")[1].replace("| kubectl apply -f -", ""))
+    assert all(text in printed for text in ("differs from old", "dev tuned", "kind: Job"))
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_has_all_its_files(source):
+    """It borrows this environment's libraries, but not its paratune."""
+    shell(f"python -m venv --without-pip env; git clone -q {ROOT} clone")
+    (libraries,) = Path("env/lib").glob("*/site-packages")
+    (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    target = f"git+{Path('clone').absolute().as_uri()}"
+    if source == "wheel":
+        shell("python -m pip wheel -q --no-deps ./clone")
+        (target,) = Path().glob("*.whl")
+    shell(
+        f"python -m pip --python env install -q --no-deps --ignore-installed {target}; rm -rf clone"
+    )
+    printed = shell(
+        """python -c 'import paratune; print(paratune.__file__)'
+        paratune run demo --out out --dry-run; paratune render demo --out s3://b/demo
+        paratune fetch; echo a b c d > a; paratune score a --ref a --out scores
+        paratune human export x=a y=a --src a --out study""",
+        Path("env/bin").absolute(),
+    )
+    assert str(libraries) in printed and "kind: RoleBinding" in printed and "100.00" in printed

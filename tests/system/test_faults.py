@@ -1,0 +1,53 @@
+import gzip
+import os
+import resource
+import signal
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+
+from faults import COMMANDS, Victim, checksums
+from support import EN_DE, attempt, paratune, refusal, spawn, wait_until, write
+
+
+@pytest.mark.parametrize("name", ["clean", "decode", "score"])
+def test_signals(toy, name):
+    victim = Victim(COMMANDS[name](toy))
+    signals = signal.SIGTERM, signal.SIGINT, signal.SIGKILL
+    assert any([victim.interrupt(f"out-{number}", number, 0.4) for number in signals])  # noqa: C419
+
+
+@pytest.mark.parametrize("name", ["clean", "train", "decode", "lm", "score"])
+def test_a_disk_without_room_keeps_the_earlier_result(toy, name):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    command = *COMMANDS[name](toy), "--out", "out", "--force"
+    paratune("select", "--data", f"{write('a', 'a')}::a", *EN_DE, "--out", "out")
+    earlier = checksums("out")
+    process = spawn(*command, stderr=PIPE, stdout=PIPE, text=True, preexec_fn=no_room)
+    _, printed = process.communicate()
+    assert process.returncode == 1 and "Traceback" not in printed and "too large" in printed
+    assert checksums("out") == earlier
+    paratune(*command)
+    assert checksums("out") != earlier
+
+
+def test_a_dead_training_worker_is_named_and_the_run_resumes(toy):
+    command = *COMMANDS["train"](toy), "--max-steps", 120, "--device", "cpu,cpu", "--out", "out"
+    process = spawn(*command, stderr=PIPE, text=True)
+    wait_until(lambda: list(Path().glob("out/.partial/*/training.state")))
+    for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+        if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes():
+            os.kill(int(child), signal.SIGKILL)
+    _, printed = process.communicate()
+    assert process.returncode == 1 and "A training worker died" in printed
+    assert "Resuming after step" in attempt(*command).err and checksums("out")
+
+
+def test_a_truncated_input_leaves_no_result(toy):
+    Path("in.en.gz").write_bytes(gzip.compress((toy.data / "crawl.en").read_bytes())[:-999])
+    Path("in.de").write_bytes((toy.data / "crawl.de").read_bytes())
+    command = "clean", "--data", "in", *EN_DE, "--no-langid", "--out", "out"
+    assert "cannot be decompressed" in refusal(*command)
