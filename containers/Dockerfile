@@ -39,12 +39,14 @@ COPY cli /source/cli
 COPY pipelines /source/pipelines
 COPY k8s /source/k8s
 RUN --mount=type=secret,id=ca with-ca pip install --no-deps --prefix /package /source
+# numba's cache goes by these files' times, which must come through the layers unchanged.
+RUN grep -rl --include='*.py' '^@compiled' /package | xargs touch --date=@1000000000
 
 FROM python AS scoring-libraries
 COPY --from=requirements /requirements/scoring.txt /opt/paratune/
 RUN --mount=type=secret,id=ca with-ca pip install -r /opt/paratune/scoring.txt
 # Only /tmp and /data are written, so the root may be read-only and the user any number.
-ENV HOME=/tmp USER=paratune NUMBA_CACHE_DIR=/tmp/numba
+ENV HOME=/tmp USER=paratune NUMBA_CACHE_DIR=/tmp/numba NUMBA_CPU_NAME=generic
 WORKDIR /data
 
 FROM scoring-libraries AS helper-libraries
@@ -91,6 +93,13 @@ RUN --mount=type=secret,id=ca --mount=type=bind,from=models,target=/models \
     "from paratune.cleaning.langid import default_model; default_model()" \
  && chmod a+r /identifier/*
 
+# Running the reranker once compiles it.
+FROM text-libraries AS reranker
+COPY --from=package /package /opt/paratune
+RUN echo a b c d > a && echo a b c e > b \
+ && paratune rerank pool a b --src a --consensus --out list \
+ && paratune rerank tune --nbest list --ref b --out weights
+
 FROM scoring-libraries AS score
 COPY --from=package /package /opt/paratune
 USER 65532:65532
@@ -114,6 +123,7 @@ ENTRYPOINT ["pymarian"]
 FROM model-libraries AS stage
 COPY --from=package /package /opt/paratune
 COPY --from=identifier /identifier /opt/paratune/share/paratune
+COPY --from=reranker /tmp/numba /opt/paratune/share/paratune/numba
 USER 65532:65532
 VOLUME /tmp
 

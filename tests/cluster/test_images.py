@@ -54,6 +54,16 @@ def test_the_small_images_hold_no_torch():
     assert found == ["False\n"] * 3 + ["True\n"]
 
 
+def test_the_reranker_comes_compiled():
+    write("a", "a b c d"), write("b", "a b c e")
+    logged = ("--env", "NUMBA_DEBUG_CACHE=1")
+    printed = run(
+        "rerank", "pool", "a", "b", "--src", "a", "--consensus", "--out", "list", flags=logged
+    )
+    printed += run("rerank", "tune", "--nbest", "list", "--ref", "b", "--out", "w", flags=logged)
+    assert printed.count("data loaded") == 2 and "data saved" not in printed
+
+
 def test_marian_through_its_image(monkeypatch):
     # The container engine under its usual name, with whatever flags TEST_RUN needs for `run`.
     engine = "docker" if os.environ["TEST_RUN"].startswith("docker") else "podman"

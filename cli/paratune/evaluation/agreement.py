@@ -1,12 +1,12 @@
 """The n-grams that each candidate shares with all the others of its segment, in linear time."""
 
 import numpy as np
-from numba import njit
 
+from paratune.compiling import compiled
 from paratune.evaluation.ngrams import Integers
 
 
-@njit(cache=True)
+@compiled
 def shared_ngrams(ids: Integers, starts: Integers, offsets: Integers, order: int) -> Integers:
     """(sentences, order): each one's clipped matches with each other one, summed.
 
@@ -28,7 +28,7 @@ def shared_ngrams(ids: Integers, starts: Integers, offsets: Integers, order: int
     return matches
 
 
-@njit(cache=True)
+@compiled
 def _extend(ngrams: Integers, tokens: Integers, bounds: Integers, n: int) -> None:
     """Adds a token to each n-gram. An n-gram is known by the first position that holds it."""
     size = 4
@@ -47,7 +47,7 @@ def _extend(ngrams: Integers, tokens: Integers, bounds: Integers, n: int) -> Non
             ngrams[position] = firsts[slot]
 
 
-@njit(cache=True)
+@compiled
 def _items(ngrams: Integers, bounds: Integers, n: int) -> tuple[Integers, Integers]:
     """The item at each position, and how many sentences hold each item."""
     items, holders = np.empty_like(ngrams), np.zeros_like(ngrams)

@@ -1,14 +1,15 @@
 """The compiled inner loops of MERT. Segment s owns the candidates offsets[s] to offsets[s + 1]."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from paratune.compiling import compiled
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 
-@njit(cache=True)
+@compiled
 def upper_envelopes(
     intercepts: Floats, slopes: Floats, by_slope: Integers, offsets: Integers
 ) -> tuple[Integers, Floats, Integers, Integers]:
