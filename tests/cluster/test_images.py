@@ -56,7 +56,8 @@ def test_the_small_images_hold_no_torch():
 
 def test_the_reranker_comes_compiled():
     write("a", "a b c d"), write("b", "a b c e")
-    logged = ("--env", "NUMBA_DEBUG_CACHE=1")
+    Path().chmod(0o777)
+    logged = *CALLER, "--env", "NUMBA_DEBUG_CACHE=1"
     printed = run(
         "rerank", "pool", "a", "b", "--src", "a", "--consensus", "--out", "list", flags=logged
     )
