@@ -13,6 +13,11 @@ parameters:
   sets: [{name: dev, year: 2018}, {name: test, year: 2019}]
   standard: WMT=${steps.dev}
   paraphrased: WMT.p=${data}/paraphrased/wmt18-ende-wmtp.ref
+  test_references:
+    WMT: ${steps.test}
+    AR: ${data}/paraphrased/wmt19-ende-ar.ref
+    WMT.p: ${data}/paraphrased/wmt19-ende-wmtp.ref
+    AR.p: ${data}/paraphrased/wmt19-ende-arp.ref
   rerankers:
     - {prefix: bleu-, options: {ref: "${standard}"}}
     - {prefix: bleup-, options: {ref: "${paraphrased}"}}
@@ -51,17 +56,18 @@ steps:
     command: score
     arguments: ${systems}
     options: {src: "${steps.dev}", ref: ["${standard}", "${paraphrased}"], baseline: opt-on-BLEU}
+  against-first-best:
+    for: {set: [test]}
+    command: score
+    arguments: ${systems}
+    options: {src: "${steps.test}", ref: "${test_references}", baseline: first-best}
   results:
     for: {set: [test]}
     command: score
     arguments: ${systems}
     options:
       src: ${steps.test}
-      ref:
-        WMT: ${steps.test}
-        AR: ${data}/paraphrased/wmt19-ende-ar.ref
-        WMT.p: ${data}/paraphrased/wmt19-ende-wmtp.ref
-        AR.p: ${data}/paraphrased/wmt19-ende-arp.ref
+      ref: ${test_references}
       baseline: opt-on-BLEU
       dev-scores: ${steps.dev-scores}
       include:

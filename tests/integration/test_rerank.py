@@ -116,3 +116,11 @@ def test_weights_for_other_features_are_refused(toy, featured):
     paratune(*features, *others, "--out", "other")
     assert "'direct' of other comes from another model" in refusal(*apply, "other")
     assert "must translate de-en" in refusal(*features, "--backward", toy.base, "--out", "out")
+
+
+def test_a_feature_that_the_list_has_under_another_name_is_copied(toy):
+    features = "rerank", "features", "--nbest"
+    paratune(*features, toy.nbest, "--backward", f"a={toy.reverse}", "--out", "first")
+    paratune(*features, "first", "--backward", f"b={toy.reverse}", "--out", "second")
+    values = records("second/nbest.jsonl")[0]["candidates"][0]["features"]
+    assert values["a"] == values["b"] < 0 and not manifest("second")["engines"]

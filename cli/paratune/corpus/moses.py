@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from paratune.corpus.candidates import DECODER_SCORE, Candidate, Entry
@@ -11,7 +12,7 @@ from paratune.errors import InputError
 from paratune.limits import CANDIDATES
 
 _BARS, _ESCAPED_BARS = "|||", "&#124;" * 3
-_NAME = re.compile(r"(?<!\S)(\S+?)[:=](?=\s|$|[-+.\d][\d.eE+-]*+(?:\s|$))")
+_NAME = re.compile(r"(?<!\S)(?=[^\s:=]*+[:=])(\S+?)[:=](?=\s|$|[-+.\d][\d.eE+-]*+(?:\s|$))")
 _MARIAN_EXTRA = re.compile(r"\s*+(WordScores=.*|(\d++-\d++\s*+)++)")
 
 
@@ -84,7 +85,7 @@ def _features(field: str) -> dict[str, float]:
         groups.setdefault(name, []).extend(values.split())
     found: dict[str, float] = {}
     for name, values in groups.items():
-        found.update(zip(_numbered(name, len(values)), map(_finite, values), strict=True))
+        found.update(zip(_numbered(name, len(values)), _all_finite(values), strict=True))
     return found
 
 
@@ -101,10 +102,14 @@ def _is_number(text: str) -> bool:
     return True
 
 
+def _all_finite(texts: list[str]) -> list[float]:
+    with suppress(ValueError):
+        if math.isfinite(sum(values := list(map(float, texts)))):
+            return values
+    return list(map(_finite, texts))  # which names the culprit
+
+
 def _finite(text: str) -> float:
-    try:
-        if math.isfinite(value := float(text)):
-            return value
-    except ValueError:
-        pass
-    raise ValueError(f"'{text.strip()[:40]}' is not a finite number")
+    if not _is_number(text) or not math.isfinite(float(text)):
+        raise ValueError(f"'{text.strip()[:40]}' is not a finite number")
+    return float(text)

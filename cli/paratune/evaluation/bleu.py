@@ -41,7 +41,7 @@ class Bleu:
             self._sacrebleu = BLEU(lowercase=lowercase, tokenize=tokenise, trg_lang=target)
         except RuntimeError as error:  # its message names the package to install
             raise InputError(" ".join(str(error).split())) from error
-        self._by_word = self._sacrebleu.tokenizer_signature == "13a"
+        self._by_word = self._sacrebleu.tokenizer_signature in ("13a", "none")
         self._ids: _Memo = _Memo(lambda _token: len(self._ids).to_bytes(_ID_BYTES, "little"))
         self._packed_ids = _Memo(self._pack)
 
@@ -75,14 +75,18 @@ class Bleu:
         return Sentences(np.frombuffer(b"".join(packed), "<u4").astype(np.int64), lengths, segments)
 
     def _pieces(self, texts: Sequence[str]) -> list[list[str]]:
-        """Parts that can be tokenised alone. For 13a they are words, most of them seen before."""
+        """Parts that can be tokenised alone. Usually they are words, most of them seen before."""
         cased = map(str.lower, texts) if self._sacrebleu.lowercase else texts
         return [text.rstrip().split(" ") if self._by_word else [text.rstrip()] for text in cased]
 
     def _split(self, piece: str) -> list[str]:
         if self._by_word and piece.isalnum():
             return [piece]
-        if self._by_word and piece[-1:] in ".," and piece[:-1].isalpha():
+        if (
+            self._sacrebleu.tokenizer_signature == "13a"
+            and piece[-1:] in ".,"
+            and piece[:-1].isalpha()
+        ):
             return [piece[:-1], piece[-1]]
         return list(self._sacrebleu.tokenizer(piece).split())
 
@@ -110,6 +114,8 @@ def _brevity_penalty(totals: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _precision(totals: NDArray[np.float64]) -> NDArray[np.float64]:
     matches, ngrams = totals[..., MATCHES:TOTALS], totals[..., TOTALS:]
+    if matches.all():  # as on any real test set; tuning asks this millions of times
+        return np.asarray(100 * np.sqrt(np.sqrt((matches / ngrams).prod(-1))))
     smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, -1))
-    precision = np.log(smoothed / np.maximum(ngrams, 1)).mean(-1)
-    return np.where(matches.any(-1) & ngrams.all(-1), 100 * np.exp(precision), 0.0)
+    precision = np.sqrt(np.sqrt((smoothed / np.maximum(ngrams, 1)).prod(-1)))
+    return np.where(matches.any(-1) & ngrams.all(-1), 100 * precision, 0.0)

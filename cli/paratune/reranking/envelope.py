@@ -21,12 +21,13 @@ def upper_envelopes(
     first = np.empty(len(offsets) - 1, np.int64)
     positions, starts = np.empty(len(slopes)), np.empty(len(slopes))
     losers, winners = np.empty_like(by_slope), np.empty_like(by_slope)
-    hull = np.empty_like(by_slope)
+    hull, contenders = np.empty_like(by_slope), np.empty_like(by_slope)
     changes = 0
     for segment in range(len(first)):
         size = 0
-        for rank in range(offsets[segment], offsets[segment + 1]):
-            line, start = by_slope[rank], -np.inf
+        lines = by_slope[offsets[segment] : offsets[segment + 1]]
+        for line in _contenders(intercepts, lines, contenders):
+            start = -np.inf
             if size and slopes[line] == slopes[hull[size - 1]]:
                 if intercepts[line] <= intercepts[hull[size - 1]]:
                     continue
@@ -45,3 +46,44 @@ def upper_envelopes(
             losers[changes], winners[changes] = hull[index - 1], hull[index]
             changes += 1
     return first, positions[:changes], losers[:changes], winners[:changes]
+
+
+@compiled
+def _contenders(intercepts: Floats, lines: Integers, room: Integers) -> Integers:
+    """Leaves out the many lines that start below both a flatter and a steeper one.
+
+    It has no branches, since nobody could predict them.
+    """
+    count, highest, peak = 0, -np.inf, 0
+    for rank in range(len(lines)):
+        is_record = intercepts[lines[rank]] > highest
+        room[count], highest = lines[rank], max(highest, intercepts[lines[rank]])
+        count, peak = count + is_record, max(peak, rank * is_record)
+    end, highest = len(lines) - 1, -np.inf
+    for rank in range(len(lines) - 1, peak, -1):
+        is_record = intercepts[lines[rank]] >= highest
+        room[end], highest = lines[rank], max(highest, intercepts[lines[rank]])
+        end -= is_record
+    for index in range(end + 1, len(lines)):
+        room[count] = room[index]
+        count += 1
+    return room[:count]
+
+
+@compiled
+def running_totals(
+    statistics: Floats, first: Integers, losers: Integers, winners: Integers
+) -> Floats:
+    """(columns, intervals): the chosen candidates' statistics before and after each change."""
+    totals = np.empty((statistics.shape[1], len(winners) + 1))
+    running = np.zeros(statistics.shape[1])
+    for candidate in first:
+        for column in range(len(running)):
+            running[column] += statistics[candidate, column]
+    totals[:, 0] = running
+    for change in range(len(winners)):
+        gained, lost = statistics[winners[change]], statistics[losers[change]]
+        for column in range(len(running)):
+            running[column] += gained[column] - lost[column]
+            totals[column, change + 1] = running[column]
+    return totals

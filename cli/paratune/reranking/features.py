@@ -133,7 +133,11 @@ class _Featuring(ShardedWork[Entry]):
     ) -> list[float]:
         from paratune.engines.loading import open_scorer
 
-        texts, runtime = [c.text for entry in entries for c in entry.candidates], self._task.runtime
+        candidates = [candidate for entry in entries for candidate in entry.candidates]
+        for name, identity in self._task.nbest.details().get("features", {}).items():
+            if identity == feature.identity():  # the list has it under another name
+                return [candidate.features[name] for candidate in candidates]
+        texts, runtime = [candidate.text for candidate in candidates], self._task.runtime
         if isinstance(feature.model, LanguageModel):
             return feature.model.logprobs(texts)
         if feature.role == "lm":

@@ -20,10 +20,10 @@ class FeatureMatrix:
     def of(cls, entries: Sequence[Entry]) -> Self:
         """A feature that only some candidates have is 0 for the others, as in Moses."""
         candidates = [candidate for entry in entries for candidate in entry.candidates]
-        names = sorted({name for candidate in candidates for name in candidate.features})
-        values = np.array(
-            [[c.features.get(name, 0.0) for name in names] for c in candidates], float
-        )
+        names = sorted(set[str]().union(*(candidate.features for candidate in candidates)))
+        zeros = [0.0] * len(names)
+        rows = [list(map(candidate.features.get, names, zeros)) for candidate in candidates]
+        values = np.array(rows, float, order="F")
         return cls(names, values, np.cumsum([0, *(len(entry.candidates) for entry in entries)]))
 
     def segments(self) -> NDArray[np.int64]:
@@ -47,4 +47,6 @@ class FeatureMatrix:
         scores = np.zeros(len(self.values))
         for name, column in zip(self.names, self.values.T, strict=True):
             scores += weights.get(name, 0.0) * column
-        return np.lexsort((-scores, self.segments()))[self.offsets[:-1]]
+        starts = self.offsets[:-1]
+        best = np.flatnonzero(scores == np.maximum.reduceat(scores, starts)[self.segments()])
+        return best[best.searchsorted(starts)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from paratune import progress
 from paratune.corpus.candidates import DECODER_SCORE
-from paratune.reranking.envelope import Floats, upper_envelopes
+from paratune.reranking.envelope import Floats, running_totals, upper_envelopes
 from paratune.reranking.matrix import FeatureMatrix
 
 _NARROWEST = 1e-9  # an interval below this is rounding, and no weight would land in it
@@ -42,9 +42,9 @@ class Mert:
         first, positions, losers, winners = upper_envelopes(
             scores, self.slopes[feature], self._by_slope[feature], self._matrix.offsets
         )
-        order, statistics = positions.argsort(kind="stable"), self._statistics
-        changes = statistics[winners[order]] - statistics[losers[order]]
-        values = self._objective(np.vstack([statistics[first].sum(0), changes]).cumsum(0))
+        order = positions.argsort()
+        totals = running_totals(self._statistics, first, losers[order], winners[order])
+        values = self._objective(totals.T)
         if not len(order):
             return 0.0, float(values[0])
         inner = positions[order]
@@ -55,9 +55,9 @@ class Mert:
         return float(middles[best[abs(middles[best]).argmin()]]), float(values.max())
 
     def _climb(self, start: Floats) -> Floats:
-        weights, reached, improved = start.copy(), -np.inf, True
-        while improved:
-            improved = False
+        """Feature after feature, until each has been tried since the last gain."""
+        weights, reached, in_vain = start.copy(), -np.inf, 0
+        while in_vain < len(self._varying):
             weights /= abs(weights).sum() or 1
             scores = (weights[:, None] * self.slopes).sum(0)
             for feature in self._varying:
@@ -65,5 +65,7 @@ class Mert:
                 if value > reached + _LEAST_GAIN:
                     weights[feature] += step
                     scores += step * self.slopes[feature]
-                    reached, improved = value, True
+                    reached, in_vain = value, 0
+                if (in_vain := in_vain + 1) == len(self._varying):
+                    break
         return weights
