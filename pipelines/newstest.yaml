@@ -19,9 +19,13 @@ parameters:
     WMT.p: ${data}/paraphrased/wmt19-ende-wmtp.ref
     AR.p: ${data}/paraphrased/wmt19-ende-arp.ref
   rerankers:
-    - {prefix: bleu-, options: {ref: "${standard}"}}
-    - {prefix: bleup-, options: {ref: "${paraphrased}"}}
-    - {prefix: held-, options: {ref: "${paraphrased}", length-from: "${standard}"}}
+    - {prefix: bleu-, goal: bleu}
+    - {prefix: bleup-, goal: bleup}
+    - {prefix: held-, goal: held}
+  goals:
+    bleu: {ref: "${standard}"}
+    bleup: {ref: "${paraphrased}"}
+    held: {ref: "${paraphrased}", length-from: "${standard}"}
   systems:
     first-best: ${steps.${set}-nbest}
     opt-on-BLEU: ${steps.bleu-${set}-translations}

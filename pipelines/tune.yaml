@@ -25,8 +25,9 @@ parameters:
   sets:
     - {name: dev, src: "${dev}", ref: ["${tune_on}", "${also_score}"]}
     - ${test_sets}
-  rerankers:
-    - {prefix: "", options: {ref: "${tune_on}"}}
+  rerankers: [{prefix: "", goal: chosen}]
+  goals:
+    chosen: {ref: "${tune_on}"}
 
 defaults:
   kubernetes: ${kubernetes}
@@ -54,7 +55,7 @@ steps:
     options:
       - {nbest: "${steps.dev-features}", metric: "${metric}"}
       - ${tuning}
-      - ${reranker.options}
+      - ${goals.${reranker.goal}}
   ${reranker.prefix}${set.name}-translations:
     for: {reranker: "${rerankers}", set: "${sets}"}
     command: rerank apply

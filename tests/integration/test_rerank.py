@@ -9,7 +9,7 @@ import sacrebleu
 from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
-from support import lines, paratune, records, refusal, write
+from support import lines, manifest, paratune, records, refusal, write
 
 
 @pytest.fixture

@@ -74,6 +74,8 @@ class Sheet(Input):
             yield from self._worksheets()
             return
         lines = list(read_lines(locate(self.path), self.reading.encoding))
+        if len(lines) == 1 and "\r" in lines[0]:
+            raise InputError(f"{self} ends its rows in lone CRs. Save it as CSV UTF-8 or XLSX.")
         for separator in "\t;,":
             yield self._separated(lines, separator)
         yield (line.split() for line in lines)  # as WMT publishes its scores
