@@ -36,10 +36,10 @@ def render_text(scores: Scores) -> str:
         blocks.append(aligned(rows))
     if rows := correlation_rows(scores):
         blocks.append(aligned(rows))
-    if choices := choice_rows(scores):
-        blocks.append("Chosen from the dev set alone:\n" + aligned([["", *row] for row in choices]))
     if verdicts := disagreements(scores):
         blocks.append("\n".join(map(printable, verdicts)))
+    if choices := choice_rows(scores):
+        blocks.append("Chosen from the dev set alone:\n" + aligned([["", *row] for row in choices]))
     return "\n\n".join(blocks)
 
 
