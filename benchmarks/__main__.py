@@ -1,10 +1,12 @@
 """python -m benchmarks [CASE]...: prints Markdown tables."""
 
 import argparse
+import compileall
 import os
 import sys
 from pathlib import Path
 
+import paratune
 from benchmarks import cleaning, decoding, rescoring, scale, scoring, training, tuning
 from benchmarks.inputs import Bench
 from benchmarks.measuring import Result, Skipped
@@ -48,6 +50,7 @@ def main() -> None:
     bench = Bench(
         path(os.environ["PARATUNE_DATA"]), options.device, options.moses, options.opusfilter
     )
+    compileall.compile_dir(paratune.__path__[0], quiet=1)  # as pip has done for the peers
     options.work.mkdir(parents=True, exist_ok=True)
     os.chdir(options.work)
     kind = None

@@ -31,7 +31,7 @@ def problem(part: str, reference: str) -> Problem:
 
 
 def mert(dev: Problem, seed: int, restarts: int = 20) -> dict[str, float]:
-    return Mert(dev.matrix, dev.statistics, dev.objective).tune(restarts, seed)
+    return Mert(dev).tune(restarts, seed)
 
 
 def resampled(dev: Problem, seed: int) -> Problem:

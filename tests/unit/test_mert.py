@@ -5,6 +5,7 @@ import pytest
 
 from paratune.reranking.matrix import FeatureMatrix
 from paratune.reranking.mert import Mert
+from paratune.reranking.problem import Problem
 
 
 def ratio(totals):
@@ -24,7 +25,7 @@ def problem(seed):
 @pytest.mark.parametrize("seed", range(40))
 def test_line_search_finds_what_brute_force_finds(seed):
     matrix, statistics, generator = problem(seed)
-    mert = Mert(matrix, statistics, ratio)
+    mert = Mert(Problem(matrix, statistics, ratio))
     intercepts, feature = generator.normal(size=len(statistics)), seed % 3
     slopes, spans = mert.slopes[feature], list(pairwise(matrix.offsets))
 
@@ -49,7 +50,7 @@ def test_tuning_is_repeatable_and_never_below_the_first_best(seed):
     matrix, statistics, _ = problem(seed)
     if seed % 2:  # the first candidates are the best, and no feature says so
         statistics[matrix.offsets[:-1]] = 20, 1
-    mert = Mert(matrix, statistics, ratio)
+    mert = Mert(whole := Problem(matrix, statistics, ratio))
     weights = mert.tune(restarts=3, seed=seed)
-    assert mert.evaluate(weights) >= ratio(statistics[matrix.offsets[:-1]].sum(0))
+    assert whole.evaluate(weights) >= ratio(statistics[matrix.offsets[:-1]].sum(0))
     assert weights == mert.tune(restarts=3, seed=seed)

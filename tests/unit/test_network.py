@@ -30,12 +30,14 @@ def random_network(seed):
     return network.eval()
 
 
+@torch.inference_mode()
 def uncached_logprobs(network, source, target):
     state = network.encode(*CPU.padded([source]))
     states = network.decode(torch.tensor([[0, *target[:-1]]]), torch.arange(len(target)), state)
     return network.log_probabilities(states)[0]
 
 
+@torch.inference_mode()
 def uncached_logprob(network, source, target):
     return uncached_logprobs(network, source, target)[range(len(target)), target].sum().item()
 
@@ -83,7 +85,6 @@ def test_sampling_follows_the_models_distribution():
     assert sum(f.ids[0] == 2 for (f,) in found) / draws == pytest.approx(expected, abs=0.035)
 
 
-@torch.inference_mode()
 def test_prefix_tree_scores_like_each_pair_alone(toy):
     scorer = open_scorer(Model(str(toy.base)), Runtime("torch"))
     sources, targets = lines(toy.data / "dev-ende.en")[:3], lines(toy.data / "dev-ende.de")[:8]

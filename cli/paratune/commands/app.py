@@ -63,3 +63,5 @@ def main() -> None:
     except OSError as error:
         print_message(f"Error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would walk every object again on its way out

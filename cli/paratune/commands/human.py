@@ -6,6 +6,7 @@ from paratune.commands.options import (
     Json,
     Out,
     OutOrPrint,
+    RequiredSource,
     Seed,
     Subset,
     Systems,
@@ -26,7 +27,7 @@ from paratune.storage.output import Destination
 
 def export(
     systems: Systems,
-    src: Annotated[str, option("TEXT", "The source text. SGML also gives origlang.")],
+    src: RequiredSource,
     out: Out,
     reading: TextReading,
     subset: Subset = StudyTask.subset,

@@ -42,7 +42,9 @@ References = Annotated[
         "A reference. Each name counts on its own; one name twice is a multi-reference set.",
     ),
 ]
-Source = Annotated[str | None, option("TEXT", "The source text. SGML also gives origlang.")]
+_SOURCE = option("TEXT", "The source text. SGML also gives origlang.")
+Source = Annotated[str | None, _SOURCE]
+RequiredSource = Annotated[str, _SOURCE]
 Systems = Annotated[
     list[str], Argument(metavar="[NAME=]SYSTEM...", help="Text, SGML or output folders.")
 ]

@@ -9,6 +9,7 @@ from paratune.commands.options import (
     Out,
     OutOrPrint,
     References,
+    RequiredSource,
     Scoring,
     Seed,
     Shards,
@@ -46,7 +47,7 @@ Consensus = Annotated[
 
 def pool(
     systems: Systems,
-    src: Annotated[str, option("TEXT", "The source text. SGML also gives origlang.")],
+    src: RequiredSource,
     out: Out,
     reading: TextReading,
     languages: ModelLanguages,

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from typer import Argument
 
-from paratune.commands.options import flag
+from paratune.commands.options import Json
 from paratune.commands.printing import print_lines
 from paratune.storage.locate import locate
 
 
 def status(
     folder: Annotated[str, Argument(metavar="DIR", help="The --out of a pipeline.")],
-    as_json: Annotated[bool, flag("--json", "Print JSON instead of a table.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Show how far a pipeline has come.
 

@@ -11,7 +11,9 @@ from paratune.corpus.languages import Languages
 from paratune.corpus.lines import one_line, open_for_writing, read_lines, write_lines
 from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
-from paratune.storage.result import Result
+from paratune.storage.locate import locate
+from paratune.storage.location import File
+from paratune.storage.result import Result, open_result
 from paratune.storage.workspace import Workspace
 
 TRANSLATIONS = "translations.txt"
@@ -55,6 +57,17 @@ def require_kind(result: Result, kinds: tuple[str, ...], purpose: str) -> None:
             f"{result} is the output of `{result.manifest.command}`, which cannot serve as "
             f"{purpose}. Check the path."
         )
+
+
+def open_kind(path: str, kinds: tuple[str, ...], purpose: str) -> Result:
+    require_kind(result := open_result(locate(path)), kinds, purpose)
+    return result
+
+
+def file_or_stored(path: str, kind: str, name: str, purpose: str) -> File:
+    """The file at `path`, or the one called `name` in the output folder there."""
+    location = locate(path)
+    return location if location.is_file() else open_kind(path, (kind,), purpose).file(name)
 
 
 class CorpusWriter(ExitStack):

@@ -15,7 +15,7 @@ from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.limits import CANDIDATES
 from paratune.storage.locate import locate
-from paratune.storage.result import find_result, open_result
+from paratune.storage.result import find_result
 from paratune.storage.task import Input
 from paratune.storage.workspace import Workspace
 
@@ -49,8 +49,9 @@ class NBest(Input):
     def _read(self) -> Iterator[Entry]:
         location = locate(self.path)
         if not location.is_file():
-            result = open_result(location)
-            folders.require_kind(result, ("nbest",), "an n-best list (decode with --nbest)")
+            result = folders.open_kind(
+                self.path, ("nbest",), "an n-best list (decode with --nbest)"
+            )
             return _read_json(read_lines(result.file(NBEST)), result)
         reader = _read_json if format_of(location.name) == ".jsonl" else read_moses
         return reader(read_lines(location, self.reading.encoding), location)

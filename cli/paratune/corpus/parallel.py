@@ -10,7 +10,7 @@ from paratune.corpus.segments import Segment
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.storage.locate import locate
-from paratune.storage.result import find_result, open_result
+from paratune.storage.result import find_result
 from paratune.storage.task import Input
 
 Pair = tuple[str, str]
@@ -72,7 +72,7 @@ class Corpus(Input):
         if found[0] and found[1] and not find_result(location):
             return found[0], found[1]
         if location.names():
-            folders.require_kind(open_result(location), ("corpus",), "a corpus")
+            folders.open_kind(self.path, ("corpus",), "a corpus")
             return Text(self.path), Text(self.path)
         missing = languages.target if found[0] else languages.source
         raise InputError(

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from paratune.corpus.lines import Reading, format_of, one_line, read_lines
+from paratune.corpus.tables import csv_rows
 from paratune.errors import InputError
 from paratune.limits import XLSX_BYTES
 from paratune.storage.locate import locate
@@ -83,13 +84,7 @@ class Sheet(Input):
     def _separated(self, lines: list[str], separator: str) -> Iterator[list[str]]:
         # Public TSV files don't quote: a " is part of the sentence.
         quoted = format_of(self.path) != ".tsv" or "".join(lines[:1]).startswith('"')
-        reader = csv.reader(
-            (line.replace("\r", " ") + "\n" for line in lines),
-            delimiter=separator,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=True,
-        )
+        reader = csv_rows(lines, separator, quoted)
         try:
             yield from ([_cell_text(cell) for cell in row] for row in reader)
         except csv.Error as error:

@@ -4,12 +4,15 @@ import csv
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from paratune.corpus.languages import Languages
 from paratune.corpus.lines import Reading, format_of, read_lines
 from paratune.errors import InputError, unknown_name
 from paratune.storage.location import File
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 SUFFIXES = (".tsv", ".csv")
 _SEPARATORS = {".tsv": "\t", ".csv": ",;\t"}  # spreadsheets in many countries save CSV with ;
@@ -55,8 +58,15 @@ def read_table(file: File, languages: Languages, reading: Reading) -> Iterator[t
 def _reader(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[list[str]]:
     if not quoted:  # corpora in TSV don't quote: a " is part of the sentence
         return (line.split(separator) for line in lines)
+    return csv_rows(lines, separator)
+
+
+def csv_rows(lines: Iterable[str], separator: str, quoted: bool = True) -> "Reader":
     ended = (line.replace("\r", " ") + "\n" for line in lines)
-    return csv.reader(ended, delimiter=separator, strict=True, skipinitialspace=True)
+    quoting: Final = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return csv.reader(
+        ended, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True
+    )
 
 
 def _by_header(

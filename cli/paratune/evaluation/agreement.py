@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from paratune.arrays import Integers
 from paratune.compiling import compiled
-from paratune.evaluation.ngrams import Integers
 
 
 @compiled

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from itertools import chain, islice
 
 import numpy as np
-from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 
+from paratune.arrays import Floats, Integers
 from paratune.corpus.languages import primary_language
 from paratune.errors import InputError
 from paratune.evaluation.metric import MetricName, Streams, Tokeniser, signature_of
-from paratune.evaluation.ngrams import Integers, Sentences, clipped_matches, segment_numbers
+from paratune.evaluation.ngrams import Sentences, clipped_matches, segment_numbers
 
 ORDER = 4
 # A row of statistics: the two lengths, then the matches and the n-gram totals of each order.
@@ -47,7 +47,7 @@ class Bleu:
 
     def statistics(
         self, hypotheses: Sequence[str], references: Streams, segments: Sequence[int] | None = None
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         proposed = self._sentences(hypotheses, segment_numbers(len(hypotheses), segments))
         every_segment = np.tile(np.arange(len(references[0])), len(references))
         known = self._sentences(list(chain(*references)), every_segment)
@@ -58,7 +58,7 @@ class Bleu:
         columns = [proposed.lengths, closest, matches, proposed.ngram_counts(ORDER)]
         return np.column_stack(columns).astype(np.float64)
 
-    def score(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    def score(self, totals: Floats) -> Floats:
         return _brevity_penalty(totals) * _precision(totals)
 
     def signature(self, references: int) -> str:
@@ -94,11 +94,11 @@ class Bleu:
         return b"".join([self._ids[token] for token in self._split(piece)])
 
 
-def length_ratio(totals: NDArray[np.float64]) -> float:
+def length_ratio(totals: Floats) -> float:
     return float(totals[LENGTH] / max(totals[REFERENCE_LENGTH], 1))
 
 
-def length_part(totals: NDArray[np.float64], baseline: NDArray[np.float64]) -> float:
+def length_part(totals: Floats, baseline: Floats) -> float:
     """The part of a difference in BLEU that the brevity penalty makes, at the mean precision.
 
     The rest is exactly the change in n-gram precision, at the mean penalty.
@@ -107,12 +107,12 @@ def length_part(totals: NDArray[np.float64], baseline: NDArray[np.float64]) -> f
     return float(change * (_precision(totals) + _precision(baseline)) / 2)
 
 
-def _brevity_penalty(totals: NDArray[np.float64]) -> NDArray[np.float64]:
+def _brevity_penalty(totals: Floats) -> Floats:
     brevity = 1 - totals[..., REFERENCE_LENGTH] / np.maximum(totals[..., LENGTH], 1)
     return np.asarray(np.exp(np.minimum(brevity, 0)))
 
 
-def _precision(totals: NDArray[np.float64]) -> NDArray[np.float64]:
+def _precision(totals: Floats) -> Floats:
     matches, ngrams = totals[..., MATCHES:TOTALS], totals[..., TOTALS:]
     if matches.all():  # as on any real test set; tuning asks this millions of times
         return np.asarray(100 * np.sqrt(np.sqrt((matches / ngrams).prod(-1))))

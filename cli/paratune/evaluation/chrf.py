@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from sacrebleu.metrics.chrf import CHRF
 
+from paratune.arrays import Floats, Integers
 from paratune.evaluation.metric import MetricName, Streams, signature_of
-from paratune.evaluation.ngrams import Integers, Sentences, clipped_matches, segment_numbers
+from paratune.evaluation.ngrams import Sentences, clipped_matches, segment_numbers
 
 ORDER, BETA = 6, 2
 
@@ -22,13 +22,13 @@ class Chrf:
 
     def statistics(
         self, hypotheses: Sequence[str], references: Streams, segments: Sequence[int] | None = None
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         proposed = self._sentences(hypotheses, segment_numbers(len(hypotheses), segments))
         each = np.stack([self._against(proposed, stream) for stream in references])
-        best: NDArray[np.float64] = each[self.score(each).argmax(0), np.arange(len(hypotheses))]
+        best: Floats = each[self.score(each).argmax(0), np.arange(len(hypotheses))]
         return best
 
-    def score(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    def score(self, totals: Floats) -> Floats:
         proposed, known, matches = np.split(totals, 3, axis=-1)
         counted = (proposed > 0) & (known > 0)
         orders = np.maximum(counted.sum(-1), 1)
@@ -38,7 +38,7 @@ class Chrf:
         weighted = np.maximum(BETA**2 * precision + recall, 1e-300)
         return np.asarray(100 * ((1 + BETA**2) * precision * recall / weighted))
 
-    def agreement(self, lists: Sequence[Sequence[str]]) -> NDArray[np.float64]:
+    def agreement(self, lists: Sequence[Sequence[str]]) -> Floats:
         """For each text, its chrF on a corpus that pairs it with each other text of its list."""
         from paratune.evaluation.agreement import shared_ngrams
 
@@ -55,7 +55,7 @@ class Chrf:
     def signature(self, references: int) -> str:
         return signature_of(CHRF(lowercase=self._lowercase), references)
 
-    def _against(self, proposed: Sentences, stream: Sequence[str]) -> NDArray[np.float64]:
+    def _against(self, proposed: Sentences, stream: Sequence[str]) -> Floats:
         known = self._sentences(stream, np.arange(len(stream)))
         expected = known.ngram_counts(ORDER)[proposed.segments]
         offered = proposed.ngram_counts(ORDER) * (expected > 0)

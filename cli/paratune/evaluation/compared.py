@@ -13,7 +13,7 @@ from paratune.evaluation.metric import Metric, MetricName, MetricOptions
 from paratune.evaluation.mistakes import warn_if_tuned_here, warn_of_mistakes
 
 if TYPE_CHECKING:
-    from paratune.evaluation.metric import Floats
+    from paratune.arrays import Floats
 
 
 @dataclass

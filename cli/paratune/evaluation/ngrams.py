@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from paratune.arrays import Integers
+
 _BLOCK_TOKENS = 30_000
 
 
@@ -57,7 +58,7 @@ def clipped_matches(hypotheses: Sentences, references: Sentences, order: int) ->
     sizes = np.bincount(hypotheses.segments, hypotheses.lengths, references.segments.max() + 1)
     block_of = (np.cumsum(sizes) // _BLOCK_TOKENS).astype(np.int64)
     proposed, known = block_of[hypotheses.segments], block_of[references.segments]
-    for block in np.unique(proposed):
+    for block in np.flatnonzero(np.bincount(proposed)):
         rows = np.flatnonzero(proposed == block)
         partners = references.take(np.flatnonzero(known == block))
         matches[rows] = _matches(hypotheses.take(rows), partners, order)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from paratune.corpus.folders import require_kind
+from paratune.corpus.folders import open_kind
 from paratune.corpus.references import AlignedReference, Reference, System
 from paratune.corpus.sheets import Sheet
 from paratune.corpus.texts import Text
@@ -17,9 +17,8 @@ from paratune.evaluation.metric import Metric, MetricName, MetricOptions
 from paratune.evaluation.report.included import Included
 from paratune.evaluation.scores import Comparison, Score, Scores
 from paratune.evaluation.verdicts import length_warnings
-from paratune.storage.locate import locate
 from paratune.storage.output import Out, produce
-from paratune.storage.result import Result, open_result
+from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Workspace
 
@@ -38,9 +37,7 @@ class StoredScores(Input):
         return Scores.from_json(self._result().read(SCORES))
 
     def _result(self) -> Result:
-        result = open_result(locate(self.path))
-        require_kind(result, ("scores",), "scores")
-        return result
+        return open_kind(self.path, ("scores",), "scores")
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from paratune.arrays import Floats, Integers
 from paratune.evaluation.metric import Metric
 
-Floats = NDArray[np.float64]
 _BLOCK = 1024  # trials held in memory at once; a multiple of 32, as numpy draws bits by the word
 _ROUNDING = 1e-9
 
@@ -45,6 +45,6 @@ def bootstrap_intervals(metric: Metric, statistics: Floats, samples: int, seed: 
     return ordered[[tail, samples - tail - 1]].T
 
 
-def _weighted_sums(weights: NDArray[np.bool_] | NDArray[np.int64], statistics: Floats) -> Floats:
+def _weighted_sums(weights: NDArray[np.bool_] | Integers, statistics: Floats) -> Floats:
     """(trials, segments) weights -> (trials, systems, columns) sums."""
     return np.tensordot(weights.astype(np.float64), statistics, axes=(1, 1))

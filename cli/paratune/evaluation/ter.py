@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from sacrebleu.metrics.ter import TER
 
+from paratune.arrays import Floats
 from paratune.evaluation.metric import MetricName, Streams, signature_of
 from paratune.evaluation.ngrams import segment_numbers
 
@@ -17,7 +17,7 @@ class Ter:
 
     def statistics(
         self, hypotheses: Sequence[str], references: Streams, segments: Sequence[int] | None = None
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         ter, numbers = TER(), segment_numbers(len(hypotheses), segments)
         scores = [
             ter.sentence_score(hypothesis, [stream[number] for stream in references])
@@ -25,7 +25,7 @@ class Ter:
         ]
         return np.array([[score.num_edits, score.ref_length] for score in scores], np.float64)
 
-    def score(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    def score(self, totals: Floats) -> Floats:
         edits, length = totals[..., 0], totals[..., 1]
         return 100 * np.where(length > 0, edits / np.maximum(length, 1e-300), edits > 0)
 

@@ -65,10 +65,12 @@ def _study(rows: list[Row], key: Key | None) -> Ratings:
         item: Item = items[label]
         for system, value in zip(item.sides, answers, strict=True):
             given[item.aspect].add(system, label, value)
-    measures = {aspect: given[aspect].means() for aspect in reversed(JUDGEMENTS) if aspect in given}
+    measures: dict[str, Scores] = {
+        aspect: given[aspect].means() for aspect in reversed(JUDGEMENTS) if aspect in given
+    }
     rated = {label for scores in measures.values() for label in scores[systems[0]]}
     unrated = [item.aspect for label, item in items.items() if label not in rated]
-    return Ratings(systems, dict(measures.items()), {a: unrated.count(a) for a in JUDGEMENTS})
+    return Ratings(systems, measures, {a: unrated.count(a) for a in JUDGEMENTS})
 
 
 def _answers(row: Row) -> tuple[float, float] | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
-from paratune.corpus.folders import require_kind
+from paratune.corpus.folders import file_or_stored
 from paratune.corpus.lines import read_lines
 from paratune.corpus.references import System
 from paratune.corpus.segments import WHOLE_SET, select_subset
@@ -15,10 +15,9 @@ from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.human.assignments import shares
 from paratune.human.protocol import ITEM, JUDGEMENTS, Aspect
-from paratune.storage.locate import locate
 from paratune.storage.location import File
 from paratune.storage.output import Out, produce
-from paratune.storage.result import Result, open_result
+from paratune.storage.result import Result
 from paratune.storage.task import Input, Task, digest
 from paratune.storage.workspace import Workspace
 
@@ -69,10 +68,7 @@ class Key(Input):
             raise InputError(f"{self._file()} is not the key from `human export`.") from error
 
     def _file(self) -> File:
-        if (location := locate(self.path)).is_file():
-            return location
-        require_kind(result := open_result(location), ("study",), "the key of a study")
-        return result.file(KEY)
+        return file_or_stored(self.path, "study", KEY, "the key of a study")
 
 
 def export_study(task: StudyTask, out: Out) -> Result:

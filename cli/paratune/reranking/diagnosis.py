@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from paratune import progress
+from paratune.arrays import Integers
 from paratune.errors import InputError
 from paratune.reranking.problem import Problem
 
 Search = Callable[[Problem], dict[str, float]]
-Folds = NDArray[np.int64]  # the fold of each segment
+Folds = Integers  # the fold of each segment
 
 
 def deal_folds(documents: Sequence[str | None], count: int, seed: int) -> Folds:

@@ -1,12 +1,9 @@
 """The compiled inner loops of MERT. Segment s owns the candidates offsets[s] to offsets[s + 1]."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from paratune.arrays import Floats, Integers
 from paratune.compiling import compiled
-
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 
 @compiled

@@ -12,8 +12,8 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
+from paratune.arrays import Floats, Integers
+
 _SPECIALS = ("<unk>", "<s>", "</s>")
 _START, _END = 1, 2
 _FALLBACK_DISCOUNTS = np.array([0, 0.5, 1, 1.5])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from paratune import progress
-from paratune.corpus.folders import require_kind
+from paratune.corpus.folders import open_kind
 from paratune.corpus.lines import one_line, open_for_writing, read_lines, write_lines
 from paratune.corpus.texts import Text
 from paratune.corpus.words import split_sentences, split_tokens
@@ -20,7 +20,7 @@ from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
 from paratune.storage.location import File
 from paratune.storage.output import Out, produce
-from paratune.storage.result import Result, fingerprint_of, open_result
+from paratune.storage.result import Result, fingerprint_of
 from paratune.storage.task import INCIDENTAL, Input, Task
 from paratune.storage.workspace import Workspace
 
@@ -102,8 +102,7 @@ class LanguageModel(Input):
         location = locate(self.path)
         if location.is_file():
             return location, str.split
-        result = open_result(location)
-        require_kind(result, ("lm",), "a language model")
+        result = open_kind(self.path, ("lm",), "a language model")
         has_subwords = VOCABULARY in result.manifest.files
         file = result.file(BINARY if BINARY in result.manifest.files else ARPA)
         return file, _tokeniser(result.file(VOCABULARY) if has_subwords else None)

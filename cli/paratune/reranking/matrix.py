@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from paratune.arrays import Floats, Integers
 from paratune.corpus.candidates import Entry
 
 
 @dataclass(frozen=True)
 class FeatureMatrix:
     names: list[str]
-    values: NDArray[np.float64]  # (candidates, features)
-    offsets: NDArray[np.int64]  # segment s owns the rows offsets[s] to offsets[s + 1]
+    values: Floats  # (candidates, features)
+    offsets: Integers  # segment s owns the rows offsets[s] to offsets[s + 1]
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> Self:
@@ -26,22 +26,22 @@ class FeatureMatrix:
         values = np.array(rows, float, order="F")
         return cls(names, values, np.cumsum([0, *(len(entry.candidates) for entry in entries)]))
 
-    def segments(self) -> NDArray[np.int64]:
+    def segments(self) -> Integers:
         """The segment of each row."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
-    def standardised(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def standardised(self) -> tuple[Floats, Floats]:
         """(features, candidates) differences within a segment, on one scale, and each divisor."""
         relative = self.values - self.values[self.offsets[self.segments()]]
         spread = np.sqrt((relative**2).mean(0))
         scales = np.where(spread > 0, spread, np.inf)
         return np.ascontiguousarray((relative / scales).T), scales
 
-    def named(self, weights: NDArray[np.float64]) -> dict[str, float]:
+    def named(self, weights: Floats) -> dict[str, float]:
         """Only their direction matters, so their sizes are made to add up to 1."""
         return dict(zip(self.names, (weights / (abs(weights).sum() or 1)).tolist(), strict=True))
 
-    def choose(self, weights: Mapping[str, float]) -> NDArray[np.int64]:
+    def choose(self, weights: Mapping[str, float]) -> Integers:
         """Each segment's best row. A tie goes to the earlier one."""
         # Column by column, so that equal rows get equal sums, which BLAS does not promise.
         scores = np.zeros(len(self.values))

@@ -1,50 +1,45 @@
 """Minimum error rate training (Och, 2003): exact line searches along features, with restarts."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from paratune import progress
+from paratune.arrays import Floats
 from paratune.corpus.candidates import DECODER_SCORE
-from paratune.reranking.envelope import Floats, running_totals, upper_envelopes
-from paratune.reranking.matrix import FeatureMatrix
+from paratune.reranking.envelope import running_totals, upper_envelopes
+from paratune.reranking.problem import Problem
 
 _NARROWEST = 1e-9  # an interval below this is rounding, and no weight would land in it
 _LEAST_GAIN = 1e-6
 
 
 class Mert:
-    def __init__(
-        self, matrix: FeatureMatrix, statistics: Floats, objective: Callable[[Floats], Floats]
-    ) -> None:
-        """`objective` scores sums of the (candidates, columns) `statistics`. More is better."""
-        self._matrix, self._statistics, self._objective = matrix, statistics, objective
+    def __init__(self, problem: Problem) -> None:
+        self._problem, matrix = problem, problem.matrix
         segments = matrix.segments()
         self.slopes, self.scales = matrix.standardised()  # so random starts favour no feature
         self._varying = np.flatnonzero(np.isfinite(self.scales)).tolist()
         self._by_slope = [np.lexsort((slopes, segments)) for slopes in self.slopes]
 
-    def evaluate(self, weights: dict[str, float]) -> float:
-        return float(self._objective(self._statistics[self._matrix.choose(weights)].sum(0)))
-
     def tune(self, restarts: int, seed: int) -> dict[str, float]:
         """Climbs from the decoder's own ranking, then from `restarts` random points."""
-        names, generator = self._matrix.names, np.random.default_rng(seed)
+        problem = self._problem
+        names, generator = problem.matrix.names, np.random.default_rng(seed)
         decoder = np.array([float(name == DECODER_SCORE) for name in names])
         starts = [decoder, *generator.uniform(-1, 1, (restarts, len(names)))]
         climbed = [self._climb(start) for start in progress.track(starts, "restart", len(starts))]
         # Zero weights tie every candidate and so choose the first, which nothing may fall below.
         options = [*climbed, np.zeros(len(names))]
-        return max((self._matrix.named(w / self.scales) for w in options), key=self.evaluate)
+        return max((problem.matrix.named(w / self.scales) for w in options), key=problem.evaluate)
 
     def line_search(self, scores: Floats, feature: int) -> tuple[float, float]:
         """The best change to one feature's weight, and the objective after it."""
+        problem = self._problem
         first, positions, losers, winners = upper_envelopes(
-            scores, self.slopes[feature], self._by_slope[feature], self._matrix.offsets
+            scores, self.slopes[feature], self._by_slope[feature], problem.matrix.offsets
         )
         order = positions.argsort()
-        totals = running_totals(self._statistics, first, losers[order], winners[order])
-        values = self._objective(totals.T)
+        totals = running_totals(problem.statistics, first, losers[order], winners[order])
+        values = problem.objective(totals.T)
         if not len(order):
             return 0.0, float(values[0])
         inner = positions[order]

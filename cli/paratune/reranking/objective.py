@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from paratune.arrays import Floats
 from paratune.corpus.candidates import Entry
 from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
@@ -38,15 +38,13 @@ class Objective:
                 own[:, REFERENCE_LENGTH] = lengths * inside
         self.statistics = np.hstack(columns)
 
-    def score(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    def score(self, totals: Floats) -> Floats:
         return np.asarray(self._metric.score(self.by_reference(totals)).mean(-1))
 
-    def by_reference(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    def by_reference(self, totals: Floats) -> Floats:
         return totals.reshape(*totals.shape[:-1], self._references, -1)
 
-    def _columns(
-        self, candidates: list[tuple[int, str]], reference: AlignedReference
-    ) -> NDArray[np.float64]:
+    def _columns(self, candidates: list[tuple[int, str]], reference: AlignedReference) -> Floats:
         positions = {number: position for position, number in enumerate(reference.numbers)}
         rows = [row for row, (number, _) in enumerate(candidates) if number in positions]
         found = self._metric.statistics(

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from paratune.arrays import Floats, Integers
 from paratune.reranking.matrix import FeatureMatrix
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Problem:
     def evaluate(self, weights: Mapping[str, float]) -> float:
         return float(self.objective(self.totals(weights)))
 
-    def counted(self, counts: NDArray[np.int64]) -> Self:
+    def counted(self, counts: Integers) -> Self:
         """The problem in which each segment counts that often."""
         matrix, each_row = self.matrix, counts[self.matrix.segments()]
         offsets = np.cumsum([0, *np.diff(matrix.offsets)[counts > 0]])

@@ -6,7 +6,8 @@ MERT's surface is made of steps, and its highest one is often luck. This one is 
 import numpy as np
 from scipy.optimize import minimize
 
-from paratune.reranking.problem import Floats, Problem
+from paratune.arrays import Floats
+from paratune.reranking.problem import Problem
 
 PENALTY = 1e-5  # chosen by cross-validation on newstest2018
 

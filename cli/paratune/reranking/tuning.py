@@ -60,9 +60,7 @@ def _search(task: TuneTask, problem: Problem) -> dict[str, float]:
         return max(smooth_weights(problem), first_best, key=problem.evaluate)
     from paratune.reranking.mert import Mert
 
-    return Mert(problem.matrix, problem.statistics, problem.objective).tune(
-        task.restarts, task.seed
-    )
+    return Mert(problem).tune(task.restarts, task.seed)
 
 
 def _influence(matrix: FeatureMatrix, weights: dict[str, float]) -> dict[str, float]:

@@ -5,12 +5,10 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from paratune.corpus.folders import WEIGHTS, require_kind
+from paratune.corpus.folders import WEIGHTS, file_or_stored
 from paratune.corpus.lines import read_lines
 from paratune.errors import InputError
-from paratune.storage.locate import locate
 from paratune.storage.location import File
-from paratune.storage.result import open_result
 from paratune.storage.task import Input
 
 
@@ -43,9 +41,4 @@ class Weights(Input):
             ) from error
 
     def _file(self) -> File:
-        location = locate(self.path)
-        if location.is_file():
-            return location
-        result = open_result(location)
-        require_kind(result, ("weights",), "weights")
-        return result.file(WEIGHTS)
+        return file_or_stored(self.path, "weights", WEIGHTS, "weights")

@@ -4,9 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from paratune.corpus.folders import HISTORY, WEIGHTS, require_kind
-from paratune.storage.locate import locate
-from paratune.storage.result import Result, open_result
+from paratune.corpus.folders import HISTORY, WEIGHTS, open_kind
+from paratune.storage.result import Result
 from paratune.storage.task import Input
 
 
@@ -31,6 +30,4 @@ class Included(Input):
         return kind, counts
 
     def _result(self) -> Result:
-        result = open_result(locate(self.path))
-        require_kind(result, ("model", "corpus", "weights"), "a model, a corpus or weights")
-        return result
+        return open_kind(self.path, ("model", "corpus", "weights"), "a model, a corpus or weights")

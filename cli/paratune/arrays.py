@@ -1,0 +1,7 @@
+"""The two kinds of numpy array that statistics are kept in."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
