@@ -150,3 +150,13 @@ def test_undecodable_pairs_can_be_dropped_and_swapped_sides_are_named(data):
     assert "in.en, line 2" in refusal(*command, "--out", "out")
     assert "swapped?" in attempt(*command, "--drop-undecodable", "--out", "out").err
     assert manifest("out")["counts"]["dropped"] == {"encoding": 1, "language": 3}
+
+
+def test_several_processes_judge_like_one(data):
+    paratune("select", "--data", data / "train/multi30k/task1/val", *EN_DE, "--out", "dev")
+    corpora = "--data", data / "train/tatoeba/tatoeba", "--data", "dev", "--exclude", "dev"
+    options = *corpora, *corpora[:2], *EN_DE, "--langid-model", data / "models/lid.176.ftz"
+    for threads in (1, 3):
+        paratune("clean", *options, "--threads", threads, "--out", threads)
+    assert {"language", "held_out", "duplicate"} <= manifest("3")["counts"]["dropped"].keys()
+    assert manifest("3")["files"] == manifest("1")["files"]

@@ -34,11 +34,26 @@ def test_a_disk_without_room_keeps_the_earlier_result(toy, name):
     assert checksums("out") != earlier
 
 
+def children(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+def test_a_dead_cleaning_worker_is_named():
+    text = write("many", *map(str, range(300_000)))
+    command = "clean", "--data", f"{text}::{text}", *EN_DE, "--no-langid", "--threads", 2
+    process = spawn(*command, "--out", "out", stderr=PIPE, text=True)
+    wait_until(lambda: len(children(process)) == 2)
+    os.kill(int(children(process)[1]), signal.SIGKILL)
+    _, printed = process.communicate()
+    assert process.returncode == 1 and "A cleaning worker died" in printed
+    assert not Path("out").exists()
+
+
 def test_a_dead_training_worker_is_named_and_the_run_resumes(toy):
     command = *COMMANDS["train"](toy), "--max-steps", 120, "--device", "cpu,cpu", "--out", "out"
     process = spawn(*command, stderr=PIPE, text=True)
     wait_until(lambda: list(Path().glob("out/.partial/*/training.state")))
-    for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+    for child in children(process):
         if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes():
             os.kill(int(child), signal.SIGKILL)
     _, printed = process.communicate()

@@ -37,7 +37,6 @@ def uncached_logprobs(network, source, target):
     return network.log_probabilities(states)[0]
 
 
-@torch.inference_mode()
 def uncached_logprob(network, source, target):
     return uncached_logprobs(network, source, target)[range(len(target)), target].sum().item()
 

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from paratune import progress
-from paratune.cleaning.duplicates import repeats, text_hash
+from paratune.cleaning.duplicates import repeats
 from paratune.cleaning.held_out import HeldOut
-from paratune.cleaning.langid import Identifier
-from paratune.cleaning.rules import Verdict
+from paratune.cleaning.judge import Judge
 from paratune.cleaning.task import CleanTask
+from paratune.cleaning.workers import in_parallel
 from paratune.corpus.folders import CorpusWriter
-from paratune.corpus.languages import Languages
-from paratune.corpus.lines import chunks, one_line
+from paratune.corpus.lines import chunks
 from paratune.corpus.parallel import Pair
 from paratune.corpus.shards import ShardedWork
+from paratune.engines.hardware import threads_for
 from paratune.engines.protocols import window
 from paratune.storage.workspace import Workspace
 
@@ -40,26 +40,23 @@ class Filtering(ShardedWork[Pair]):
 
     def compute(self, numbered: Iterator[tuple[int, Pair]], workspace: Workspace) -> Iterator[Any]:
         task = self._task
-        is_held_out = task.held_out.matcher()
-        identifier = task.language_check and task.language_check.open(workspace)
-        cds, size = None, 5000
-        if task.selection:
+        judge = Judge(
+            task.languages,
+            task.rules,
+            None if task.held_out == HeldOut() else task.held_out.matcher(),
+            task.language_check.open(workspace) if task.language_check else None,
+        )
+        cds, size, cores = None, 5000, threads_for(task.runtime)
+        if task.selection:  # whose models use the cores
             cds, use = task.selection.scorer(task.languages, task.runtime)
             workspace.engines.add(use)
-            size = window(use, size)
-        for chunk in chunks(progress.track(numbered, "judging pairs", every=1000), size):
-            pairs = [(one_line(source), one_line(target)) for _, (source, target) in chunk]
-            verdicts = [task.rules.judge(*pair) for pair in pairs]
-            for index in _passing(verdicts) if task.held_out != HeldOut() else ():
-                if any(map(is_held_out, pairs[index])):
-                    verdicts[index] = Verdict("held_out")
-            if identifier:
-                _check_languages(identifier, task.languages, pairs, verdicts)
-            if cds and (left := _passing(verdicts)):
+            size, cores = window(use, size), 1
+        tracked = progress.track((pair for _, pair in numbered), "judging pairs", every=1000)
+        for pairs, records in in_parallel(judge, chunks(tracked, size), cores):
+            if cds and (left := [i for i, record in enumerate(records) if record[0] is None]):
                 for index, score in zip(left, cds([pairs[i] for i in left]), strict=True):
-                    verdicts[index] = Verdict(None, score)
-            for pair, verdict in zip(pairs, verdicts, strict=True):
-                yield *verdict, text_hash(*pair)
+                    records[index] = None, score, records[index][2]
+            yield from records
 
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
         task = self._task
@@ -106,17 +103,3 @@ class Filtering(ShardedWork[Pair]):
             ranking = np.argsort(-np.asarray(scores)[left], kind="stable")
             reasons[left[ranking[round(selection.keep * len(left)) :]]] = _CODES["cds"]
         return codes, scores
-
-
-def _check_languages(
-    identifier: Identifier, languages: Languages, pairs: list[Pair], verdicts: list[Verdict]
-) -> None:
-    for side, language in enumerate((languages.source, languages.target)):
-        if left := _passing(verdicts):
-            found = identifier.judge([pairs[index][side] for index in left], language)
-            for index, verdict in zip(left, found, strict=True):
-                verdicts[index] = verdict
-
-
-def _passing(verdicts: list[Verdict]) -> list[int]:
-    return [index for index, verdict in enumerate(verdicts) if verdict.reason is None]

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from paratune.corpus.parallel import Corpus
@@ -18,7 +19,11 @@ class HeldOut:
         """Tells if a sentence is among them, whatever its case and spacing."""
         sides = (side for corpus in self.corpora for pair in corpus.pairs() for side in pair)
         known = set(map(_bare, chain(sides, *(text.lines() for text in self.texts))))
-        return lambda sentence: bool(known) and _bare(sentence) in known
+        return partial(_is_among, known)
+
+
+def _is_among(known: set[str], sentence: str) -> bool:
+    return bool(known) and _bare(sentence) in known
 
 
 def _bare(sentence: str) -> str:

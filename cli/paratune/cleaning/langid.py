@@ -99,19 +99,27 @@ class Identifier:
             self._model = fasttext.load_model(str(path))
         except ValueError as error:
             raise InputError(f"{name} is not a fastText model. {_ALTERNATIVES}") from error
-        self._threshold, self._name = threshold, name
+        self._path, self._threshold, self._name = path, threshold, name
         self._languages = {label: _language_of(label) for label in self._model.get_labels()}
         has_choice = len(self._languages) > 1
         self._shortcut = (
             Shortcut(self._model) if has_choice and Shortcut.fits(self._model) else None
         )
 
-    def judge(self, texts: Sequence[str], language: str) -> list[Verdict]:
+    def __reduce__(self) -> tuple[object, ...]:
+        return Identifier, (self._path, self._threshold, self._name)
+
+    def require(self, language: str) -> str:
+        """Returns the model's code for it."""
         wanted = primary_language(language)
         if wanted not in self._languages.values():
             raise InputError(
                 f"{self._name} does not cover the language '{wanted}'. {_ALTERNATIVES}"
             )
+        return wanted
+
+    def judge(self, texts: Sequence[str], language: str) -> list[Verdict]:
+        wanted = self.require(language)
         lines, verdicts = list(map(one_line, texts)), [KEEP] * len(texts)
         doubtful: Sequence[int] = range(len(lines))
         if self._shortcut is not None and lines:
