@@ -27,7 +27,7 @@ def train(bench: Bench) -> Iterator[Result]:
         *("--mini-batch-words", counts["target_tokens"] // counts["steps"], "--maxi-batch", 1000),
         *("--transformer-dropout", settings["dropout"], "--exponential-smoothing"),
         *("--label-smoothing", settings["label_smoothing"], "--after", "1e", "--disp-freq", 1),
-        *("--cost-type", "ce-mean-words", "--log", "marian/log", *bench.marian_device),
+        *("--cost-type", "ce-sum", "--log", "marian/log", *bench.marian_device),
     )
     *_, (updates, tokens) = re.findall(
         r"Up\. (\d+) .* after ([\d,]+)", Path("marian/log").read_text()

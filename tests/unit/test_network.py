@@ -12,6 +12,7 @@ from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.subwords import EOS
+from paratune.engines.torch import products
 from paratune.engines.torch.device import Placement
 from paratune.engines.torch.ensemble import Ensemble
 from paratune.engines.torch.loss import output_loss
@@ -105,3 +106,19 @@ def test_fused_loss_has_the_gradients_of_cross_entropy():
     torch.testing.assert_close(
         torch.autograd.grad(fused / 3, inputs), torch.autograd.grad(plain / 3, inputs)
     )
+
+
+@pytest.mark.parametrize("outputs", [5, 40])
+@pytest.mark.parametrize("biased", [False, True])
+def test_onednn_has_the_results_and_gradients_of_a_plain_product(outputs, biased, monkeypatch):
+    monkeypatch.setattr(products, "_HAS_ONEDNN", torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(products, "_LEAST_WORK", 0)
+    torch.manual_seed(1)
+    shapes = [(7, 3, 16), (outputs, 16), (outputs,)][: 2 + biased]
+    inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    outer = torch.randn(7, 3, outputs).transpose(0, 1)
+    found = []
+    for multiply in (products.linear, F.linear):
+        result = multiply(inputs[0].transpose(0, 1), *inputs[1:])
+        found.append([result, *torch.autograd.grad(result, inputs, outer)])
+    torch.testing.assert_close(*found)

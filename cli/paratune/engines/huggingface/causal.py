@@ -11,6 +11,7 @@ from paratune.engines.huggingface.pretrained import Pretrained
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
 from paratune.engines.torch.device import Placement
+from paratune.engines.torch.products import adopt_linears
 from paratune.engines.torch.replicas import Replicas
 from paratune.errors import InputError
 
@@ -23,7 +24,8 @@ class CausalScorer:
             raise InputError(f"{model} is no causal language model, so it cannot be an --lm.")
         self._tokenizer = pretrained.tokenizer()
         self._positions = getattr(config, "max_position_embeddings", None)
-        self._replicas = Replicas.place([pretrained.network("AutoModelForCausalLM")], runtime)
+        adopt_linears(network := pretrained.network("AutoModelForCausalLM"))
+        self._replicas = Replicas.place([network], runtime)
         self.use = self._replicas.use
 
     def logprobs(self, texts: Sequence[str]) -> list[float]:

@@ -13,6 +13,7 @@ from paratune.engines.codec import Codec
 from paratune.engines.huggingface.pretrained import Pretrained
 from paratune.engines.models import Model
 from paratune.engines.torch.network import Network
+from paratune.engines.torch.products import adopt_linears
 
 
 @dataclass
@@ -33,6 +34,7 @@ class HuggingFaceNetwork(Network[_State]):
         config = pretrained.config
         rate = "dropout_rate" if hasattr(config, "dropout_rate") else "dropout"
         self.inner = pretrained.network("AutoModelForSeq2SeqLM", **{rate: dropout})
+        adopt_linears(self.inner)
         self._scale = config.d_model**-0.5 if getattr(config, "scale_decoder_outputs", 0) else 1
         self.start = nn.Buffer(torch.tensor(codec.start), persistent=False)
 
@@ -85,7 +87,8 @@ def _placing(decoder: Any, depths: Tensor) -> Any:
         return by_place.view(-1, *by_place.shape[-2:])[0][depths]
 
     def relative(attention: Any, arguments: Any, options: dict[str, Any]) -> Any:
-        by_place = attention.compute_bias(depths.shape[1], depths.shape[1])[0]  # (heads, T, T)
+        height = int(depths.max()) + 1
+        by_place = attention.compute_bias(height, height)[0]  # (heads, height, height)
         bias = by_place[:, depths[:, :, None], depths[:, None, :]].transpose(0, 1)
         return arguments, options | {"position_bias": bias}
 

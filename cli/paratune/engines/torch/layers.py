@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from paratune.engines.architecture import Architecture
+from paratune.engines.torch.products import Linear
 
 NORM_EPSILON = 1e-6
 
@@ -40,7 +41,7 @@ class Residual(nn.Module):
 
     def __init__(self, inner: int, shape: Architecture, dropout: float) -> None:
         super().__init__()
-        self.projection = nn.Linear(inner, shape.width)
+        self.projection = Linear(inner, shape.width)
         self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(shape.width, NORM_EPSILON)
         self.pre_norm = shape.pre_norm
@@ -81,7 +82,7 @@ class SelfAttention(nn.Module):
     def __init__(self, shape: Architecture, dropout: float) -> None:
         super().__init__()
         self.heads = shape.heads
-        self.qkv = nn.Linear(shape.width, 3 * shape.width)
+        self.qkv = Linear(shape.width, 3 * shape.width)
         self.residual = Residual(shape.width, shape, dropout)
 
     def forward(
@@ -100,8 +101,8 @@ class SourceAttention(nn.Module):
     def __init__(self, shape: Architecture, dropout: float) -> None:
         super().__init__()
         self.heads = shape.heads
-        self.q = nn.Linear(shape.width, shape.width)
-        self.kv = nn.Linear(shape.width, 2 * shape.width)
+        self.q = Linear(shape.width, shape.width)
+        self.kv = Linear(shape.width, 2 * shape.width)
         self.residual = Residual(shape.width, shape, dropout)
 
     def remember(self, encoded: Tensor) -> KeysValues:
@@ -119,7 +120,7 @@ class SourceAttention(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, shape: Architecture, dropout: float) -> None:
         super().__init__()
-        self.expand = nn.Linear(shape.width, shape.feed_forward)
+        self.expand = Linear(shape.width, shape.feed_forward)
         self.residual = Residual(shape.feed_forward, shape, dropout)
         self.activation = nn.SiLU() if shape.activation == "swish" else nn.ReLU()
 

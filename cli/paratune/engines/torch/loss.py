@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from paratune.engines.torch.products import linear, linear_gradients
+
 
 class _OutputLoss(torch.autograd.Function):
     """The (tokens, V) matrix dominates memory, so it is turned into its gradient in place."""
@@ -13,7 +15,7 @@ class _OutputLoss(torch.autograd.Function):
     def forward(
         ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float
     ) -> Tensor:
-        logits = torch.addmm(bias, states, weight.T)
+        logits = linear(states, weight, bias)
         logprobs = logits.log_softmax(1, dtype=torch.float32)
         rows = torch.arange(len(targets), device=targets.device)
         loss = -(1 - smoothing) * logprobs[rows, targets].sum() - smoothing * logprobs.mean(1).sum()
@@ -26,7 +28,7 @@ class _OutputLoss(torch.autograd.Function):
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
         states, weight, gradient, bias_gradient = ctx.saved_tensors
         (scale,) = outer
-        to_states, to_weight = gradient @ weight, gradient.T @ states
+        to_states, to_weight = linear_gradients(gradient, states, weight)
         return to_states * scale, to_weight * scale, bias_gradient * scale, None, None
 
 

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from paratune.engines.torch.loss import output_loss
+from paratune.engines.torch.products import linear
 
 
 class State(Protocol):
@@ -38,7 +39,7 @@ class Network(nn.Module, ABC, Generic[S]):
         """Its (V, D) weight and its bias."""
 
     def log_probabilities(self, states: Tensor) -> Tensor:
-        return F.log_softmax(F.linear(states, *self.output_layer()), -1, dtype=torch.float32)
+        return F.log_softmax(linear(states, *self.output_layer()), -1, dtype=torch.float32)
 
     def loss(self, states: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         """Summed over the tokens."""
