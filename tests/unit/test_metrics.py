@@ -8,7 +8,9 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 
 from paratune.evaluation.metric import MetricOptions
+from paratune.evaluation.scores import Comparison, Score, Scores
 from paratune.evaluation.significance import bootstrap_intervals, randomisation_p_values
+from paratune.evaluation.verdicts import disagreements
 
 WORDS = [
     "a",
@@ -90,3 +92,14 @@ def test_interval_equals_sacrebleus(compared):
     _, found = PairedTest(systems, {"BLEU": BLEU()}, references, "bs", n_samples=1000)()
     low, high = bootstrap_intervals(metric, statistics, 1000, 12345)[0]
     assert (high - low) / 2 == pytest.approx(found["BLEU"][0].ci, abs=1e-3)
+
+
+def test_a_difference_too_small_to_print_is_no_disagreement():
+    def verdicts(delta):
+        deltas = {"a": 0.5, "b": delta}
+        scores = [Score("x", name, "all", "bleu", 30, "", 9) for name in deltas]
+        found = [Comparison("x", "y", name, "all", "bleu", d, 0.5) for name, d in deltas.items()]
+        return disagreements(Scores(scores, found))
+
+    assert verdicts(-0.004) == []
+    assert "y is better on b by 0.01" in verdicts(-0.006)[0]

@@ -34,7 +34,9 @@ def disagreements(scores: Scores) -> list[str]:
     for columns in comparable_columns(scores.scores):
         by_system: dict[str, list[Comparison]] = {}
         for each in (c for c in scores.comparisons if c.column in columns):
-            by_system.setdefault(each.system, []).append(each)
+            leads = by_system.setdefault(each.system, [])
+            if round(each.delta, 2):  # what prints as 0.00 is a tie
+                leads.append(each)
         verdicts += [_against_baseline(found) for found in by_system.values() if _split(found)]
         if not by_system:
             verdicts += _about_the_best(scores, columns)
