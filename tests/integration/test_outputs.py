@@ -73,6 +73,24 @@ def test_a_crash_while_publishing_is_no_result_and_is_mended(monkeypatch):
     assert pairs("out") == PAIRS
 
 
+def test_a_crash_while_writing_the_manifest_leaves_no_draft(monkeypatch):
+    replace = Path.replace
+
+    def fail_on_the_manifest(self, target):
+        if Path(target).name == "manifest.json":
+            raise OSError("the power went")
+        return replace(self, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", fail_on_the_manifest)
+        assert attempt(*SELECT).code == 1
+    paratune(*SELECT)
+    assert {path.name for path in Path("out").iterdir()} == {
+        *manifest("out")["files"],
+        "manifest.json",
+    }
+
+
 def test_rivals_leave_one_result():
     assert [process.wait() for process in [spawn(*SELECT) for _ in range(3)]] == [0, 0, 0]
     assert pairs("out") == PAIRS

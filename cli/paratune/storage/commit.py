@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 
 from paratune.errors import InputError
+from paratune.storage.local import DRAFT
 from paratune.storage.location import Location
 from paratune.storage.manifest import Manifest
 from paratune.storage.result import MANIFEST, PARTIAL, Result, find_result
@@ -41,6 +42,9 @@ def finish_commit(out: Location) -> None:
         for name in manifest.files:
             (out / name).adopt(out / PARTIAL / record["attempt"] / name)
         (out / MANIFEST).write(manifest.serialised())
+    for name in out.names():
+        if name.startswith(DRAFT):  # the manifest of a run that was killed while writing it
+            (out / name).delete()
     (out / PARTIAL / _COMMIT).delete()
     (out / PARTIAL).delete()
 

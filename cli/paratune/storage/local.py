@@ -13,6 +13,7 @@ from paratune.errors import InputError
 from paratune.storage.location import Location, sha256_of, temporary_path
 
 STANDARD_INPUT = "-"
+DRAFT = ".draft-"  # starts the name of a file until it is whole
 
 
 class LocalPath(Location):
@@ -102,7 +103,7 @@ class LocalPath(Location):
 
     def _draft(self) -> Path:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        return self.path.with_name(f".draft-{uuid.uuid4().hex}")
+        return self.path.with_name(f"{DRAFT}{uuid.uuid4().hex}")
 
 
 @cache
