@@ -12,6 +12,7 @@ from paratune.corpus.nbest import NBest
 from paratune.corpus.references import Reference
 from paratune.corpus.texts import Text
 from paratune.evaluation.bleu import Bleu
+from paratune.reranking.averaged import averaged_weights
 from paratune.reranking.diagnosis import cross_validated, deal_folds
 from paratune.reranking.matrix import FeatureMatrix
 from paratune.reranking.mert import Mert
@@ -30,28 +31,15 @@ def problem(part: str, reference: str) -> Problem:
     return Problem(FeatureMatrix.of(entries), objective.statistics, objective.score)
 
 
-def mert(dev: Problem, seed: int, restarts: int = 20) -> dict[str, float]:
-    return Mert(dev).tune(restarts, seed)
-
-
-def resampled(dev: Problem, seed: int) -> Problem:
-    size = len(dev.matrix.offsets) - 1
-    return dev.counted(np.bincount(np.random.default_rng(seed).choice(size, size), minlength=size))
-
-
-def averaged(dev: Problem, seed: int) -> dict[str, float]:
-    """The mean direction of MERT on 20 bootstrap samples."""
-    scales = dev.matrix.standardised()[1]
-    seeds = range(100 * seed, 100 * seed + 20)
-    found = np.array([list(mert(resampled(dev, s), s, 1).values()) for s in seeds]) * scales
-    return dev.matrix.named((found / np.linalg.norm(found, axis=1)[:, None]).mean(0) / scales)
-
-
 def main() -> None:
     dev = problem("dev", f"{PARAPHRASES}/wmt18-ende-wmtp.ref")
     documents = [entry.origin.document for entry in NBest(f"{RUN}/dev-features").entries()]
     tests = problem("test", f"{RUN}/test"), problem("test", f"{PARAPHRASES}/wmt19-ende-wmtp.ref")
-    methods = {"mert": mert, "averaged": averaged, "smooth": lambda part, _: smooth_weights(part)}
+    methods = {
+        "mert": lambda part, seed: Mert(part).tune(20, seed),
+        "averaged": lambda part, seed: averaged_weights(part, 20, seed),
+        "smooth": lambda part, _: smooth_weights(part),
+    }
     print("method, cross-validated BLEUP, then test BLEU and BLEUP by seed, and by dev sample")
     for name, method in methods.items():
         unseen = [
@@ -61,7 +49,7 @@ def main() -> None:
         cells = [name, f"{np.mean(unseen):.2f}"]
         for found in (
             [method(dev, n) for n in TRIALS],
-            [method(resampled(dev, n), 1) for n in TRIALS],
+            [method(dev.resampled(np.random.default_rng(n)), 1) for n in TRIALS],
         ):
             for scores in ([test.evaluate(weights) for weights in found] for test in tests):
                 cells.append(f"{min(scores):.2f} to {max(scores):.2f}")

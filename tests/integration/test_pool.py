@@ -91,7 +91,7 @@ def chosen_words(folder):
     return len(paratune("rerank", "apply", "--nbest", "list.jsonl", "--weights", folder).split())
 
 
-@pytest.mark.parametrize("method", ["mert", "smooth"])
+@pytest.mark.parametrize("method", ["mert", "averaged", "smooth"])
 def test_length_from_keeps_the_reranker_from_padding(honeypot, method):
     tuning = *honeypot, "--ref", "longer", "--method", method, "--restarts", 3
     paratune(*tuning, "--out", "plain")
@@ -144,6 +144,19 @@ def test_the_smooth_search_needs_no_seed_and_gives_noise_little_weight(honeypot)
     influence = weights("w1")["influence"]
     assert influence == weights("w2")["influence"]
     assert all(abs(influence[f"noise{n}"]) < influence["quality"] / 4 for n in range(6))
+
+
+def test_averaging_varies_less_by_seed_than_mert(honeypot):
+    def spread(method):
+        found = []
+        for seed in range(5):
+            options = "--method", method, "--seed", seed, "--out", f"{method}{seed}"
+            paratune(*honeypot, "--ref", "standard", *options)
+            influence = weights(f"{method}{seed}")["influence"]
+            found.append([influence[f"noise{n}"] / influence["quality"] for n in range(6)])
+        return sum(max(each) - min(each) for each in zip(*found, strict=True))
+
+    assert spread("averaged") < spread("mert")
 
 
 def test_scoring_the_dev_set_draws_a_warning(honeypot):

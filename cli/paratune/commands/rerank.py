@@ -121,7 +121,7 @@ def tune(
         str | None, option("REF", "Take BLEU's brevity penalty from this reference.")
     ] = None,
     method: Annotated[
-        tuning.Method, Option(help="smooth is steadier on a small or paraphrased dev set.")
+        tuning.Method, Option(help="The last two are steadier on a paraphrased dev set.")
     ] = tuning.TuneTask.method,
     folds: Annotated[int | None, count("Also cross-validate the gain in N folds.", 2)] = None,
     ablate: Annotated[bool, flag("--ablate", "Also tune without each feature in turn.")] = False,

@@ -154,5 +154,5 @@ def _cell_text(cell: Cell | None, compact: bool) -> str:
     if cell.score.interval and not compact:
         text += f" ±{(cell.score.interval[1] - cell.score.interval[0]) / 2:.2f}"
     if cell.comparison and not compact:
-        text += f" ({cell.comparison.delta:+.2f}, p={cell.comparison.p_value:.4f})"
+        text += f" ({cell.comparison.delta:+z.2f}, p={cell.comparison.p_value:.4f})"
     return text + ("*" if cell.significant else "")

@@ -86,7 +86,7 @@ def length_rows(scores: Scores) -> list[list[str]]:
         [
             c.system,
             column_label(c.column),
-            *(f"{value:+.2f}" for value in (c.delta, c.ngram_part, c.length_part)),
+            *(f"{value:+z.2f}" for value in (c.delta, c.ngram_part, c.length_part)),
             f"{ratios[c.system, c.column]:.3f}",
         ]
         for c in scores.comparisons

@@ -33,6 +33,11 @@ class Problem:
             statistics=(self.statistics * each_row[:, None])[each_row > 0],
         )
 
+    def resampled(self, generator: np.random.Generator) -> Self:
+        """A bootstrap sample of the segments."""
+        size = len(self.matrix.offsets) - 1
+        return self.counted(np.bincount(generator.choice(size, size), minlength=size))
+
     def without(self, feature: str) -> Self:
         matrix = self.matrix
         names = [name for name in matrix.names if name != feature]

@@ -19,7 +19,7 @@ from paratune.storage.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 TuningMetric = Literal["bleu", "chrf"]
-Method = Literal["mert", "smooth"]
+Method = Literal["mert", "averaged", "smooth"]
 
 
 @dataclass(frozen=True)

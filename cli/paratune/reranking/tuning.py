@@ -53,11 +53,16 @@ def find_weights(task: TuneTask) -> dict[str, Any]:
 
 
 def _search(task: TuneTask, problem: Problem) -> dict[str, float]:
-    if task.method == "smooth" and problem.matrix.names:
+    first_best = dict.fromkeys(problem.matrix.names, 0.0)
+    if task.method == "smooth" and first_best:
         from paratune.reranking.smooth import smooth_weights
 
-        first_best = dict.fromkeys(problem.matrix.names, 0.0)
         return max(smooth_weights(problem), first_best, key=problem.evaluate)
+    if task.method == "averaged":
+        from paratune.reranking.averaged import averaged_weights
+
+        found = averaged_weights(problem, max(task.restarts, 1), task.seed)
+        return max(found, first_best, key=problem.evaluate)
     from paratune.reranking.mert import Mert
 
     return Mert(problem).tune(task.restarts, task.seed)
