@@ -91,6 +91,22 @@ def test_a_crash_while_writing_the_manifest_leaves_no_draft(monkeypatch):
     }
 
 
+def test_a_crash_while_replacing_a_result_leaves_none_of_its_files(monkeypatch):
+    paratune(*SELECT)
+    delete, other = LocalPath.delete, ("lm", "--text", "in.de", "--estimator", "embedded")
+
+    def fail_on_the_corpus(self):
+        if self.name == "corpus.de":
+            raise OSError("the power went")
+        delete(self)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalPath, "delete", fail_on_the_corpus)
+        assert attempt(*other, "--out", "out", "--force").code == 1
+    paratune(*other, "--out", "out")
+    assert {path.name for path in Path("out").iterdir()} == {"lm.arpa", "manifest.json"}
+
+
 def test_rivals_leave_one_result():
     assert [process.wait() for process in [spawn(*SELECT) for _ in range(3)]] == [0, 0, 0]
     assert pairs("out") == PAIRS

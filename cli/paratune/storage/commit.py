@@ -14,7 +14,7 @@ from paratune.storage.location import Location
 from paratune.storage.manifest import Manifest
 from paratune.storage.result import MANIFEST, PARTIAL, Result, find_result
 
-_COMMIT = "commit.json"
+_COMMIT, _REPLACED = "commit.json", "replaced.json"
 
 
 def publish(out: Location, files: Path, manifest: Manifest, attempt: str) -> None:
@@ -36,9 +36,9 @@ def finish_commit(out: Location) -> None:
     # A rival may have published the same task and tidied up before this commit was made.
     if not (previous and previous.manifest.key == manifest.key and previous.is_whole()):
         if previous:
+            (out / PARTIAL / _REPLACED).write(previous.manifest.serialised())
             (out / MANIFEST).delete()
-            for name in previous.manifest.files.keys() - manifest.files.keys():
-                (out / name).delete()
+        _remove_replaced_files(out, manifest)
         for name in manifest.files:
             (out / name).adopt(out / PARTIAL / record["attempt"] / name)
         (out / MANIFEST).write(manifest.serialised())
@@ -47,6 +47,14 @@ def finish_commit(out: Location) -> None:
             (out / name).delete()
     (out / PARTIAL / _COMMIT).delete()
     (out / PARTIAL).delete()
+
+
+def _remove_replaced_files(out: Location, manifest: Manifest) -> None:
+    """By a copy of their manifest, which outlasts a kill between two of them."""
+    if content := (out / PARTIAL / _REPLACED).read_if_present():
+        replaced = Manifest.parse(content, out / PARTIAL / _REPLACED)
+        for name in replaced.files.keys() - manifest.files.keys():
+            (out / name).delete()
 
 
 def _previous_result(out: Location) -> Result | None:
