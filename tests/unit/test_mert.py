@@ -54,3 +54,18 @@ def test_tuning_is_repeatable_and_never_below_the_first_best(seed):
     weights = mert.tune(restarts=3, seed=seed)
     assert whole.evaluate(weights) >= ratio(statistics[matrix.offsets[:-1]].sum(0))
     assert weights == mert.tune(restarts=3, seed=seed)
+
+
+def test_the_last_climbs_reach_summits_that_the_restarts_miss():
+    gains = []
+    for seed in range(10):
+        generator = np.random.default_rng(seed)
+        worth = generator.uniform(1, 9, 1000)
+        values = worth[:, None] + generator.normal(0, 8, (1000, 12))
+        matrix = FeatureMatrix(list("abcdefghijkl"), values, np.arange(0, 1001, 10))
+        mert = Mert(whole := Problem(matrix, np.c_[worth, np.ones(1000)], ratio))
+        starts = [np.zeros(12), *np.random.default_rng(seed).uniform(-1, 1, (20, 12))]
+        restarted = max(whole.evaluate(mert._named(mert._climb(start))) for start in starts)
+        gains.append(whole.evaluate(mert.tune(20, seed)) - restarted)
+    assert min(gains) >= 0
+    assert max(gains) > 0

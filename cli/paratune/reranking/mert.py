@@ -21,15 +21,22 @@ class Mert:
         self._by_slope = [np.lexsort((slopes, segments)) for slopes in self.slopes]
 
     def tune(self, restarts: int, seed: int) -> dict[str, float]:
-        """Climbs from the decoder's own ranking, then from `restarts` random points."""
+        """Climbs from the decoder's own ranking, then from `restarts` random points.
+
+        Good summits lie around a better one, so it ends with climbs from the mean of the best.
+        """
         problem = self._problem
         names, generator = problem.matrix.names, np.random.default_rng(seed)
         decoder = np.array([float(name == DECODER_SCORE) for name in names])
         starts = [decoder, *generator.uniform(-1, 1, (restarts, len(names)))]
         climbed = [self._climb(start) for start in progress.track(starts, "restart", len(starts))]
+        best = len(starts)
+        while (best := best // 2) > 1:
+            summits = sorted(climbed, key=lambda w: problem.evaluate(self._named(w)))[-best:]
+            climbed.append(self._climb(np.mean([w / (abs(w).sum() or 1) for w in summits], 0)))
         # Zero weights tie every candidate and so choose the first, which nothing may fall below.
         options = [*climbed, np.zeros(len(names))]
-        return max((problem.matrix.named(w / self.scales) for w in options), key=problem.evaluate)
+        return max(map(self._named, options), key=problem.evaluate)
 
     def line_search(self, scores: Floats, feature: int) -> tuple[float, float]:
         """The best change to one feature's weight, and the objective after it."""
@@ -48,6 +55,9 @@ class Mert:
         values[np.diff(edges) < _NARROWEST] = -np.inf
         best = np.flatnonzero(values == values.max())
         return float(middles[best[abs(middles[best]).argmin()]]), float(values.max())
+
+    def _named(self, weights: Floats) -> dict[str, float]:
+        return self._problem.matrix.named(weights / self.scales)
 
     def _climb(self, start: Floats) -> Floats:
         """Feature after feature, until each has been tried since the last gain."""
