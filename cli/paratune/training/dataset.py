@@ -1,5 +1,6 @@
 """Training pairs as memory-mapped token ids, dealt into batches in a repeatable order."""
 
+import mmap
 from array import array
 from collections.abc import Sequence
 from itertools import chain
@@ -41,7 +42,9 @@ class Dataset:
                 self.sizes.append((len(lengths) - before) // 2)
         self._lengths = np.frombuffer(lengths, np.uint16).reshape(-1, 2)
         self._ends = np.cumsum(self._lengths.sum(1, dtype=np.int64))
-        self._ids = np.asarray(np.memmap(path, dtype, "r"))
+        with path.open("rb") as file:
+            self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._ids = np.frombuffer(self._mapping, dtype)
 
     def _usable(self, codec: Codec, pairs: list[Pair], max_length: int) -> list[list[int]]:
         sources, targets = zip(*pairs, strict=True)
@@ -89,10 +92,13 @@ class Dataset:
         ends = self._ends[numbers]
         middles = ends - self._lengths[numbers, 1]
         starts = middles - self._lengths[numbers, 0]
-        return (
-            [self._ids[start:end] for start, end in zip(starts, middles, strict=True)],
-            [self._ids[start:end] for start, end in zip(middles, ends, strict=True)],
+        sources, targets = (
+            [self._ids[start:end].copy() for start, end in zip(*bounds, strict=True)]
+            for bounds in ((starts, middles), (middles, ends))
         )
+        # Mapped pages count as the process's memory, which would grow to the whole corpus.
+        self._mapping.madvise(mmap.MADV_DONTNEED)
+        return sources, targets
 
 
 def oversampled(
