@@ -111,7 +111,7 @@ def test_fused_loss_has_the_gradients_of_cross_entropy():
 @pytest.mark.parametrize("outputs", [5, 40])
 @pytest.mark.parametrize("biased", [False, True])
 def test_onednn_has_the_results_and_gradients_of_a_plain_product(outputs, biased, monkeypatch):
-    monkeypatch.setattr(products, "_HAS_ONEDNN", torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(products, "_USES_ONEDNN", torch.backends.mkldnn.is_available())
     monkeypatch.setattr(products, "_LEAST_WORK", 0)
     torch.manual_seed(1)
     shapes = [(7, 3, 16), (outputs, 16), (outputs,)][: 2 + biased]

@@ -6,6 +6,7 @@ import platform
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from paratune.engines.protocols import Runtime
@@ -37,6 +38,11 @@ class Devices(NamedTuple):
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def is_intel() -> bool:
+    about = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else platform.processor()
+    return "GenuineIntel" in about
 
 
 def threads_for(runtime: Runtime) -> int:

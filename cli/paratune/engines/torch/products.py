@@ -6,9 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_HAS_ONEDNN = (
+from paratune.engines.hardware import is_intel
+
+_USES_ONEDNN = (
     torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
     and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and not is_intel()
 )
 _LEAST_WORK = 2**24  # multiplications; oneDNN compiles a kernel for each shape
 
@@ -16,7 +19,7 @@ _LEAST_WORK = 2**24  # multiplications; oneDNN compiles a kernel for each shape
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """F.linear, by oneDNN where that pays."""
     plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if not (_HAS_ONEDNN and plain and x.numel() * len(weight) >= _LEAST_WORK):
+    if not (_USES_ONEDNN and plain and x.numel() * len(weight) >= _LEAST_WORK):
         return F.linear(x, weight, bias)
     result: Tensor = _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
     return result
