@@ -4,9 +4,10 @@ import json
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from benchmarks.inputs import SELF, Bench
-from benchmarks.measuring import PARATUNE, Result, Run, require, run
+from benchmarks.measuring import PARATUNE, Result, Run, medians, require, run
 from paratune.engines.ct2.conversion import converted
 from paratune.engines.loading import open_codec
 from paratune.engines.models import Model
@@ -20,9 +21,12 @@ def decode(bench: Bench) -> Iterator[Result]:
         ("50-best, 150 sentences", 150, 50),
     ):
         text = bench.sources(count)
-        ours, marian = _ours(bench, [model], text, beam), _marian(bench, [model], text, beam)
         arguments = folder, f"{model}/vocab.spm", text, beam, bench.device
-        bare = run(sys.executable, SELF / "bare_ctranslate2.py", *arguments)
+        ours, bare = medians(
+            partial(_ours, bench, [model], text, beam),
+            partial(run, sys.executable, SELF / "bare_ctranslate2.py", *arguments),
+        )
+        marian = _marian(bench, [model], text, beam)
         yield Result(work, "Marian", ours, marian, 1.6, _agreement(ours, marian))
         yield Result(work, "bare CTranslate2", ours, bare, 0.9, _agreement(ours, bare))
 

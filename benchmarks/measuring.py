@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,9 +74,9 @@ def paratune_into(out: str, *arguments: object, threads: int = 1) -> Run:
     return run(*PARATUNE, *arguments, "--out", out, "--force", threads=threads)
 
 
-def medians(*commands: Sequence[object], rounds: int = 9) -> list[Run]:
-    """For short commands, run in turns."""
-    turns = [[run(*command) for command in commands] for _ in range(rounds)]
+def medians(*contestants: Callable[[], Run], rounds: int = 3) -> list[Run]:
+    """They run in turns, since a shared machine's speed drifts."""
+    turns = [[contestant() for contestant in contestants] for _ in range(rounds)]
     return [sorted(runs)[rounds // 2] for runs in zip(*turns, strict=True)]
 
 

@@ -40,7 +40,7 @@ def scale_train(bench: Bench) -> Iterator[Growth]:
     learning = *EN_DE, "--size", 8000, "--sample", 20_000
     yield _growth("`vocab`", 200_000, lambda n: ("vocab", "--data", bench.corpus(n), *learning))
     training = *EN_DE, "--vocab", bench.model, "--preset", "tiny", "--max-steps", 10
-    yield _growth("`train`", 200_000, lambda n: ("train", "--data", bench.corpus(n), *training))
+    yield _growth("`train`", 500_000, lambda n: ("train", "--data", bench.corpus(n), *training))
 
 
 def scale_decode(bench: Bench) -> Iterator[Growth]:

@@ -24,10 +24,13 @@ def score(bench: Bench) -> Iterator[Result]:
 def start(bench: Bench) -> Iterator[Result]:
     system, reference = bench.submissions[0], bench.news_reference
     ours, theirs = medians(
-        (*PARATUNE, "score", system, "--ref", reference),
-        (*_SACREBLEU, reference, "-i", system, "-w", 2),
+        lambda: run(*PARATUNE, "score", system, "--ref", reference),
+        lambda: run(*_SACREBLEU, reference, "-i", system, "-w", 2),
+        rounds=9,
     )
     same = f"{json.loads(theirs.output)['score']:.2f} ±" in ours.output
     yield Result("`score` on one file", "sacreBLEU", ours, theirs, 1, require(same, "equal score"))
-    ours, theirs = medians((*PARATUNE, "--help"), (*_SACREBLEU, "--help"))
+    ours, theirs = medians(
+        lambda: run(*PARATUNE, "--help"), lambda: run(*_SACREBLEU, "--help"), rounds=9
+    )
     yield Result("`--help`", "sacreBLEU", ours, theirs, 1, "")
