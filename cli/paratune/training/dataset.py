@@ -15,7 +15,7 @@ from paratune.corpus.parallel import Corpus, Pair
 from paratune.engines.codec import Codec
 from paratune.errors import InputError
 
-Numbers = NDArray[np.int64]
+Numbers = NDArray[np.integer]
 _SORTING_WINDOW = 100_000  # pairs sorted by length together
 
 
@@ -65,9 +65,9 @@ class Dataset:
         generator = np.random.default_rng(seed)
         parts, first = [], 0
         for size, weight in zip(self.sizes, weights, strict=True):
-            parts.append(
-                first + np.resize(generator.permutation(size), max(1, round(size * weight)))
-            )
+            numbers = np.arange(first, first + size, dtype=np.uint32)  # half the default's memory
+            generator.shuffle(numbers)
+            parts.append(np.resize(numbers, max(1, round(size * weight))))
             first += size
         order = np.concatenate(parts)
         generator.shuffle(order)
