@@ -27,10 +27,13 @@ class Ctranslate2:
             precision = "bfloat16" if devices.kind == "cuda" and "bfloat16" in native else "float32"
         self.use, self._codec = EngineUse("ctranslate2", precision, str(devices)), codec
         self._batch_tokens = 4096 if devices.kind == "cpu" else 32768
+        # Workers on the CPU share one model: a copy of the weights that MKL has packed crashes.
+        indices = sorted(set(devices.indices))
         self._translator = ctranslate2.Translator(
             str(converted(model, codec)),
             device=devices.kind,
-            device_index=devices.indices,
+            device_index=indices,
+            inter_threads=len(devices.indices) // len(indices),
             compute_type=precision,
             intra_threads=max(1, threads_for(runtime) // len(devices.indices)),
         )
