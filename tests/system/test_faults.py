@@ -14,8 +14,9 @@ from support import EN_DE, attempt, paratune, refusal, spawn, wait_until, write
 @pytest.mark.parametrize("name", ["clean", "decode", "score"])
 def test_signals(toy, name):
     victim = Victim(COMMANDS[name](toy))
-    signals = signal.SIGTERM, signal.SIGINT, signal.SIGKILL
-    assert any([victim.interrupt(f"out-{number}", number, 0.4) for number in signals])  # noqa: C419
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGKILL):
+        shares = 0.3, 0.1, 0  # earlier each time, since this run may be faster than the timed one
+        assert any(victim.interrupt(f"out-{number}-{share}", number, share) for share in shares)
 
 
 @pytest.mark.parametrize("name", ["clean", "train", "decode", "lm", "score"])
