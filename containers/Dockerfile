@@ -96,7 +96,8 @@ RUN --mount=type=secret,id=ca --mount=type=bind,from=models,target=/models \
 # Running the reranker once compiles it.
 FROM text-libraries AS reranker
 COPY --from=package /package /opt/paratune
-RUN echo a b c d > a && echo a b c e > b \
+# Compiles the inner loops. With candidates of one length, MERT would have nothing to search.
+RUN echo a b c d > a && echo a b c e f > b \
  && paratune rerank pool a b --src a --consensus --out list \
  && paratune rerank tune --nbest list --ref b --out weights
 

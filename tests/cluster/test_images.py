@@ -55,17 +55,18 @@ def test_the_small_images_hold_no_torch():
 
 
 def test_the_reranker_comes_compiled():
-    write("a", "a b c d"), write("b", "a b c e")
+    write("a", "a b c d"), write("b", "a b c e f")
     Path().chmod(0o777)
     logged = *CALLER, "--env", "NUMBA_DEBUG_CACHE=1"
     printed = run(
         "rerank", "pool", "a", "b", "--src", "a", "--consensus", "--out", "list", flags=logged
     )
     printed += run("rerank", "tune", "--nbest", "list", "--ref", "b", "--out", "w", flags=logged)
-    assert printed.count("data loaded") == 2 and "data saved" not in printed
+    assert printed.count("data loaded") == 3 and "data saved" not in printed
 
 
 def test_marian_through_its_image(monkeypatch):
+    assert "v1.12" in run("marian", "train", "--version", merge_errors=True)
     # The container engine under its usual name, with whatever flags TEST_RUN needs for `run`.
     engine = "docker" if os.environ["TEST_RUN"].startswith("docker") else "podman"
     # Those may choose a network, and podman refuses a second one.
@@ -80,4 +81,3 @@ def test_marian_through_its_image(monkeypatch):
     paratune("train", *options, *marian, "--out", "model")
     decode = "decode", "--model", "model", "--input", "toy/dev-ende.en", "--beam", 1
     assert paratune(*decode, *marian) == paratune(*decode, "--engine", "torch")
-    assert "v1.12" in run("marian", "train", "--version", merge_errors=True)
