@@ -93,10 +93,9 @@ RUN --mount=type=secret,id=ca --mount=type=bind,from=models,target=/models \
     "from paratune.cleaning.langid import default_model; default_model()" \
  && chmod a+r /identifier/*
 
-# Running the reranker once compiles it.
+# Running the reranker once compiles it. With candidates of one length, MERT would not search.
 FROM text-libraries AS reranker
 COPY --from=package /package /opt/paratune
-# Compiles the inner loops. With candidates of one length, MERT would have nothing to search.
 RUN echo a b c d > a && echo a b c e f > b \
  && paratune rerank pool a b --src a --consensus --out list \
  && paratune rerank tune --nbest list --ref b --out weights
