@@ -21,11 +21,11 @@ from paratune.engines.kinds.marian import MarianKind
 from paratune.engines.loading import open_codec, open_scorer, open_translator
 from paratune.engines.marian_format.architecture import Architecture
 from paratune.engines.marian_format.folder import VOCABULARY
-from paratune.engines.marian_format.subwords import EOS, UNK
 from paratune.engines.models import Model
 from paratune.engines.prefix_tree import PrefixTree
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.torch.transformer import Transformer
+from paratune.engines.vocabulary.subwords import EOS, UNK
 from paratune.storage.workspace import EngineUse
 from paratune.training.settings import PRESETS
 

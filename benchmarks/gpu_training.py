@@ -8,13 +8,13 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 
-from paratune.engines.codec import Codec
 from paratune.engines.learning import Batch, Learning, Update
 from paratune.engines.marian_format.architecture import Architecture
 from paratune.engines.protocols import Runtime
 from paratune.engines.torch.gradients import TOLERANCES, difference
 from paratune.engines.torch.learner import TorchLearner
 from paratune.engines.torch.transformer import Transformer
+from paratune.engines.vocabulary.codec import Codec
 from paratune.training.settings import PRESETS
 from paratune.training.updates import ahead
 

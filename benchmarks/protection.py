@@ -13,13 +13,13 @@ from pathlib import Path
 import polib
 import sacrebleu
 
-from paratune.corpus.languages import Languages
-from paratune.corpus.markup import find_codes
 from paratune.corpus.texts import Text
 from paratune.decoding.loaded_model import LoadedModel
 from paratune.engines.flaws import CODES_LOST, UNTRANSLATED
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
+from paratune.text.languages import Languages
+from paratune.text.markup import find_codes
 
 DATA, SAMPLE = Path(os.environ["PARATUNE_DATA"]), 100
 Pairs = list[tuple[str, str]]

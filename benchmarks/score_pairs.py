@@ -7,11 +7,11 @@ import json
 import sys
 import time
 
-from paratune.corpus.languages import Languages
-from paratune.corpus.nbest import NBest
+from paratune.corpus.nbest.files import NBest
 from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
+from paratune.text.languages import Languages
 
 model, nbest, engine, device = sys.argv[1:]
 pairs = [(e.source, c.text) for e in NBest(nbest).entries() for c in e.candidates]

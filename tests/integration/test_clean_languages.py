@@ -4,7 +4,7 @@ import pytest
 
 from paratune.cleaning.langid import LangidModel, LanguageCheck
 from paratune.cleaning.task import judge_pairs
-from paratune.corpus.languages import Languages
+from paratune.text.languages import Languages
 from support import dropped, lines, manifest, paratune, write
 
 NTREX = ["arb", "bos", "deu", "fas", "hrv", "jpn", "kor", "msa", "nob", "tha", "zho-CN"]

@@ -3,7 +3,7 @@ from subprocess import PIPE
 
 import pytest
 
-from paratune.corpus.nbest import json_line
+from paratune.corpus.nbest.files import json_line
 from paratune.decoding.loaded_model import LoadedModel
 from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model

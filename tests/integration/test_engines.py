@@ -12,11 +12,11 @@ import sentencepiece
 import torch
 import yaml
 
-from paratune.corpus.languages import Languages
 from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
 from paratune.engines.torch.transformer import Transformer
+from paratune.text.languages import Languages
 from support import EN_DE, attempt, lines, manifest, paratune, records, refusal, write
 
 ENGINES = ("torch", "ctranslate2", "marian")

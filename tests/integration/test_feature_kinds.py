@@ -8,11 +8,11 @@ import pytest
 import sacrebleu
 
 from learned_models import tiny_comet, tiny_kiwi
-from paratune.corpus.languages import Languages
 from paratune.metrics.table import MetricOptions
 from paratune.reranking.feature_kinds.kind import FeatureContext
 from paratune.reranking.feature_kinds.length import Length
 from paratune.reranking.features import Feature
+from paratune.text.languages import Languages
 from support import attempt, lines, paratune, records, refusal, write
 
 CHINESE = ["今天的天气非常好。", "今天天气很好。", "他昨天买了一本书。"]

@@ -16,8 +16,8 @@ from threading import Thread
 import pytest
 from sacrebleu.dataset import DATASETS
 
-from paratune.corpus.languages import Languages
 from paratune.datasets.catalogue import CATALOGUE, COLLECTIONS
+from paratune.text.languages import Languages
 from support import EN_DE, attempt, lines, pairs, paratune, refusal
 
 
@@ -180,7 +180,7 @@ def test_wmt19s_corpora_come_out_aligned_and_their_checksums_are_recorded(mirror
 
 def test_looking_up_corpora_builds_no_index_in_the_home_folder(tmp_path):
     lookup = (
-        "from paratune.corpus.languages import Languages; import paratune.datasets.catalogue as c;"
+        "from paratune.text.languages import Languages; import paratune.datasets.catalogue as c;"
         "print(len(c.CATALOGUE['wmt19-bitext'].downloads(Languages('en', 'de'))))"
     )
     (home := tmp_path / "home").mkdir()

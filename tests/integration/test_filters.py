@@ -7,10 +7,10 @@ from paratune.cleaning.chain import Chain
 from paratune.cleaning.filters.filter import KEEP, Filter, Verdict
 from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.task import judge_pairs
-from paratune.corpus.languages import Languages
 from paratune.engines.protocols import Runtime
 from paratune.errors import ParatuneError
 from paratune.metrics.table import MetricOptions
+from paratune.text.languages import Languages
 from support import EN_DE, dropped, lines, manifest, pairs, paratune, refusal, write, write_corpus
 
 ANIMALS = "dog Hund", "cat Katze", "horse Pferd", "bird Vogel", "fish Fisch"

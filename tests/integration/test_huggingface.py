@@ -7,10 +7,10 @@ import pytest
 import torch
 import transformers
 
-from paratune.corpus.languages import Languages
 from paratune.engines.loading import open_codec, open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
+from paratune.text.languages import Languages
 from published_models import (
     m2m100,
     madlad,

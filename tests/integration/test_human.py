@@ -14,7 +14,7 @@ import openpyxl
 import pytest
 from scipy import stats
 
-from paratune.human.agreement import interval_alpha, nominal_alpha
+from paratune.human.reliability import interval_alpha, nominal_alpha
 from studies import analysis, grid, means_of, write_grid
 from support import lines, paratune, refusal, write
 

@@ -3,7 +3,7 @@ import shutil
 import kenlm
 import pytest
 
-from paratune.reranking.language_model import LanguageModel
+from paratune.reranking.lm.language_model import LanguageModel
 from support import attempt, lines, manifest, missing, paratune, refusal, write
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from llm_mock import Answer, choice, completion, failure, llm_server, shout
-from paratune.corpus.languages import Languages
 from paratune.decoding.loaded_model import LoadedModel
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.llm import connection
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
+from paratune.text.languages import Languages
 from support import (
     EN_DE,
     attempt,

@@ -10,10 +10,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from hub_mock import go_offline, serving_hub
-from paratune.corpus.languages import Languages
 from paratune.engines.loading import open_codec, open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
+from paratune.text.languages import Languages
 from published_models import (
     ENGLISH,
     GERMAN,

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from paratune.corpus.candidates import Candidate, Entry
+from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.segments import Origin
 from paratune.reranking.settings import TuningSettings
 from paratune.reranking.tuning import tune_on_ratings

@@ -8,7 +8,7 @@ import kenlm
 import pytest
 import sacrebleu
 
-from paratune.corpus.nbest import NBest
+from paratune.corpus.nbest.files import NBest
 from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime

@@ -14,8 +14,8 @@ import sacrebleu
 from scipy import stats
 
 from paratune.errors import InputError
+from paratune.evaluation.ratings.system_names import match_names
 from paratune.evaluation.scoring import Resampling, score_texts
-from paratune.evaluation.system_names import match_names
 from support import attempt, lines, paratune, refusal, write
 
 SYSTEMS, SIZE = ("good", "fair", "poor"), 24

@@ -10,7 +10,7 @@ from paratune.commands.catalog import read_task
 from paratune.human.analysis import Analysis
 from paratune.pipeline.files import load_pipeline
 from paratune.pipeline.plan import make_plan
-from paratune.reranking.language_model import LanguageModelTask
+from paratune.reranking.lm.language_model import LanguageModelTask
 from paratune.storage.locate import locate
 from paratune.storage.output import current_result
 from support import EN_DE, attempt, lines, manifest, pairs, paratune, records, refusal, write

@@ -9,8 +9,8 @@ from sentencepiece import SentencePieceProcessor
 
 from paratune.engines.loading import open_codec
 from paratune.engines.marian_format.folder import VocabularyFiles
-from paratune.engines.marian_format.subwords import MarianCodec
 from paratune.engines.models import Model
+from paratune.engines.vocabulary.subwords import MarianCodec
 from paratune.storage.local import LocalPath
 from support import EN_DE, attempt, manifest, paratune, write, write_corpus
 

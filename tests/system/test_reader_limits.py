@@ -31,7 +31,7 @@ from paratune import limits
 limit, value, *names = sys.argv[1:]
 setattr(limits, limit, int(value))
 
-from paratune.corpus.sheets import Sheet
+from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 

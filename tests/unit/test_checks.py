@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 from babel.numbers import format_compact_decimal, format_decimal
 
-from paratune.corpus.candidates import Candidate, Entry
-from paratune.engines.checks import OutputChecks
+from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.engines.wrappers.checks import OutputChecks
 
 SOURCE = "The ferry to the island leaves when the wind has dropped."
 

@@ -6,10 +6,10 @@ import torch
 
 from paratune.engines.learning import Learning, Update
 from paratune.engines.marian_format.architecture import Architecture
-from paratune.engines.packing import pack
 from paratune.engines.torch import packed
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.gradients import Gradients, logger
+from paratune.engines.torch.packed import pack
 from paratune.engines.torch.transformer import Transformer
 
 CPU = TorchDevice(torch.device("cpu"), torch.float32)

@@ -1,14 +1,14 @@
 import pytest
 
-from paratune.corpus.languages import (
+from paratune.errors import InputError
+from paratune.text.languages import (
     Languages,
     best_match,
     is_language,
     language_name,
     primary_language,
 )
-from paratune.corpus.words import unspaced_share
-from paratune.errors import InputError
+from paratune.text.words import unspaced_share
 
 SPELLINGS = {
     "de": ["de", "DE", "deu", "ger", "deu_Latn", "de-AT", "de_AT", "German", "Deutsch", "de-1996"],

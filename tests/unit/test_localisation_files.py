@@ -6,11 +6,11 @@ from pathlib import Path
 import polib
 import pytest
 
-from paratune.corpus.languages import Languages
 from paratune.corpus.pairs import LeftOut
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 from support import write
 
 

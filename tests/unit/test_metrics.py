@@ -9,7 +9,7 @@ from sacrebleu.significance import PairedTest
 
 from paratune.evaluation.report.verdicts import disagreements
 from paratune.evaluation.scores import Comparison, Score, Scores
-from paratune.evaluation.significance import bootstrap_intervals, randomisation_p_values
+from paratune.evaluation.statistics.significance import bootstrap_intervals, randomisation_p_values
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions
 from support import attempt, refusal, write

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from paratune.corpus.candidates import Candidate, Entry
-from paratune.corpus.moses import moses_lines, read_moses
+from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.corpus.nbest.moses import moses_lines, read_moses
 from support import lines, paratune, records, refusal, write
 
 

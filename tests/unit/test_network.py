@@ -9,7 +9,6 @@ import torch.nn.functional as F
 
 from paratune.engines.loading import open_scorer
 from paratune.engines.marian_format.architecture import Architecture
-from paratune.engines.marian_format.subwords import EOS
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.torch import products
@@ -18,6 +17,7 @@ from paratune.engines.torch.ensemble import Ensemble
 from paratune.engines.torch.loss import output_loss
 from paratune.engines.torch.search import beam_search, sample
 from paratune.engines.torch.transformer import Transformer
+from paratune.engines.vocabulary.subwords import EOS
 from support import lines
 
 CPU = TorchDevice(torch.device("cpu"), torch.float32)

@@ -8,18 +8,18 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from paratune.corpus.candidates import Candidate, Entry
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import one_line
-from paratune.corpus.moses import moses_lines
-from paratune.corpus.nbest import NBest, json_line
+from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.corpus.nbest.files import NBest, json_line
+from paratune.corpus.nbest.moses import moses_lines
 from paratune.corpus.parallel import Corpus
-from paratune.corpus.sheets import Sheet, SheetColumn, write_sheet
+from paratune.corpus.tables.sheets import Sheet, SheetColumn, write_sheet
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.pipeline.files import load_pipeline
 from paratune.pipeline.substitution import Substitution
 from paratune.reranking.weights import Weights
+from paratune.text.languages import Languages
 from support import write
 
 PIECES = [*"aäb語😀 ,;\"'&=|$#:-1", "|||", "\xa0", "\x85", "\u2028", "\t", "<b>", "${x}", "f= 1"]

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from paratune.engines.protection.translator import ProtectedTranslator
 from paratune.engines.protocols import Hypothesis, Search
+from paratune.engines.wrappers.protection.translator import ProtectedTranslator
 from paratune.errors import InputError
 
 WORDS = ["the", "file", "was", "not", "saved.", "and,", "größe:", "файл", "ещё", "(maybe)"]

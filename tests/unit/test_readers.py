@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from backports import zstd
 
-from paratune.corpus.candidates import Candidate, Entry
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import Reading
-from paratune.corpus.moses import moses_lines, read_moses
-from paratune.corpus.nbest import NBest
+from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.corpus.nbest.files import NBest
+from paratune.corpus.nbest.moses import moses_lines, read_moses
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 from support import write
 
 LINES = ["Grüße", "", "a\rb\x85c\u2028d\x0ce\tf", "end"]

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from paratune.corpus.alignment import align, sentence_pairs
-from paratune.corpus.candidates import Candidate
-from paratune.corpus.sentences import sentence_separator, split_sentences
+from paratune.corpus.nbest.alignment import align, sentence_pairs
+from paratune.corpus.nbest.candidates import Candidate
+from paratune.text.sentences import sentence_separator, split_sentences
 
 
 @pytest.mark.parametrize(

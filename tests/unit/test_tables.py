@@ -11,12 +11,12 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import Reading
 from paratune.corpus.pairs import LeftOut
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 from support import write
 
 PAIRS = [("It rains.", "Es regnet."), ("Well, go home.", "Na, geh heim."), ("Thanks", "Danke")]

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from paratune.corpus.languages import Languages
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 
 Lines = Iterable[str]
 # References are one list of lines, or several such lists, as in sacreBLEU.

@@ -9,10 +9,10 @@ from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import LangidModel, LanguageCheck
 from paratune.cleaning.rules import Rules
 from paratune.cleaning.task import judge_pairs
-from paratune.corpus.languages import Languages
 from paratune.corpus.pairs import Pair
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 
 
 class DroppedPair(NamedTuple):

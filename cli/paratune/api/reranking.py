@@ -16,11 +16,11 @@ from paratune.api.arguments import (
     as_streams,
     as_tables,
 )
-from paratune.corpus.candidates import Entry
+from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.references import AlignedReference
 from paratune.corpus.segments import WHOLE_SET, Origin, Segment
-from paratune.engines.checks import OutputChecks
 from paratune.engines.protocols import Runtime
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
 from paratune.metrics.table import MetricOptions, metric_class
 from paratune.reranking.feature_kinds.kind import FeatureContext

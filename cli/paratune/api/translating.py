@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from paratune.api.arguments import Lines, as_languages, as_lines
-from paratune.corpus.candidates import Entry
+from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.texts import Text
 from paratune.decoding.loaded_model import LoadedModel
 from paratune.engines.endpoint import Endpoint

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from paratune.corpus.languages import Languages
 from paratune.corpus.parallel import Pair
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.storage.workspace import EngineUse
+from paratune.text.languages import Languages
 
 
 @dataclass(frozen=True)

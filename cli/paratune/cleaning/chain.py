@@ -17,14 +17,14 @@ import numpy as np
 from paratune.cleaning.filters.filter import CorpusFilter, Filter, FilterContext, Note
 from paratune.cleaning.verdicts import KEEP, Verdict
 from paratune.cleaning.workers import in_parallel
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import chunks, one_line
 from paratune.corpus.pairs import Pair
-from paratune.engines.hardware import threads_for
+from paratune.engines.devices.hardware import threads_for
 from paratune.engines.protocols import Runtime, window
 from paratune.errors import ParatuneError
 from paratune.storage.locate import locate
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages
 
 # A dropped pair's record is its reason and score. Any other record is None, followed by a note or
 # None for each CorpusFilter. Shards store these records, so a change needs new task revisions.

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from paratune.cleaning.language_rule import OWN, POSITION, TOP, UNSURE, LanguageRule
 from paratune.cleaning.verdicts import KEEP, Verdict
-from paratune.corpus.languages import macrolanguage, primary_language
 from paratune.corpus.lines import one_line
-from paratune.corpus.words import is_han_without_kana
 from paratune.errors import InputError
+from paratune.text.languages import macrolanguage, primary_language
+from paratune.text.words import is_han_without_kana
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

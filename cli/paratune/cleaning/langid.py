@@ -11,7 +11,6 @@ from pathlib import Path
 
 from paratune.cleaning.identifier import ALTERNATIVES, LABEL, Identifier, lower_case
 from paratune.corpus.assembling import sample
-from paratune.corpus.languages import primary_language
 from paratune.corpus.lines import write_lines
 from paratune.corpus.texts import Text
 from paratune.errors import InputError, ParatuneError
@@ -20,6 +19,7 @@ from paratune.storage.location import File
 from paratune.storage.result import open_result
 from paratune.storage.task import Input
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import primary_language
 
 DEFAULT_URL = "https://dl.fbaipublicfiles.com/fasttext/supervised-models/lid.176.ftz"
 DEFAULT_SHA256 = "8f3472cfe8738a7b6099e8e999c3cbfae0dcd15696aac7d7738a8039db603e83"

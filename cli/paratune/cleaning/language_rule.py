@@ -7,7 +7,7 @@ a related language counts as the wanted one if it is the likeliest on many lines
 from typing import TYPE_CHECKING, Any
 
 from paratune.cleaning.relatives import relatives, varieties
-from paratune.corpus.languages import primary_language
+from paratune.text.languages import primary_language
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

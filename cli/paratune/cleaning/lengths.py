@@ -1,6 +1,6 @@
 """Makes the length ratio of a pair mean the same in all languages."""
 
-from paratune.corpus.languages import Languages, primary_language
+from paratune.text.languages import Languages, primary_language
 
 # How many words a language uses for one English word, as `count_words` counts them. Each figure
 # is the median over the 1,997 sentences of NTREX-128. Those from 0.84 to 1.2 are left out.

@@ -19,7 +19,6 @@ from paratune.cleaning.langid import LanguageCheck
 from paratune.cleaning.rules import Rules, pair_filters
 from paratune.cleaning.verdicts import Verdict
 from paratune.corpus.folders import CorpusWriter, corpus_files
-from paratune.corpus.languages import Languages
 from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
@@ -28,6 +27,7 @@ from paratune.storage.output import Out
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from paratune.cleaning.chain import Chain

@@ -8,8 +8,8 @@ from paratune.commands.printing import print_file, print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.commands.search_options import Searching, TranslatorCompute
 from paratune.corpus.lines import one_line
-from paratune.corpus.moses import moses_lines
-from paratune.corpus.nbest import json_line
+from paratune.corpus.nbest.files import json_line
+from paratune.corpus.nbest.moses import moses_lines
 from paratune.corpus.shards import WHOLE
 from paratune.corpus.texts import Text
 from paratune.decoding import decode as decoding

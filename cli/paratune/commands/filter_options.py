@@ -9,11 +9,11 @@ from paratune.cleaning.langid import LangidModel, LanguageCheck, TrustedText
 from paratune.commands.groups import Group
 from paratune.commands.options import flag, option
 from paratune.commands.reading_options import TableReading
-from paratune.corpus.languages import HasLanguages
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.references import split_name
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
+from paratune.text.languages import HasLanguages
 
 
 def _held_out(

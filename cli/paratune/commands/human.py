@@ -8,7 +8,7 @@ from paratune.commands.prepared import Prepared
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.references import parse_systems
-from paratune.corpus.sheets import Sheet
+from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.evaluation.scoring import StoredScores
 from paratune.human import analysis

@@ -10,7 +10,7 @@ from paratune.commands.prepared import Prepared
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.texts import Text
 from paratune.engines.models import VocabularyInput
-from paratune.reranking.language_model import Estimator, LanguageModelTask, build_language_model
+from paratune.reranking.lm.language_model import Estimator, LanguageModelTask, build_language_model
 
 
 def lm(

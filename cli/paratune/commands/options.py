@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from paratune.commands.groups import Group
-from paratune.corpus.languages import Languages
 from paratune.corpus.shards import Sharding
 from paratune.engines.protocols import Engine, Precision, Runtime
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 
 
 def option(metavar: str, description: str, *names: str, **settings: Any) -> Any:

@@ -9,7 +9,7 @@ from paratune.commands.output_options import OutFolder
 from paratune.commands.prepared import Prepared
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
-from paratune.corpus.sheets import Sheet, SheetFormat
+from paratune.corpus.tables.sheets import Sheet, SheetFormat
 from paratune.corpus.texts import Text
 from paratune.human import paraphrase as stage
 from paratune.storage.output import Destination

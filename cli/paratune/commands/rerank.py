@@ -24,13 +24,13 @@ from paratune.commands.prepared import Prepared
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.lines import one_line
-from paratune.corpus.nbest import NBest
+from paratune.corpus.nbest.files import NBest
 from paratune.corpus.references import Reference, parse_systems, split_name, with_names
 from paratune.corpus.texts import Text
 from paratune.engines.flaws import CHECKS
 from paratune.engines.models import Model
 from paratune.errors import InputError
-from paratune.evaluation.segment_scores import SegmentScores
+from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.reranking import pool as pooling
 from paratune.reranking import tune as tuning
 from paratune.reranking.apply import ApplyTask, apply_weights, rerank

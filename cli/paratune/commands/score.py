@@ -22,16 +22,16 @@ from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.references import Reference, parse_systems, with_baseline, with_names
 from paratune.corpus.shards import WHOLE, Sharding
-from paratune.corpus.sheets import Sheet
+from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.engines.protocols import Precision, Runtime
 from paratune.errors import InputError
 from paratune.evaluation import scoring as stage
+from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.evaluation.report.included import Included
 from paratune.evaluation.report.table_formats import FORMATS, FormatName
 from paratune.evaluation.scores import Scores, Unit
 from paratune.evaluation.scoring import Resampling, ScoreTask, StoredScores
-from paratune.evaluation.segment_scores import SegmentScores
 from paratune.storage.output import Destination
 
 _References = Annotated[

@@ -8,11 +8,11 @@ from typer import Option
 from paratune.commands.groups import Group
 from paratune.commands.options import Compute, Seed, count, flag, option
 from paratune.commands.reading_options import Data, TableReading
-from paratune.corpus.languages import HasLanguages
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.references import Reference
 from paratune.engines.learning import FastPath
 from paratune.errors import InputError
+from paratune.text.languages import HasLanguages
 from paratune.training.encode_task import TrainingData
 from paratune.training.settings import Duration, Nodes
 

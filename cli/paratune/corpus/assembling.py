@@ -7,7 +7,6 @@ from itertools import chain, islice
 from typing import ClassVar, TypeVar
 
 from paratune.corpus.folders import DROPPED, CorpusWriter, write_origins
-from paratune.corpus.languages import Languages
 from paratune.corpus.pairs import LeftOut
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.segments import WHOLE_SET, Origin, make_origin, segment_id, select_subset
@@ -15,6 +14,7 @@ from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages
 
 T = TypeVar("T")
 PairWithOrigin = tuple[str, str, Origin]

@@ -7,7 +7,6 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Self
 
-from paratune.corpus.languages import Languages, best_match
 from paratune.corpus.lines import one_line, open_for_writing, read_own_lines, write_lines
 from paratune.corpus.pairs import LeftOut
 from paratune.corpus.segments import Origin, Segment, origin_fields, origin_from
@@ -16,6 +15,7 @@ from paratune.storage.locate import locate
 from paratune.storage.location import File
 from paratune.storage.result import Result, open_result
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages, best_match
 
 TRANSLATIONS = "translations.txt"
 NBEST = "nbest.jsonl"

@@ -16,7 +16,6 @@ from paratune.corpus.formats.table import (
     format_name,
     format_spellings,
 )
-from paratune.corpus.languages import HasLanguages, Languages, is_language
 from paratune.corpus.lines import DECOMPRESSORS, Reading, format_of, in_step
 from paratune.corpus.matching import side_by_side
 from paratune.corpus.pairs import Pair
@@ -26,6 +25,7 @@ from paratune.errors import InputError
 from paratune.storage.locate import locate
 from paratune.storage.result import find_result
 from paratune.storage.task import Input
+from paratune.text.languages import HasLanguages, Languages, is_language
 
 __all__ = ["Corpus", "Pair"]
 

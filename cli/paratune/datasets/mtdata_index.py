@@ -4,9 +4,9 @@ import importlib.util
 from functools import cache
 from typing import Any
 
-from paratune.corpus.languages import Languages
 from paratune.errors import InputError
 from paratune.storage.location import temporary_path
+from paratune.text.languages import Languages
 
 _EMPTY_INDEX = b"cmtdata.index\nIndex\n)R."  # This pickle calls mtdata.index.Index().
 

@@ -16,25 +16,25 @@ from paratune.cleaning.filters.ratio import RatioFilter
 from paratune.cleaning.filters.table import build_filter, filter_inputs
 from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import LanguageCheck
-from paratune.corpus.candidates import Candidate, Entry
 from paratune.corpus.folders import CorpusWriter, corpus_files
-from paratune.corpus.languages import HasLanguages, Languages
 from paratune.corpus.lines import chunks, open_for_writing
+from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.pairs import Pair
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
 from paratune.decoding.decode import require_splittable, translate_lines
 from paratune.decoding.screening import NOT_SAMPLED, Screening
-from paratune.engines.checks import OutputChecks
 from paratune.engines.flaws import FLAWS, LOOPING, FlawTally, damage
 from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.storage.output import Out, contribute
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import HasLanguages, Languages
 
 if TYPE_CHECKING:
     from paratune.cleaning.chain import Chain

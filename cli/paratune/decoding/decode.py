@@ -5,19 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from paratune import progress
-from paratune.corpus.candidates import DECODER_SCORE, Candidate, Entry
 from paratune.corpus.folders import NBEST, TRANSLATIONS, record_languages, write_origins
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import chunks, write_lines
-from paratune.corpus.nbest import write_nbest
+from paratune.corpus.nbest.candidates import DECODER_SCORE, Candidate, Entry
+from paratune.corpus.nbest.files import write_nbest
 from paratune.corpus.segments import Segment
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
-from paratune.engines.checks import OutputChecks
 from paratune.engines.flaws import EMPTY, EMPTY_REPLY, FLAWS, REFUSED, Flaw, FlawTally, is_cut_off
 from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, window
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.storage.download import cache_folder
 from paratune.storage.local import LocalPath
@@ -26,6 +25,7 @@ from paratune.storage.output import Out
 from paratune.storage.result import Result
 from paratune.storage.task import Task
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages
 
 _WINDOW = 4000  # Lines with this many hypotheses in all are sorted by length together.
 

@@ -13,14 +13,13 @@ from paratune.corpus.documents.document import Document
 from paratune.corpus.folders import record_languages
 from paratune.corpus.formats.directions import Direction
 from paratune.corpus.formats.table import format_class
-from paratune.corpus.languages import Languages, best_match, is_language
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text, split_part
 from paratune.decoding.decode import DecodeTask, checked_flaws, require_splittable, translate_lines
-from paratune.engines.checks import OutputChecks
 from paratune.engines.flaws import FLAWS, UNTRANSLATED, FlawTally
 from paratune.engines.loading import open_translator
 from paratune.engines.protocols import Hypothesis, Translator
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.limits import DOCUMENT_GAPS
 from paratune.storage.download import cache_folder
@@ -30,6 +29,7 @@ from paratune.storage.location import Location
 from paratune.storage.output import Out
 from paratune.storage.result import Result
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages, best_match, is_language
 
 logger = logging.getLogger(__name__)
 

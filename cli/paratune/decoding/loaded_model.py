@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from paratune.corpus.candidates import Entry
-from paratune.corpus.languages import Languages
+from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.texts import Text
 from paratune.decoding.decode import as_candidate, checked_flaws, translate_lines
 from paratune.decoding.documents import Filling
-from paratune.engines.checks import OutputChecks
 from paratune.engines.flaws import FlawTally
 from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 
 
 class LoadedModel:

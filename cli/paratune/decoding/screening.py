@@ -18,11 +18,11 @@ from paratune.cleaning.filters.duplicate import DuplicateFilter
 from paratune.cleaning.filters.held_out import HeldOutFilter
 from paratune.cleaning.filters.length import LengthFilter
 from paratune.cleaning.held_out import HeldOut
-from paratune.corpus.languages import HasLanguages
 from paratune.corpus.lines import one_line, read_own_lines
 from paratune.corpus.texts import Text
 from paratune.engines.protocols import Runtime
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import HasLanguages
 
 if TYPE_CHECKING:
     from paratune.cleaning.chain import Decisions

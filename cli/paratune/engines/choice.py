@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from paratune.engines.ct2.cuda import require_cublas
-from paratune.engines.hardware import Devices, visible_gpus
+from paratune.engines.devices.driver import require_cublas
+from paratune.engines.devices.hardware import Devices, visible_gpus
 from paratune.engines.marian.launcher import find_launcher
 from paratune.engines.protocols import Engine, Runtime, Unavailable
 from paratune.errors import InputError

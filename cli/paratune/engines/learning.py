@@ -12,7 +12,7 @@ from paratune.storage.workspace import EngineUse
 if TYPE_CHECKING:
     import numpy as np
 
-    from paratune.engines.marian_format.subwords import MarianCodec
+    from paratune.engines.vocabulary.subwords import MarianCodec
 
 Rows = Sequence["Sequence[int] | np.ndarray"]
 Batch = tuple[Rows, Rows]  # The ids of the sources and of the targets.

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from paratune.corpus.languages import Languages
 from paratune.engines.choice import choose_engine
-from paratune.engines.codec import Codec
 from paratune.engines.learning import Learner, Learning, NewModel
 from paratune.engines.models import Model
-from paratune.engines.protection.translator import ProtectedTranslator
 from paratune.engines.protocols import Runtime, Scorer, Translator, TranslatorSetup
+from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.wrappers.protection.translator import ProtectedTranslator
 from paratune.storage.location import Location
+from paratune.text.languages import Languages
 
 
 def open_codec(model: Model, languages: Languages | None = None) -> Codec:
@@ -33,7 +33,7 @@ def open_translator(
     setup = TranslatorSetup(runtime, languages, sampling, state)
     translator = first.ensemble(others, setup) if others else first.translator(setup)
     if not first.reads_paragraphs:
-        from paratune.engines.paragraphs import SentenceTranslator
+        from paratune.engines.wrappers.paragraphs import SentenceTranslator
 
         translator = SentenceTranslator(translator, languages or first.languages())
     return translator if first.protects_itself else ProtectedTranslator(translator)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from paratune.corpus.languages import Languages
 from paratune.engines.kinds.kind import ModelKind
 from paratune.engines.kinds.table import MODELS, named_kind, recognised_kind
 from paratune.engines.marian_format.folder import VOCABULARY
@@ -14,6 +13,7 @@ from paratune.storage.locate import locate
 from paratune.storage.location import File
 from paratune.storage.result import find_result, open_result
 from paratune.storage.task import Input
+from paratune.text.languages import Languages
 
 __all__ = ["HUGGING_FACE", "Model", "VocabularyInput"]
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-from paratune.corpus.languages import Languages
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.flaws import Flaw
 from paratune.errors import InputError
 from paratune.storage.location import Location
 from paratune.storage.task import INCIDENTAL
 from paratune.storage.workspace import EngineUse
+from paratune.text.languages import Languages
 
 Engine = Literal["auto", "torch", "marian", "ctranslate2"]
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]

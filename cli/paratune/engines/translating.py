@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from paratune.engines.characters import CharacterCheck
-from paratune.engines.codec import Codec
 from paratune.engines.flaws import CUT_OFF, Flaw
 from paratune.engines.joining import best_combinations
 from paratune.engines.protocols import Hypothesis, Search
+from paratune.engines.vocabulary.characters import CharacterCheck
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.workspace import EngineUse
 
 logger = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ class LineTranslator:
         lists = [self._hypotheses(part, search, flaws) for part in parts or [[Finished([], 0.0)]]]
         if len(lists) == 1:
             return lists[0]
-        from paratune.corpus.sentences import sentence_separator
+        from paratune.text.sentences import sentence_separator
 
         separator = sentence_separator([each[0].text for each in lists])
         joined = best_combinations(lists, separator, search.nbest)

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from paratune.arrays import Floats
-from paratune.evaluation.correlation import LEAST_SYSTEMS
 from paratune.evaluation.measures import Measure
+from paratune.evaluation.ratings.system_scores import LEAST_SYSTEMS
 from paratune.evaluation.scores import RATINGS, Column, Correlation, Scores
 
 

@@ -2,25 +2,25 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from paratune.caution import Caution
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.measures import Measure
-from paratune.evaluation.report.table import column_label, listed
+from paratune.evaluation.report.layout import column_label, listed
 from paratune.evaluation.scores import RATINGS, Column, Comparison, Scores, length_explains
 from paratune.metrics.table import METRICS
+from paratune.warning import ScoreWarning
 
 _OPPOSED = -0.3  # A correlation below this is more likely a wrong sign than a weak metric.
 
 
 def flattered(
     compared: Compared, measures: Sequence[Measure], files: Mapping[str, str]
-) -> Iterator[Caution]:
+) -> Iterator[ScoreWarning]:
     """Names the outputs that a judge has helped to choose. `files` has each table's file name."""
     size = len(compared.origins)
     judges = {each.column.metric: each for each in measures if each.column.metric != RATINGS}
     for system, details in compared.details.items():
         if seen := details.get("tuned_on"):
-            yield Caution(
+            yield ScoreWarning(
                 f"{system} was tuned on {seen:,} of these {size:,} segments, "
                 "so its scores flatter it.",
                 system,
@@ -36,7 +36,7 @@ def flattered(
                 f"{judge.scale.title} also helped to choose the output of {_quoted(chosen)}, "
                 "so it overrates that output. Check with another metric, or best with ratings."
             )
-            yield from (Caution(message, system, metric=name) for system in chosen)
+            yield from (ScoreWarning(message, system, metric=name) for system in chosen)
         # A learned metric is spelt with a colon before its model.
         by_learned = [
             system
@@ -48,7 +48,7 @@ def flattered(
                 f"Another learned metric helped to choose the output of {_quoted(by_learned)}, "
                 f"and {judge.scale.title} tends to overrate such output. Check with ratings."
             )
-            yield from (Caution(message, system, metric=name) for system in by_learned)
+            yield from (ScoreWarning(message, system, metric=name) for system in by_learned)
 
 
 def _quoted(names: Sequence[str]) -> str:
@@ -63,7 +63,7 @@ def _chose(judge: Measure, names: Collection[str], details: Mapping[str, list[st
     return not {*map(str.casefold, names)}.isdisjoint(map(str.casefold, choosers))
 
 
-def gaps(table: Measure, systems: Sequence[str], size: int) -> Iterator[Caution]:
+def gaps(table: Measure, systems: Sequence[str], size: int) -> Iterator[ScoreWarning]:
     """Says where a table lacks scores. People often rate only a sample, so that is no gap."""
     name, counts = table.column.metric, table.present.sum(1).tolist()
     label, expected = ("The ratings", len(table.numbers)) if name == RATINGS else (name, size)
@@ -75,10 +75,10 @@ def gaps(table: Measure, systems: Sequence[str], size: int) -> Iterator[Caution]
             "mean is over the system's own scores, and each difference over the segments that "
             "both systems have."
         )
-        yield from (Caution(message, system, metric=name) for system, _ in short)
+        yield from (ScoreWarning(message, system, metric=name) for system, _ in short)
 
 
-def gains_by_length(scores: Scores) -> Iterator[Caution]:
+def gains_by_length(scores: Scores) -> Iterator[ScoreWarning]:
     """Covers the gains over the baseline, and each column's lead over the next system."""
     by_pair: dict[tuple[str, str], dict[Column, Comparison]] = {}
     for each in (*scores.comparisons, *scores.leads):
@@ -93,10 +93,10 @@ def gains_by_length(scores: Scores) -> Iterator[Caution]:
             f"Length explains the gain of {system} over {baseline}: the brevity penalty makes "
             f"{listed(parts)}."
         )
-        yield from (Caution(message, system, *column) for column in gains)
+        yield from (ScoreWarning(message, system, *column) for column in gains)
 
 
-def wrong_signs(tables: Sequence[Measure], scores: Scores) -> Iterator[Caution]:
+def wrong_signs(tables: Sequence[Measure], scores: Scores) -> Iterator[ScoreWarning]:
     """Notices a table in which lower seems to be better, though the user has not said so."""
     for table in tables:
         name = table.column.metric
@@ -106,7 +106,7 @@ def wrong_signs(tables: Sequence[Measure], scores: Scores) -> Iterator[Caution]:
             if name in (each.metric, RATINGS)
         ]
         if table.scale.higher_is_better and (_counts_errors(table) or (opposed and all(opposed))):
-            yield Caution(
+            yield ScoreWarning(
                 f"Higher is taken to be better in '{name}', but its scores suggest otherwise. "
                 f"If lower is better, add --lower-is-better {name}.",
                 metric=name,

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from paratune.corpus.candidates import PICKED_SYSTEMS
 from paratune.corpus.folders import read_stored
-from paratune.corpus.languages import is_language
 from paratune.corpus.matching import in_order_of
+from paratune.corpus.nbest.candidates import PICKED_SYSTEMS
 from paratune.corpus.references import AlignedReference, Reference, System, load_first, unbundled
 from paratune.corpus.segments import WHOLE_SET, Origin, Segment
 from paratune.corpus.texts import Text
@@ -15,6 +14,7 @@ from paratune.errors import InputError
 from paratune.metrics.metric import Streams
 from paratune.storage.locate import locate
 from paratune.storage.result import Result, open_result
+from paratune.text.languages import is_language
 
 
 @dataclass

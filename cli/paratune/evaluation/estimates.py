@@ -7,9 +7,9 @@ import numpy as np
 
 from paratune.arrays import Floats, Integers
 from paratune.evaluation.measures import Mask, Measure
-from paratune.evaluation.resampling import Resampling
 from paratune.evaluation.scores import Comparison, Score
-from paratune.evaluation.significance import (
+from paratune.evaluation.statistics.resampling import Resampling
+from paratune.evaluation.statistics.significance import (
     bootstrap_intervals,
     by_document,
     randomisation_p_values,

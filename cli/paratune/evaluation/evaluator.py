@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratune.arrays import Floats, Integers
-from paratune.caution import Caution, keeping_cautions, warn
 from paratune.errors import InputError, unknown_name
 from paratune.evaluation import agreement, cautions
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.estimates import Resampler
 from paratune.evaluation.measures import Measure, MetricRuns, SystemValues, table_measure
-from paratune.evaluation.resampling import Resampling
 from paratune.evaluation.scores import RATINGS, Comparison, Scores
+from paratune.evaluation.statistics.resampling import Resampling
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import require_texts
+from paratune.warning import ScoreWarning, collect_warnings, warn
 
 _ENOUGH_DOCUMENTS = 10  # With fewer, a test by document can hardly find any difference.
 
@@ -36,7 +36,9 @@ class Evaluator:
     picks: Collection[str] = ()  # These outputs were picked from among other systems' outputs.
     against_best: bool = False
     rated_only: bool = False
-    noticed: list[Caution] = field(default_factory=list)  # The inputs' and the metrics' warnings.
+    noticed: list[ScoreWarning] = field(
+        default_factory=list
+    )  # The inputs' and the metrics' warnings.
 
     def __post_init__(self) -> None:
         compared, self._systems = self.compared, list(self.compared.outputs)
@@ -60,7 +62,7 @@ class Evaluator:
     def measures(self, statistics: Sequence[Floats] | None = None) -> list[Measure]:
         """Runs the metrics, unless shards have already computed their `statistics`."""
         if statistics is None:
-            with keeping_cautions(self.noticed):
+            with collect_warnings(self.noticed):
                 statistics = self.runs.statistics(self.runs.numbers)
         found = [*self.runs.measures(statistics), *self._tables.values()]
         return sorted(found, key=lambda measure: measure.column.metric != RATINGS)

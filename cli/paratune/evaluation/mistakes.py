@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 from unicodedata import is_normalized
 
-from paratune.caution import Caution, warn
 from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
 from paratune.evaluation.shift import Shift, find_shift, resemblance
+from paratune.warning import ScoreWarning, warn
 
 _SUBWORDS = re.compile(r"@@ |▁|￭")
 _ENOUGH = 10  # With fewer lines than this, a share of them says little.
@@ -60,7 +60,7 @@ def check_references(
             findings += _misplaced(source, covered, reference.name, stream)
     if decides and (grave := [finding for finding in findings if finding.grave]):
         raise InputError(grave[0].message)
-    warn(*(Caution(each.message, each.system, each.reference) for each in findings))
+    warn(*(ScoreWarning(each.message, each.system, each.reference) for each in findings))
 
 
 def require_usable(reference: AlignedReference) -> None:

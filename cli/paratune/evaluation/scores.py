@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field, replace
 from operator import attrgetter
 from typing import Literal, NamedTuple, Self
 
-from paratune.caution import Caution
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import metric_class
+from paratune.warning import ScoreWarning
 
 RATINGS = "ratings"  # People's ratings stand among the metrics under this name.
 NO_REFERENCE = ""  # This is the reference's name in a column that reads none.
@@ -124,8 +124,8 @@ class Scores:
     resampled_by: Unit = "segment"
     rated_only: bool = False  # Whether every column is on the rated segments alone.
     leads: list[Comparison] = field(default_factory=list)  # Each column's best against the next.
-    cautions: list[Caution] = field(default_factory=list)  # They say which scores may mislead.
-    dev_cautions: list[Caution] = field(default_factory=list)
+    cautions: list[ScoreWarning] = field(default_factory=list)  # They say which scores may mislead.
+    dev_cautions: list[ScoreWarning] = field(default_factory=list)
 
     @property
     def warnings(self) -> list[str]:
@@ -168,8 +168,8 @@ class Scores:
             fields.get("resampled_by", "segment"),
             fields.get("rated_only", False),
             [Comparison(**lead) for lead in fields.get("leads", ())],
-            [Caution(**each) for each in fields.get("cautions", ())],
-            [Caution(**each) for each in fields.get("dev_cautions", ())],
+            [ScoreWarning(**each) for each in fields.get("cautions", ())],
+            [ScoreWarning(**each) for each in fields.get("dev_cautions", ())],
         )
 
 

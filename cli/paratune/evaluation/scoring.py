@@ -7,29 +7,29 @@ from itertools import chain, repeat
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from paratune.caution import Caution, keeping_cautions
 from paratune.corpus.folders import open_kind
 from paratune.corpus.references import Reference, System
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
-from paratune.corpus.sheets import Sheet
+from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError, unknown_name
 from paratune.evaluation.compared import Compared
-from paratune.evaluation.correlation import human_scores
 from paratune.evaluation.documents import read_documents
 from paratune.evaluation.mistakes import check_references
+from paratune.evaluation.ratings.segment_scores import Matched, SegmentScores
+from paratune.evaluation.ratings.system_scores import human_scores
 from paratune.evaluation.report.included import Included
 from paratune.evaluation.report.table_formats import FORMATS
-from paratune.evaluation.resampling import Resampling
 from paratune.evaluation.scores import RATINGS, Scores
-from paratune.evaluation.segment_scores import Matched, SegmentScores
+from paratune.evaluation.statistics.resampling import Resampling
 from paratune.metrics.metric import Streams
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Workspace
+from paratune.warning import ScoreWarning, collect_warnings
 
 if TYPE_CHECKING:
     from paratune.arrays import Floats
@@ -136,7 +136,7 @@ def score_texts(
 
     _require_names(metrics, list(scores or ()), ratings is not None, lower_is_better)
     compared = Compared.of_texts(outputs, references or {}, sources)
-    with keeping_cautions(noticed := list[Caution]()):
+    with collect_warnings(noticed := list[ScoreWarning]()):
         check_references(compared.sources, compared.outputs, compared.references, decides=False)
         built = [(options or MetricOptions()).build(n, runtime) for n in dict.fromkeys(metrics)]
     evaluator = Evaluator(
@@ -173,11 +173,11 @@ class _Scoring(ShardedWork[int]):
 
     def __init__(self, task: ScoreTask) -> None:
         self._task, self._human, self._dev = task, dict[str, float](), Scores()
-        self._noticed: list[Caution] = []
+        self._noticed: list[ScoreWarning] = []
 
     @cached_property
     def evaluator(self) -> "Evaluator":
-        with keeping_cautions(self._noticed):
+        with collect_warnings(self._noticed):
             return self._read()
 
     def _read(self) -> "Evaluator":
@@ -217,7 +217,7 @@ class _Scoring(ShardedWork[int]):
     def _match(self, name: str, table: SegmentScores, compared: Compared) -> Matched:
         """A table's warnings concern its own column alone."""
         match = table.as_ratings if name == RATINGS else table.as_scores
-        with keeping_cautions(own := list[Caution]()):
+        with collect_warnings(own := list[ScoreWarning]()):
             matched = match(compared.outputs, compared.authors)
         self._noticed += [replace(caution, metric=name) for caution in own]
         return matched
@@ -238,7 +238,7 @@ class _Scoring(ShardedWork[int]):
     def compute(self, numbered: Iterator[tuple[int, int]], workspace: Workspace) -> Iterator[Any]:
         workspace.engines.update(metric.use for metric in self.evaluator.metrics if metric.use)
         runs = self.evaluator.runs
-        with keeping_cautions(own := list[Caution]()):
+        with collect_warnings(own := list[ScoreWarning]()):
             records = runs.records([number for _, number in numbered])
         # Another process may join the shards, so the metrics' warnings go with the first record.
         stored = chain([list(map(asdict, own))], repeat([]))
@@ -247,7 +247,7 @@ class _Scoring(ShardedWork[int]):
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
         runs = self.evaluator.runs
         statistics, cautions = zip(*records, strict=True)
-        self._noticed += [Caution(**each) for each in chain(*cautions)]
+        self._noticed += [ScoreWarning(**each) for each in chain(*cautions)]
         self.write_files(workspace, runs.from_records(statistics))
 
     def write_files(self, workspace: Workspace, statistics: "list[Floats] | None" = None) -> None:

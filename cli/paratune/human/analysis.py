@@ -8,18 +8,18 @@ from statistics import fmean
 from typing import ClassVar
 
 from paratune.corpus.lines import write_lines
-from paratune.corpus.sheets import Sheet, SheetColumn, write_sheet
+from paratune.corpus.tables.sheets import Sheet, SheetColumn, write_sheet
 from paratune.errors import InputError, unknown_name
-from paratune.evaluation.report.table import measure_label
+from paratune.evaluation.ratings.segment_table import RATINGS_FILE, ItemMeans
+from paratune.evaluation.report.layout import measure_label
 from paratune.evaluation.scoring import StoredScores
-from paratune.evaluation.segment_table import RATINGS_FILE, ItemMeans
-from paratune.human.agreement import agreements, summaries
 from paratune.human.analysis_result import Analysis, Difference, Mean, render_analysis
 from paratune.human.answers import Rater
 from paratune.human.error_spans import SEVERITIES
 from paratune.human.key import Key
 from paratune.human.protocol import RATER
 from paratune.human.ratings import Rating, Ratings, read_ratings
+from paratune.human.reliability import agreements, summaries
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task

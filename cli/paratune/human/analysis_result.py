@@ -8,7 +8,7 @@ from typing import Self
 from paratune.corpus.lines import printable
 from paratune.evaluation.report.table_formats import aligned
 from paratune.evaluation.scores import Scale
-from paratune.human.agreement import Agreement, RaterSummary
+from paratune.human.reliability import Agreement, RaterSummary
 
 _TITLES = {
     "quality": "quality, 0 to 6",

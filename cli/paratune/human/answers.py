@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from paratune.corpus.sheets import Row, Sheet
+from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
 from paratune.human.changed_cells import has_lost_characters, letters
 from paratune.human.error_spans import ErrorSpan, parse_spans

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 from paratune.corpus.folders import file_or_stored, open_kind
-from paratune.corpus.sheets import Row, Sheet
+from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
 from paratune.human.protocol import JUDGEMENTS, SIDES, Aspect
 from paratune.storage.locate import locate

@@ -10,7 +10,7 @@ from paratune.corpus.folders import TRANSLATIONS, write_origins
 from paratune.corpus.lines import one_line, write_lines
 from paratune.corpus.references import Reference
 from paratune.corpus.segments import WHOLE_SET, Segment
-from paratune.corpus.sheets import Sheet, SheetColumn, SheetFormat, write_sheet
+from paratune.corpus.tables.sheets import Sheet, SheetColumn, SheetFormat, write_sheet
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.human.assignments import shares

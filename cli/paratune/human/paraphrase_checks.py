@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from paratune.corpus.words import count_words
 from paratune.errors import InputError
 from paratune.evaluation.report.table_formats import aligned
 from paratune.evaluation.shift import find_shift
@@ -17,6 +16,7 @@ from paratune.human.paraphrase_sheets import (
 )
 from paratune.metrics.bleu import length_ratio
 from paratune.metrics.table import MetricOptions
+from paratune.text.words import count_words
 
 # These are the BLEU and length ratio of Google's 2019 references against the standard German one.
 YARDSTICKS = {"a good paraphrase (WMT.p)": (16.4, 1.051), "another translation (AR)": (30.7, 1.0)}

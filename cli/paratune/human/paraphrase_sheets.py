@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from paratune.corpus.sheets import Row, Sheet
+from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
 from paratune.human import changed_cells
 

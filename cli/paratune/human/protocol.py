@@ -5,7 +5,7 @@ ESA is error span annotation: the rater marks the errors in a translation, and t
 
 from typing import Literal, NamedTuple
 
-from paratune.corpus.sheets import SheetColumn
+from paratune.corpus.tables.sheets import SheetColumn
 
 Protocol = Literal["pairwise", "esa"]
 Aspect = Literal["fluency", "quality", "esa"]

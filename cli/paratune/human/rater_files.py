@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from paratune.corpus.sheets import write_sheet
+from paratune.corpus.tables.sheets import write_sheet
 from paratune.human.key import Study
 from paratune.human.protocol import ITEM, JUDGEMENTS, RATER, SAVED, SOURCE, Aspect
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from paratune.corpus.sheets import Row, Sheet
+from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
-from paratune.evaluation.mqm import is_mqm_header, read_mqm
-from paratune.evaluation.segment_table import ItemMeans, ItemScores, SegmentTable
+from paratune.evaluation.ratings.mqm import is_mqm_header, read_mqm
+from paratune.evaluation.ratings.segment_table import ItemMeans, ItemScores, SegmentTable
 from paratune.human.answers import Rater, aspect_of, read_raters
 from paratune.human.error_spans import ErrorSpan
 from paratune.human.key import Key, Study

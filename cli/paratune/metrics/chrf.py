@@ -44,7 +44,7 @@ class Chrf(Metric):
         self, lists: Sequence[Sequence[str]], sources: Sequence[str] | None = None
     ) -> Floats:
         """Counts each list's shared n-grams once, which is far quicker than scoring every pair."""
-        from paratune.metrics.agreement import shared_ngrams
+        from paratune.metrics.consensus import shared_ngrams
 
         sizes = np.array([len(texts) for texts in lists])
         offsets, segments = np.cumsum([0, *sizes]), np.repeat(np.arange(len(lists)), sizes)

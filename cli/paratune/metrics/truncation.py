@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from paratune.caution import Caution, warn
+from paratune.warning import ScoreWarning, warn
 
 # This counts the segments by the metric's name, its limit in tokens, and whether they exceeded it.
 _counts: ContextVar[Counter[tuple[str, int, bool]] | None] = ContextVar("segments", default=None)
@@ -39,4 +39,4 @@ def _warn(metric: str, limit: int, truncated: int, scored: int) -> None:
         f"{metric} reads at most {limit} tokens at a time, "
         f"and truncated {truncated} of the {scored} segments it scored."
     )
-    warn(Caution(message, metric=metric))
+    warn(ScoreWarning(message, metric=metric))

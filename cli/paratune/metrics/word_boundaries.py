@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from paratune.caution import Caution, warn
-from paratune.corpus.languages import is_language, primary_language
-from paratune.corpus.words import unspaced_share
 from paratune.errors import InputError
 from paratune.metrics.metric import MetricSettings, Streams, Tokeniser
+from paratune.text.languages import is_language, primary_language
+from paratune.text.words import unspaced_share
+from paratune.warning import ScoreWarning, warn
 
 _TOKENISER_OF_SCRIPT: dict[str | None, Tokeniser] = {
     **dict.fromkeys(["Hani", "Hans", "Hant"], "zh"),
@@ -41,7 +41,7 @@ class SpacingCheck:
         if not (self._settings.tokenise or tokeniser_of_language(self._settings.language)):
             raise InputError(f"{problem}. Name its language, as in --tgt-lang zh.")
         message = f"{problem} with these settings. Check --tgt-lang and --tokenize."
-        warn(Caution(message, metric=self._settings.name))
+        warn(ScoreWarning(message, metric=self._settings.name))
         self._has_warned = True
 
 

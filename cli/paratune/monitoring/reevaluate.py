@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from paratune.caution import Caution, keeping_cautions
 from paratune.corpus.references import System
 from paratune.corpus.texts import Text
 from paratune.decoding.decode import DecodeTask, decode
@@ -16,7 +15,7 @@ from paratune.evaluation.compared import Compared
 from paratune.evaluation.evaluator import Evaluator
 from paratune.evaluation.mistakes import check_references, require_usable
 from paratune.evaluation.report.footnotes import Footnotes
-from paratune.evaluation.resampling import Resampling
+from paratune.evaluation.statistics.resampling import Resampling
 from paratune.metrics.metric import Metric
 from paratune.monitoring.history import Baseline, Evaluation, History, Measurement
 from paratune.monitoring.task import ReevaluateTask, WatchedSet
@@ -24,6 +23,7 @@ from paratune.monitoring.trend import measurement_label, render_trend
 from paratune.storage.locate import locate
 from paratune.storage.output import current_result
 from paratune.storage.task import digest
+from paratune.warning import ScoreWarning, collect_warnings
 
 logger = logging.getLogger(__name__)
 _MetricsFor = Callable[[str | None], list[Metric]]  # It takes the target language.
@@ -151,7 +151,7 @@ def _measure(
     # The baseline comes first, because the checks compare the references with the first output.
     systems = System("baseline", Text(baseline)), System("current", Text(current))
     language = task.metric_options.language
-    with keeping_cautions(noticed := list[Caution]()):
+    with collect_warnings(noticed := list[ScoreWarning]()):
         compared = Compared.read(systems, watched.references, watched.source, language)
         check_references(compared.sources, compared.outputs, compared.references)
         metrics = metrics_for(compared.language)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import Reading
 from paratune.corpus.references import Reference, split_name, with_names
 from paratune.corpus.texts import Text
@@ -14,6 +13,7 @@ from paratune.errors import InputError, unknown_name
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
 from paratune.storage.task import Input, Task
+from paratune.text.languages import Languages
 
 
 @dataclass(frozen=True)

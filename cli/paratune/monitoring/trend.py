@@ -6,8 +6,8 @@ from math import inf
 from typing import NamedTuple
 
 from paratune.evaluation.report.charts import percent
+from paratune.evaluation.report.layout import measure_label
 from paratune.evaluation.report.page import render_page
-from paratune.evaluation.report.table import measure_label
 from paratune.evaluation.scores import Column
 from paratune.monitoring.changes import Change, change_between
 from paratune.monitoring.history import Evaluation, Measurement

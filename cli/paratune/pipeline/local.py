@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from paratune.engines.hardware import GPUS_VARIABLE, usable_cores, visible_gpus
+from paratune.engines.devices.hardware import GPUS_VARIABLE, usable_cores, visible_gpus
 from paratune.errors import InputError
 from paratune.pipeline.plan import LOGS
 from paratune.pipeline.runner import Failure

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from paratune.corpus.folders import FILES
 from paratune.engines.containers import CONTAINER_ENGINES, run_in_folder
-from paratune.engines.hardware import GPUS_VARIABLE, visible_gpus
+from paratune.engines.devices.hardware import GPUS_VARIABLE, visible_gpus
 from paratune.errors import InputError, ParatuneError
 from paratune.pipeline.exit_codes import error_for_exit_code
 from paratune.pipeline.program_files import OUT, ProgramInput, collect_outputs

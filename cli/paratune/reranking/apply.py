@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from paratune.corpus.candidates import Candidate, Entry
-from paratune.corpus.nbest import NBest
+from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.corpus.nbest.files import NBest
 from paratune.corpus.segments import Segment
-from paratune.engines.checks import OutputChecks
 from paratune.engines.flaws import FLAWS, FlawTally
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.reranking.picking import Picks, counted_picks, untuned_weights, write_picks
 from paratune.reranking.provenance import Provenance, identities_agree

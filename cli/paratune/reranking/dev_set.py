@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from paratune.corpus.candidates import Candidate, Entry
-from paratune.engines.checks import OutputChecks
+from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.reranking.diagnosis import Folds
-from paratune.reranking.matrix import FeatureMatrix
+from paratune.reranking.search.matrix import FeatureMatrix
 
 
 @dataclass(frozen=True)

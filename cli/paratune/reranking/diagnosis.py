@@ -8,7 +8,7 @@ import numpy as np
 from paratune import progress
 from paratune.arrays import Integers
 from paratune.errors import InputError
-from paratune.reranking.problem import Problem
+from paratune.reranking.search.problem import Problem
 
 WeightSearch = Callable[[Problem], dict[str, float]]
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from paratune.corpus.candidates import Entry
 from paratune.corpus.folders import record_languages
-from paratune.corpus.languages import Languages
-from paratune.corpus.nbest import NBest, write_nbest
+from paratune.corpus.nbest.candidates import Entry
+from paratune.corpus.nbest.files import NBest, write_nbest
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
 from paratune.engines.models import HUGGING_FACE, Model
@@ -19,12 +18,13 @@ from paratune.errors import InputError
 from paratune.evaluation.compared import target_language
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind
 from paratune.reranking.feature_kinds.table import build_feature_kind
-from paratune.reranking.language_model import LanguageModel
+from paratune.reranking.lm.language_model import LanguageModel
 from paratune.reranking.provenance import Provenance, is_same_identity, with_languages
 from paratune.storage.output import Out
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages
 
 
 @dataclass(frozen=True)

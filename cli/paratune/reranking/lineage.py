@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any, Self
 
-from paratune.corpus.candidates import Entry
-from paratune.corpus.nbest import NBest
+from paratune.corpus.nbest.candidates import Entry
+from paratune.corpus.nbest.files import NBest
 from paratune.errors import InputError
 from paratune.reranking.features import FeaturesTask
 from paratune.reranking.whereabouts import Whereabouts

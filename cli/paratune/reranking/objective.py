@@ -7,15 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from paratune.arrays import Floats
-from paratune.corpus.candidates import Entry, batches
+from paratune.corpus.nbest.candidates import Entry, batches
 from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
 from paratune.metrics.bleu import REFERENCE_LENGTH
 from paratune.metrics.metric import MeanMetric, Metric
 from paratune.reranking.feature_kinds.by_metric import sources_for
 from paratune.reranking.feature_kinds.kind import candidate_texts
-from paratune.reranking.matrix import FeatureMatrix
-from paratune.reranking.problem import Problem
+from paratune.reranking.search.matrix import FeatureMatrix
+from paratune.reranking.search.problem import Problem
 
 
 @dataclass(frozen=True)

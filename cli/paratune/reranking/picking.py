@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from paratune.corpus.candidates import PICKED_SYSTEMS, Candidate, Entry
 from paratune.corpus.folders import TRANSLATIONS, write_origins
 from paratune.corpus.lines import write_lines
-from paratune.engines.checks import OutputChecks
+from paratune.corpus.nbest.candidates import PICKED_SYSTEMS, Candidate, Entry
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.metrics.table import metric_class
 from paratune.reranking.features import CONSENSUS
@@ -17,7 +17,7 @@ from paratune.reranking.weights import LoadedWeights
 from paratune.storage.workspace import Workspace
 
 if TYPE_CHECKING:
-    from paratune.reranking.matrix import FeatureMatrix
+    from paratune.reranking.search.matrix import FeatureMatrix
 
 
 class Picks(NamedTuple):
@@ -57,7 +57,7 @@ def _matrix(
     entries: Sequence[Entry], weights: Mapping[str, float], sparse: Collection[str]
 ) -> "FeatureMatrix":
     """`sparse` names the features that count as 0 for a candidate that lacks them."""
-    from paratune.reranking.matrix import FeatureMatrix
+    from paratune.reranking.search.matrix import FeatureMatrix
 
     present = {name for entry in entries for c in entry.candidates for name in c.features}
     _require_known_systems(entries, weights, present)

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import ClassVar
 
-from paratune.corpus.candidates import Candidate, Entry
 from paratune.corpus.folders import record_languages
-from paratune.corpus.languages import Languages
-from paratune.corpus.nbest import write_nbest
+from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.corpus.nbest.files import write_nbest
 from paratune.corpus.references import System, unbundled
 from paratune.corpus.segments import WHOLE_SET, Segment, select_subset
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.documents import read_documents
-from paratune.evaluation.segment_scores import SegmentScores
+from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.limits import CANDIDATES
 from paratune.reranking.features import (
     CONSENSUS,
@@ -32,6 +31,7 @@ from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages
 
 logger = logging.getLogger(__name__)
 SystemScores = Mapping[str, Sequence[float | None]]  # Each system's score for each segment.

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
-from paratune.engines.checks import OutputChecks
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
 
 Method = Literal["mert", "averaged", "smooth"]

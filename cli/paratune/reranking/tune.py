@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from paratune.corpus.candidates import Entry
 from paratune.corpus.folders import WEIGHTS
 from paratune.corpus.lines import write_lines
-from paratune.corpus.nbest import NBest
+from paratune.corpus.nbest.candidates import Entry
+from paratune.corpus.nbest.files import NBest
 from paratune.corpus.references import AlignedReference, Reference
 from paratune.corpus.texts import Text
-from paratune.engines.checks import OutputChecks
 from paratune.engines.protocols import Runtime
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.evaluation.compared import target_language
 from paratune.evaluation.documents import read_documents
+from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.evaluation.scores import length_explains
-from paratune.evaluation.segment_scores import SegmentScores
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
 from paratune.reranking.lineage import lineage_record
 from paratune.reranking.picking import write_picks

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from paratune.corpus.candidates import Candidate, Entry
+from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
 from paratune.evaluation.mistakes import check_references
@@ -24,10 +24,10 @@ from paratune.reranking.diagnosis import (
     deal_folds,
     feature_worth,
 )
-from paratune.reranking.matrix import FeatureMatrix
 from paratune.reranking.objective import Objective, combined, metric_objective, ratings_objective
 from paratune.reranking.pool import SystemScores, require_lengths
-from paratune.reranking.search import search_weights
+from paratune.reranking.search.matrix import FeatureMatrix
+from paratune.reranking.search.methods import search_weights
 from paratune.reranking.settings import TuningSettings
 from paratune.reranking.verdict import contrasts, verdict_sentence
 

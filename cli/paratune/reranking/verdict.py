@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratune.arrays import Floats, Integers
-from paratune.corpus.candidates import Entry
+from paratune.corpus.nbest.candidates import Entry
 from paratune.reranking.diagnosis import Folds
 from paratune.reranking.objective import Objective
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from paratune.corpus.candidates import Entry
 from paratune.corpus.folders import WEIGHTS, file_or_stored
 from paratune.corpus.lines import read_lines
-from paratune.engines.checks import OutputChecks
+from paratune.corpus.nbest.candidates import Entry
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.storage.location import File
 from paratune.storage.task import Input

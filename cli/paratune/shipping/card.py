@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from paratune.corpus.languages import language_name
 from paratune.corpus.lines import one_line
 from paratune.evaluation.scores import length_explains
 from paratune.reranking.weights import allows_flawed
 from paratune.shipping.description import HERE, Description
 from paratune.shipping.timing import Timed
 from paratune.storage.workspace import EngineUse
+from paratune.text.languages import language_name
 
 
 class Trial(NamedTuple):

@@ -8,13 +8,13 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from paratune.corpus.languages import Languages
 from paratune.engines.choice import choose_engine
 from paratune.engines.models import Model
 from paratune.engines.protocols import Engine, Precision, Runtime, Search
 from paratune.errors import InputError
 from paratune.reranking.features import Feature
 from paratune.storage.location import File
+from paratune.text.languages import Languages
 
 logger = logging.getLogger(__name__)
 HERE = "{system}"  # In a model's path, this stands for the folder, wherever it has been moved.

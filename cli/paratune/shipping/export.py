@@ -92,8 +92,8 @@ class ExportTask(Task):
 
 
 def export(task: ExportTask, out: Out) -> Result:
+    from paratune.shipping.bundle import Packer
     from paratune.shipping.card import model_card
-    from paratune.shipping.packing import Packer
     from paratune.shipping.replay import Unshippable, describe
 
     def work(workspace: Workspace) -> None:

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from paratune.corpus.candidates import Candidate, Entry
 from paratune.corpus.folders import WEIGHTS, open_kind
-from paratune.corpus.languages import Languages
-from paratune.engines.codec import Codec
+from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.engines.kinds.kind import FolderKind, ModelKind
 from paratune.engines.learning import Learner, Learning
 from paratune.engines.protocols import Runtime, Search, TranslatorSetup
+from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import InputError
 from paratune.storage.location import File
 from paratune.storage.result import Result
 from paratune.storage.task import digest
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from paratune.reranking.weights import LoadedWeights

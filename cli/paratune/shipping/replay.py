@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from paratune.corpus.languages import Languages
 from paratune.decoding.decode import DecodeTask
 from paratune.engines.models import Model
 from paratune.errors import InputError
 from paratune.reranking.features import CONSENSUS, LENGTH, Feature
 from paratune.reranking.lineage import Lineage, ListStep
+from paratune.shipping.bundle import Packer
 from paratune.shipping.description import Decoder, Description, Llm, SystemFeature, kind_version
-from paratune.shipping.packing import Packer
 from paratune.storage.task import Input
+from paratune.text.languages import Languages
 
 _REMEDY = "Only weights that were tuned on the folder of `decode --nbest` can be shipped."
 

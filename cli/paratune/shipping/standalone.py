@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from paratune.corpus.folders import record_languages
-from paratune.corpus.languages import Languages
 from paratune.engines.kinds.network import NetworkKind
 from paratune.engines.models import Model
 from paratune.errors import InputError
@@ -12,6 +11,7 @@ from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages
 
 
 @dataclass(frozen=True)

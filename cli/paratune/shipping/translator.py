@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from paratune.corpus.candidates import Entry
 from paratune.corpus.lines import chunks
+from paratune.corpus.nbest.candidates import Entry
 from paratune.decoding.decode import as_candidate, lines_at_once
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.loading import open_translator

@@ -21,9 +21,9 @@ from numpy.typing import DTypeLike, NDArray
 from paratune import progress
 from paratune.corpus.lines import chunks
 from paratune.corpus.pairs import Pair, usable
-from paratune.engines.characters import CharacterCheck
-from paratune.engines.codec import Codec
 from paratune.engines.flaws import UNKNOWN_CHARACTERS, Flaw, FlawTally
+from paratune.engines.vocabulary.characters import CharacterCheck
+from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import InputError
 from paratune.storage.location import File
 

@@ -10,10 +10,10 @@ from paratune import progress
 from paratune.corpus.folders import languages_of, record_languages
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.shards import WHOLE, Sharding
-from paratune.engines.codec import Codec
 from paratune.engines.flaws import FlawTally
 from paratune.engines.marian_format.folder import VocabularyFiles
-from paratune.engines.marian_format.subwords import MarianCodec
+from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.vocabulary.subwords import MarianCodec
 from paratune.errors import InputError
 from paratune.storage.local import LocalPath
 from paratune.storage.location import Location

@@ -6,16 +6,16 @@ from dataclasses import asdict, replace
 from itertools import starmap
 
 from paratune.engines.choice import choose_engine
-from paratune.engines.codec import Codec
+from paratune.engines.devices.hardware import Devices, visible_gpus
 from paratune.engines.flaws import FlawTally
-from paratune.engines.hardware import Devices, visible_gpus
 from paratune.engines.kinds.network import NetworkKind
 from paratune.engines.learning import NewModel, Team
 from paratune.engines.loading import open_codec
 from paratune.engines.marian_format.checkpoint import read_architecture
 from paratune.engines.marian_format.folder import VOCABULARY, VocabularyFiles
-from paratune.engines.marian_format.subwords import MarianCodec
 from paratune.engines.models import Model
+from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.vocabulary.subwords import MarianCodec
 from paratune.errors import InputError, ParatuneError
 from paratune.storage.workspace import Workspace
 from paratune.training.encode_task import encoded_result

@@ -8,7 +8,7 @@ from functools import partial
 
 from paratune.errors import ParatuneError, Stopped
 from paratune.storage.workspace import Workspace
-from paratune.training.meeting import Meeting, MeetingPlace
+from paratune.training.rendezvous import MeetingPlace, Rendezvous
 from paratune.training.run import TrainingRun
 from paratune.training.settings import Nodes
 from paratune.training.torchrun import Attempt
@@ -18,7 +18,7 @@ _FAILED_STARTS = 5  # A node gives up when this many meetings in a row lead to n
 
 
 def run_with_torchrun(run: TrainingRun, processes: int, workspace: Workspace) -> None:
-    attempt = Attempt(run, Meeting.at("127.0.0.1", []), processes, workspace)
+    attempt = Attempt(run, Rendezvous.at("127.0.0.1", []), processes, workspace)
     attempt.follow(lambda: False)
     if attempt.ending == "stopped":
         raise Stopped(signal.SIGTERM)
@@ -62,7 +62,7 @@ def run_on_nodes(
             place.arrive()
 
 
-def _await_meeting(place: MeetingPlace, is_finished: Callable[[], bool]) -> Meeting | None:
+def _await_meeting(place: MeetingPlace, is_finished: Callable[[], bool]) -> Rendezvous | None:
     logger.info("Waiting for the other nodes")
     while not (meeting := place.next_meeting()) and not is_finished():
         time.sleep(1)

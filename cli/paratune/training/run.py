@@ -8,10 +8,10 @@ from pathlib import Path
 
 from paratune.corpus.folders import HISTORY, record_languages
 from paratune.corpus.lines import write_lines
-from paratune.engines.codec import Codec
 from paratune.engines.learning import Learning, NewModel, Team
 from paratune.engines.loading import open_codec, open_learner
 from paratune.engines.models import Model
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.workspace import Workspace
 from paratune.training.dataset import Dataset, oversampled
 from paratune.training.encoded import EncodedFiles, MappedCorpus

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-from paratune.corpus.languages import HasLanguages
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.references import Reference
 from paratune.engines.learning import FastPath
@@ -16,6 +15,7 @@ from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.metrics.table import metric_inputs
 from paratune.storage.task import INCIDENTAL, Input, Task
+from paratune.text.languages import HasLanguages
 from paratune.training.settings import LOSS, PRESETS, Duration, Nodes, PresetName
 
 ONLY_TORCH_SPANS_NODES = "Only torch trains on several nodes. Use --engine torch, or one node."

@@ -21,12 +21,12 @@ from queue import Empty, SimpleQueue
 from typing import Any, Literal, NamedTuple
 
 from paratune import progress
-from paratune.engines.hardware import threads_for
+from paratune.engines.devices.hardware import threads_for
 from paratune.errors import InputError, ParatuneError
 from paratune.stopping import deferred_stop, stop_requested
 from paratune.storage.workspace import EngineUse, Workspace
 from paratune.training.loop import saved_state
-from paratune.training.meeting import Meeting
+from paratune.training.rendezvous import Rendezvous
 from paratune.training.run import TrainingRun
 
 logger = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class Job(NamedTuple):
 
 class Attempt:
     def __init__(
-        self, run: TrainingRun, meeting: Meeting, processes: int, workspace: Workspace
+        self, run: TrainingRun, meeting: Rendezvous, processes: int, workspace: Workspace
     ) -> None:
         self.ending: Ending | None = None
         self.has_begun = False

@@ -58,7 +58,7 @@ def learn_vocabulary(task: VocabularyTask, path: Path) -> dict[str, Any]:
 def _train(sentences: list[str], size: int, symbols: Sequence[str]) -> bytes:
     from sentencepiece import SentencePieceTrainer
 
-    from paratune.engines.marian_format.subwords import EOS, UNK
+    from paratune.engines.vocabulary.subwords import EOS, UNK
 
     model = io.BytesIO()
     try:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from xxhash import xxh3_64_intdigest
 
 from paratune.cleaning.filters.filter import CorpusFilter, Drops, Note
-from paratune.corpus.languages import Languages
 from paratune.corpus.pairs import Pair
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

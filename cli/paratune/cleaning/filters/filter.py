@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from paratune.cleaning.verdicts import KEEP, Verdict
-from paratune.corpus.languages import Languages
 from paratune.corpus.pairs import Pair
 from paratune.engines.protocols import Runtime
 from paratune.storage.task import Input
 from paratune.storage.workspace import EngineUse, Workspace
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 from paratune.cleaning.filters.filter import KEEP, CorpusFilter, Drops, FilterContext, Note, Verdict
 from paratune.cleaning.langid import LangidModel, LanguageCheck
 from paratune.cleaning.language_rule import TOP, LanguageRule
-from paratune.corpus.languages import Languages
 from paratune.corpus.pairs import Pair
 from paratune.storage.task import Input
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

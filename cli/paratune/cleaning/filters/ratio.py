@@ -7,7 +7,7 @@ from typing import Self
 from paratune.cleaning.filters.filter import KEEP, Filter, FilterContext, Verdict
 from paratune.cleaning.lengths import usual_ratio
 from paratune.corpus.pairs import Pair
-from paratune.corpus.words import count_words
+from paratune.text.words import count_words
 
 
 @dataclass

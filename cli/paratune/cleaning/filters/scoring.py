@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from paratune.cleaning.filters.filter import KEEP, CorpusFilter, Drops, Note, Verdict
-from paratune.corpus.languages import Languages
 from paratune.corpus.pairs import Pair
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

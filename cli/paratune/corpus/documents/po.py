@@ -8,9 +8,9 @@ from functools import partial
 
 from paratune.corpus.documents.document import Document, Gap
 from paratune.corpus.formats.po import ESCAPES, FUZZY, Po, PoEntry, header_direction
-from paratune.corpus.languages import language_tag
-from paratune.corpus.markup import find_codes
 from paratune.errors import InputError
+from paratune.text.languages import language_tag
+from paratune.text.markup import find_codes
 
 _NOTE = "# Machine translation by paratune"
 _ESCAPED = str.maketrans(

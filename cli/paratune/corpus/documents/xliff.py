@@ -21,8 +21,8 @@ from paratune.corpus.formats.xliff import (
     trados_markup,
 )
 from paratune.corpus.formats.xml_stream import XML_LANG, XML_SPACE, Element, local_name
-from paratune.corpus.languages import language_tag
 from paratune.errors import InputError
+from paratune.text.languages import language_tag
 
 _FINISHED_STATES = {"final", "signed-off", "reviewed"}  # Somebody meant this target to be empty.
 _MARKS_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}

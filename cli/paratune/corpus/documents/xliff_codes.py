@@ -16,8 +16,8 @@ from paratune.corpus.formats.inline import (
     pair_id,
 )
 from paratune.corpus.formats.xml_stream import XML_SPACE, Element, local_name
-from paratune.corpus.markup import MARKER, MARKER_NUMBERS, Role, find_codes, marker
 from paratune.errors import InputError
+from paratune.text.markup import MARKER, MARKER_NUMBERS, Role, find_codes, marker
 
 _CONTAINERS = {"g", "pc", "mrk"}
 _WRAPPED = re.compile(r"[ \t]*\n[ \t]+")  # Only the layout of the file indents a line.

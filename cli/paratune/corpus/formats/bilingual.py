@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import islice
 
-from paratune.caution import warn_once
 from paratune.corpus.formats.directions import (
     SURVEYED,
     Direction,
@@ -14,10 +13,11 @@ from paratune.corpus.formats.directions import (
     recorded_language,
 )
 from paratune.corpus.formats.format import FileFormat, Wanted
-from paratune.corpus.languages import Languages, best_match
 from paratune.corpus.pairs import Pair
 from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
+from paratune.text.languages import Languages, best_match
+from paratune.warning import warn_once
 
 UNTRANSLATED = "untranslated"
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from paratune.corpus.formats.directions import match_both
 from paratune.corpus.formats.format import Role, Wanted
 from paratune.corpus.formats.headings import TEXT_KINDS, ColumnMeaning, read_heading
-from paratune.corpus.languages import Languages, best_match
 from paratune.errors import InputError, unknown_name
+from paratune.text.languages import Languages, best_match
 
 # The kinds of column that can play each role, from the best to the worst.
 _PREFERRED: dict[Role, tuple[str, ...]] = {

@@ -5,10 +5,10 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from paratune.corpus.formats.format import Wanted
-from paratune.corpus.languages import Languages, best_match, is_language, primary_language
 from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.segments import Origin
 from paratune.errors import InputError
+from paratune.text.languages import Languages, best_match, is_language, primary_language
 
 Direction = tuple[str | None, str | None]  # A file may record neither of its two languages.
 SURVEYED = 100_000  # A text's languages are looked for in this many units at the start of a file.

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import IO, ClassVar, Literal, NamedTuple
 
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import Reading, is_compressed, open_decompressed, read_lines
 from paratune.corpus.pairs import Pair
 from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
 from paratune.storage.location import File
+from paratune.text.languages import Languages
 
 Role = Literal["src", "ref", "hyp"]  # A text is a source, a reference or a system's output.
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from paratune.caution import warn_once
 from paratune.corpus.formats.format import FileFormat
 from paratune.corpus.formats.headings import ColumnMeaning, is_telling, read_heading
-from paratune.corpus.languages import best_match, is_language, primary_language
+from paratune.text.languages import best_match, is_language, primary_language
+from paratune.warning import warn_once
 
 HEADER_ROWS = 20  # The header is looked for in this many rows, since a title may stand above it.
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from paratune.corpus.languages import is_language, primary_language, same_language
+from paratune.text.languages import is_language, primary_language, same_language
 
 
 def _by_word(words: dict[str, str]) -> dict[str, str]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from paratune.corpus.formats.delimited import Tsv
 from paratune.corpus.formats.format import FileFormat, Wanted
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import format_of, open_decompressed
 from paratune.corpus.pairs import Pair
 from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 
 _OBJECT = r'\{\s*"[^"\n]*"\s*:'
 _ITEM = r'".*"(\s*:|,\s*\n)'  # This is a key of an object, or a string in a list.

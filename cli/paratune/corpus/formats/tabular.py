@@ -18,11 +18,11 @@ from paratune.corpus.formats.directions import (
     recorded_language,
 )
 from paratune.corpus.formats.format import FileFormat, Wanted
-from paratune.corpus.languages import Languages, is_language
 from paratune.corpus.lines import unwrapped
 from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.segments import Origin, Segment, make_origin
 from paratune.errors import InputError
+from paratune.text.languages import Languages, is_language
 
 Cells = Sequence[str | None]  # None stands for a field that a record lacks.
 T = TypeVar("T")

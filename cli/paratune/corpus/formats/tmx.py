@@ -16,10 +16,10 @@ from paratune.corpus.formats.directions import (
 from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.formats.inline import segment_text
 from paratune.corpus.formats.xml_stream import XML_LANG, Element, xml_elements
-from paratune.corpus.languages import Languages, best_match
 from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.segments import Segment
 from paratune.errors import InputError
+from paratune.text.languages import Languages, best_match
 
 
 class Tmx(FileFormat):

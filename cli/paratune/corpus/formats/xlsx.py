@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import islice
 from typing import IO, Any
 
-from paratune.caution import warn_once
 from paratune.corpus.formats.columns import Columns
 from paratune.corpus.formats.format import open_seekable
 from paratune.corpus.formats.header import find_header, trimmed, usual_width
@@ -23,6 +22,7 @@ from paratune.limits import (
     XLSX_STYLE_ELEMENTS,
 )
 from paratune.storage.location import File
+from paratune.warning import warn_once
 
 Grid = list[list[str]]
 

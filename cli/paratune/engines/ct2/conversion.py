@@ -9,8 +9,8 @@ from typing import Any
 
 import ctranslate2
 
-from paratune.engines.codec import Codec
 from paratune.engines.model_path import ModelPath
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.download import cache_folder
 from paratune.storage.task import digest
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from ctranslate2.converters import TransformersConverter
 
-from paratune.engines.codec import Codec
 from paratune.engines.huggingface.pretrained import Pretrained
 from paratune.engines.model_path import ModelPath
+from paratune.engines.vocabulary.codec import Codec
 
 _IMPOSSIBLE = -1e4  # A logit this low has no probability, and float16 can still hold it.
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from ctranslate2.specs import Activation, TransformerSpec
 
-from paratune.engines.codec import Codec
 from paratune.engines.marian_format.checkpoint import Checkpoint
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.location import File
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import ctranslate2
 
-from paratune.engines.codec import Codec
-from paratune.engines.ct2.cuda import gpu_obstacle
-from paratune.engines.hardware import Devices, halving, keep_freed_memory, threads_for
+from paratune.engines.devices.driver import gpu_obstacle
+from paratune.engines.devices.hardware import Devices, halving, keep_freed_memory, threads_for
 from paratune.engines.protocols import Likelihood, Runtime, Search
 from paratune.engines.translating import Finished
+from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import InputError
 from paratune.storage.workspace import EngineUse
 

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from paratune.engines.codec import Codec
-from paratune.engines.sided_codec import SidedCodec
+from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.vocabulary.sided_codec import SidedCodec
 
 _PROGRAM = '''"""Translates standard input, one sentence a line."""
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from paratune.corpus.languages import Languages, language_name, primary_language
 from paratune.corpus.lines import one_line
-from paratune.engines.codec import Codec
 from paratune.engines.huggingface.opus_mt import OpusMtCodec
 from paratune.engines.huggingface.pretrained import Pretrained
-from paratune.engines.language_codes import own_code
 from paratune.engines.model_path import ModelPath
+from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.vocabulary.language_codes import own_code
 from paratune.errors import InputError
+from paratune.text.languages import Languages, language_name, primary_language
 
 _NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
 # MADLAD also has tags for countries, scripts and tasks, such as <2NL>, <2Thai> and <2translate>.

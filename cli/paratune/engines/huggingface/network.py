@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from paratune.engines.codec import Codec
 from paratune.engines.huggingface.pretrained import Pretrained
 from paratune.engines.model_path import ModelPath
 from paratune.engines.torch.network import Network
 from paratune.engines.torch.products import adopt_linears
+from paratune.engines.vocabulary.codec import Codec
 
 
 @dataclass

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from paratune.corpus.languages import Languages
 from paratune.corpus.lines import one_line
-from paratune.engines.codec import LANGUAGE_TAG
 from paratune.engines.huggingface.pretrained import Pretrained
-from paratune.engines.language_codes import TargetTags
-from paratune.engines.sided_codec import SidedCodec
+from paratune.engines.vocabulary.codec import LANGUAGE_TAG
+from paratune.engines.vocabulary.language_codes import TargetTags
+from paratune.engines.vocabulary.sided_codec import SidedCodec
 from paratune.errors import InputError
+from paratune.text.languages import Languages
 
 
 class _Side:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from paratune.corpus.languages import Languages
-from paratune.engines.codec import Codec
 from paratune.engines.huggingface.codec import open_codec
 from paratune.engines.huggingface.pretrained import Pretrained
 from paratune.engines.kinds.network import NetworkKind
 from paratune.engines.model_path import HUGGING_FACE_CONFIG
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.location import File
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from paratune.engines.huggingface.network import HuggingFaceNetwork

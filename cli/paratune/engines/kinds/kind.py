@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from paratune.corpus.folders import require_kind
-from paratune.corpus.languages import Languages
-from paratune.engines.codec import Codec
 from paratune.engines.learning import Learner, Learning
 from paratune.engines.model_path import ModelPath
 from paratune.engines.protocols import Runtime, Scorer, Search, Translator, TranslatorSetup
+from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import InputError
 from paratune.storage.location import File
+from paratune.text.languages import Languages
 
 
 class ModelKind:

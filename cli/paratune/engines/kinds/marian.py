@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from paratune.corpus.languages import Languages
-from paratune.engines.codec import Codec
 from paratune.engines.kinds.network import NetworkKind
 from paratune.engines.protocols import Engine
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.location import File
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from paratune.engines.torch.transformer import Transformer
@@ -25,7 +25,7 @@ class MarianKind(NetworkKind):
         return self.model.marian_files().all()
 
     def codec(self, languages: Languages | None) -> Codec:
-        from paratune.engines.marian_format.subwords import MarianCodec
+        from paratune.engines.vocabulary.subwords import MarianCodec
 
         files = self.model.marian_files()
         return MarianCodec.open(

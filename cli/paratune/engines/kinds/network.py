@@ -10,10 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from paratune.corpus.languages import Languages
-from paratune.engines.characters import CheckedScorer
 from paratune.engines.choice import Purpose, choose_engine
-from paratune.engines.codec import Codec
 from paratune.engines.kinds.kind import FolderKind, ModelKind
 from paratune.engines.learning import Learner, Learning
 from paratune.engines.protocols import (
@@ -26,8 +23,11 @@ from paratune.engines.protocols import (
 )
 from paratune.engines.sharing import load_shared
 from paratune.engines.translating import LineTranslator, Searcher
+from paratune.engines.vocabulary.characters import CheckedScorer
+from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import InputError
 from paratune.storage.location import File
+from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
     from paratune.engines.ct2.inference import Ctranslate2

@@ -3,8 +3,8 @@
 import logging
 import re
 
-from paratune.corpus.languages import Languages, language_name
 from paratune.errors import InputError
+from paratune.text.languages import Languages, language_name
 
 logger = logging.getLogger(__name__)
 _PLACEHOLDER = re.compile(r"\{(text|source_language|target_language)\}")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from paratune.corpus.lines import write_lines
-from paratune.engines.codec import Codec
 from paratune.engines.marian.process import Marian, as_ids, as_words
 from paratune.engines.protocols import Likelihood, Runtime, Search
 from paratune.engines.translating import Finished
+from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import ParatuneError
 from paratune.storage.location import File, temporary_path
 from paratune.storage.task import digest

@@ -19,7 +19,6 @@ from typing import Any
 
 import yaml
 
-from paratune.engines.codec import Codec
 from paratune.engines.learning import (
     ADAM_BETAS,
     ADAM_EPSILON,
@@ -36,6 +35,7 @@ from paratune.engines.marian_format.checkpoint import count_parameters
 from paratune.engines.marian_format.folder import WEIGHTS
 from paratune.engines.protocols import Runtime, Scorer, Translator
 from paratune.engines.translating import LineTranslator
+from paratune.engines.vocabulary.codec import Codec
 from paratune.stopping import stop_requested
 from paratune.storage.local import LocalPath
 from paratune.storage.location import File

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from paratune.corpus.lines import write_lines
-from paratune.engines.codec import Codec
-from paratune.engines.hardware import Devices, threads_for, visible_gpus
+from paratune.engines.devices.hardware import Devices, threads_for, visible_gpus
 from paratune.engines.learning import Rows
 from paratune.engines.marian.launcher import Options, find_launcher
 from paratune.engines.marian_format.checkpoint import read_options, require_sizes
 from paratune.engines.protocols import Runtime
+from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import ParatuneError
 from paratune.storage.location import File
 from paratune.storage.workspace import EngineUse

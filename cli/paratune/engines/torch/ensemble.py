@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from paratune.engines.codec import Codec
 from paratune.engines.protocols import Search
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.network import Network
+from paratune.engines.vocabulary.codec import Codec
 
 
 class Ensemble:

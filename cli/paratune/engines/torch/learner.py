@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from paratune.engines.codec import Codec
 from paratune.engines.learning import (
     ADAM_BETAS,
     ADAM_EPSILON,
@@ -26,6 +25,7 @@ from paratune.engines.torch.replicas import Replicas
 from paratune.engines.torch.scorer import TorchScorer
 from paratune.engines.torch.searcher import TorchSearcher
 from paratune.engines.translating import LineTranslator
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.task import digest
 
 

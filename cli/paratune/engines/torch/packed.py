@@ -4,6 +4,8 @@ Every batch has one of three shapes, so the compiler and the attention kernels p
 R is the number of rows, L their width, and D the model's width.
 """
 
+import heapq
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -11,13 +13,54 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
-from paratune.engines.learning import Batch
-from paratune.engines.packing import pack
+from paratune.engines.learning import Batch, Rows
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.layers import DecoderLayer, EncoderLayer
 from paratune.engines.torch.transformer import Transformer
+
+_FILL = 0.98  # The pairs are spread over so many rows that they would be this full.
+
+
+def pack(sources: Rows, targets: Rows, width: int) -> NDArray[np.int64]:
+    """Returns (rows, 2, 3, width) numbers for the source and the target of each row.
+
+    The three are each token's id, its position in its sentence, and its pair's number from 1.
+    Padding is 0 in all of them.
+    """
+    lengths = np.array([list(map(len, side)) for side in (sources, targets)])
+    rows, starts = _place(lengths, width)
+    packed = np.zeros((rows.max() + 1, 2, 3, width), np.int64)
+    for side, ids in enumerate((sources, targets)):
+        pair = np.repeat(np.arange(len(ids)), lengths[side])
+        position = np.arange(len(pair)) - (lengths[side].cumsum() - lengths[side])[pair]
+        values = np.stack([np.concatenate(ids), position, pair + 1], 1)
+        packed[rows[pair], side, :, starts[side][pair] + position] = values
+    return packed
+
+
+def _place(lengths: NDArray[np.int64], width: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Puts the longest pair that is left into the emptiest row, or into a new one.
+
+    Returns each pair's row, and where its source and its target start there.
+    """
+    count = min(lengths.shape[1], math.ceil(lengths.sum(1).max() / width / _FILL))
+    emptiest = [(0, row, 0, 0) for row in range(count)]
+    order, places = np.argsort(-lengths.max(0), kind="stable"), []
+    for source, target in lengths.T[order].tolist():
+        _, row, source_end, target_end = emptiest[0]
+        if source_end + source <= width and target_end + target <= width:
+            heapq.heappop(emptiest)
+        else:
+            row, source_end, target_end = len(emptiest), 0, 0
+        places.append((row, source_end, target_end))
+        ends = source_end + source, target_end + target
+        heapq.heappush(emptiest, (max(ends), row, *ends))
+    found = np.array(places)[order.argsort()].T
+    return found[0], found[1:]
+
 
 _ROWS = 64, 16, 4  # The heights of the batches. Only the last batch of an update is padded.
 _LONGEST = 256  # A pair with more subwords would make every row's attention costly.

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from paratune.engines.hardware import is_intel
+from paratune.engines.devices.hardware import is_intel
 
 _USES_ONEDNN = (
     torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import torch
 from torch import nn
 
-from paratune.engines.hardware import halving
+from paratune.engines.devices.hardware import halving
 from paratune.engines.protocols import Runtime
 from paratune.engines.torch.device import TorchDevice, describe
 from paratune.storage.workspace import EngineUse

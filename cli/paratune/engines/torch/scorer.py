@@ -10,12 +10,12 @@ import torch
 
 from paratune.corpus.lines import chunks
 from paratune.engines.batching import by_length
-from paratune.engines.codec import Codec
 from paratune.engines.prefix_tree import PrefixTree
 from paratune.engines.protocols import Likelihood, Runtime
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.network import Network
 from paratune.engines.torch.replicas import Replicas
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.workspace import EngineUse
 
 _TREE_TOKENS = 2048  # Attention is quadratic in a tree's size, so a larger list is split.

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from paratune.engines.batching import by_length
-from paratune.engines.codec import Codec
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.ensemble import Ensemble
@@ -13,6 +12,7 @@ from paratune.engines.torch.network import Network
 from paratune.engines.torch.replicas import Replicas
 from paratune.engines.torch.search import beam_search, sample
 from paratune.engines.translating import Finished
+from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.workspace import EngineUse
 
 

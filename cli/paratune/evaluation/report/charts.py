@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from paratune.evaluation.report.table import measure_label
+from paratune.evaluation.report.layout import measure_label
 from paratune.evaluation.scores import Scale, Score, Scores
 from paratune.metrics.table import METRICS
 

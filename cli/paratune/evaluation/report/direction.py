@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 import regex
 
-from paratune.corpus.languages import is_language, primary_language
+from paratune.text.languages import is_language, primary_language
 
 Direction = Literal["ltr", "rtl"]
 _RIGHT_TO_LEFT_SCRIPTS = {"Adlm", "Arab", "Aran", "Hebr", "Mand", "Nkoo", "Rohg", "Syrc", "Thaa"}

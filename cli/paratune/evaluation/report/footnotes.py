@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from paratune.caution import Caution
 from paratune.evaluation.scores import Column
+from paratune.warning import ScoreWarning
 
 
 class Footnote(NamedTuple):
@@ -13,7 +13,7 @@ class Footnote(NamedTuple):
 
 
 class Footnotes:
-    def __init__(self, cautions: Sequence[Caution], first_number: int = 1) -> None:
+    def __init__(self, cautions: Sequence[ScoreWarning], first_number: int = 1) -> None:
         messages = dict.fromkeys(caution.message for caution in cautions)
         self._cautions = cautions
         self._notes = {text: Footnote(n, text) for n, text in enumerate(messages, first_number)}
@@ -47,14 +47,14 @@ class Footnotes:
             if any(caution.system in (None, name) and _covers(caution, on) for name, on in wanted)
         )
 
-    def _of(self, cautions: Iterable[Caution]) -> list[Footnote]:
+    def _of(self, cautions: Iterable[ScoreWarning]) -> list[Footnote]:
         return sorted({self._notes[caution.message] for caution in cautions})
 
 
-def _has_column(caution: Caution) -> bool:
+def _has_column(caution: ScoreWarning) -> bool:
     return (caution.reference, caution.subset, caution.metric) != (None, None, None)
 
 
-def _covers(caution: Caution, column: Column) -> bool:
+def _covers(caution: ScoreWarning, column: Column) -> bool:
     wanted = caution.reference, caution.subset, caution.metric
     return all(part in (None, own) for part, own in zip(wanted, column, strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from scipy.sparse import csr_array
 
-from paratune.corpus.words import split_tokens
+from paratune.text.words import split_tokens
 
 _LEAST_SEGMENTS = 3  # A rarer word would pair up with any other rare word in its sentence.
 _LEAST_DICE = 0.3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil, inf
 from typing import NamedTuple
 
-from paratune.evaluation.report.table import Cell, Heading, Table
+from paratune.evaluation.report.layout import Cell, Heading, Table
 from paratune.evaluation.scores import Column, Scale
 
 _MOST_COLUMNS = 6

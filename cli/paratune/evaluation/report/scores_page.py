@@ -4,19 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from paratune.corpus.words import count_words
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.measures import Measure
 from paratune.evaluation.report.charts import curve_charts, dot_charts, stages_before
 from paratune.evaluation.report.footnotes import Footnotes
 from paratune.evaluation.report.included import Included
-from paratune.evaluation.report.literalness import Literalness, literalness
-from paratune.evaluation.report.matched_ngrams import contrasts
-from paratune.evaluation.report.names import ShortNames
-from paratune.evaluation.report.page import render_page
-from paratune.evaluation.report.panels import Panel, panels
-from paratune.evaluation.report.segment_data import packed_segments, writings
-from paratune.evaluation.report.table import (
+from paratune.evaluation.report.layout import (
     SIGNIFICANCE,
     agreement_tables,
     choice_rows,
@@ -25,9 +18,16 @@ from paratune.evaluation.report.table import (
     method_notes,
     tables,
 )
+from paratune.evaluation.report.literalness import Literalness, literalness
+from paratune.evaluation.report.matched_ngrams import contrasts
+from paratune.evaluation.report.names import ShortNames
+from paratune.evaluation.report.page import render_page
+from paratune.evaluation.report.panels import Panel, panels
+from paratune.evaluation.report.segment_data import packed_segments, writings
 from paratune.evaluation.report.verdicts import disagreements, leaders, rating_verdicts
 from paratune.evaluation.scores import RATINGS, Scores, length_explains
 from paratune.metrics.bleu import Bleu
+from paratune.text.words import count_words
 
 
 class Style(NamedTuple):

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from paratune.corpus.lines import printable
-from paratune.corpus.sheets import inert
-from paratune.evaluation.report.table import (
+from paratune.corpus.tables.sheets import inert
+from paratune.evaluation.report.layout import (
     SIGNIFICANCE,
     Cell,
     Table,

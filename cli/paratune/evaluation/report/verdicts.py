@@ -4,7 +4,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from paratune.corpus.segments import WHOLE_SET
-from paratune.evaluation.report.table import (
+from paratune.evaluation.report.layout import (
     column_label,
     comparable_columns,
     is_significant,

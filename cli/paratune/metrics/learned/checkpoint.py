@@ -9,13 +9,13 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from paratune.caution import Caution, warn
 from paratune.engines import hub
 from paratune.engines.models import HUGGING_FACE, Model
 from paratune.errors import InputError
 from paratune.storage.locate import locate
 from paratune.storage.location import Location, temporary_path
 from paratune.storage.task import Input, digest
+from paratune.warning import ScoreWarning, warn
 
 SETTINGS = ("*.json", "hparams.yaml", "*.model", "vocab.txt", "merges.txt")
 _WEIGHTS = ("*.safetensors", "*.ckpt")
@@ -127,4 +127,4 @@ class MetricModel(Input):
 
 @cache
 def _announce_licence(model: str, licence: str) -> None:
-    warn(Caution(f"The licence of {model}, {licence}, allows no commercial use."))
+    warn(ScoreWarning(f"The licence of {model}, {licence}, allows no commercial use."))

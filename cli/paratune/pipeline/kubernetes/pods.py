@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from paratune.engines.hardware import GPUS_VARIABLE
+from paratune.engines.devices.hardware import GPUS_VARIABLE
 from paratune.pipeline.kubernetes.images import image_for
 from paratune.pipeline.kubernetes.names import (
     COMMAND,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paratune.corpus.candidates import Entry
+from paratune.corpus.nbest.candidates import Entry
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
 from paratune.metrics.word_boundaries import tokeniser_of_language

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from paratune import progress
-from paratune.corpus.candidates import Entry, batches
+from paratune.corpus.nbest.candidates import Entry, batches
 from paratune.errors import InputError
 from paratune.reranking.feature_kinds.by_metric import MetricFeature, sources_for
 from paratune.reranking.feature_kinds.kind import FeatureContext

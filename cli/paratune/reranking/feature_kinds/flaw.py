@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from paratune.corpus.candidates import Entry
-from paratune.engines.checks import OutputChecks
+from paratune.corpus.nbest.candidates import Entry
 from paratune.engines.flaws import CHECKS, CUT_OFF, EMPTY, LOOPING
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind
 

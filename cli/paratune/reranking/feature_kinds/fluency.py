@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from paratune.corpus.candidates import Entry
+from paratune.corpus.nbest.candidates import Entry
 from paratune.engines.models import HUGGING_FACE, Model
 from paratune.reranking.feature_kinds.kind import (
     FeatureContext,
@@ -11,7 +11,7 @@ from paratune.reranking.feature_kinds.kind import (
     score_distinct,
     score_groups,
 )
-from paratune.reranking.language_model import LanguageModel
+from paratune.reranking.lm.language_model import LanguageModel
 from paratune.storage.task import Input
 
 

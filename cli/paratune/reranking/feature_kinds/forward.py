@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from paratune.corpus.candidates import Entry
-from paratune.corpus.languages import Languages
+from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.pairs import Pair
 from paratune.engines.flaws import FlawTally
 from paratune.engines.models import Model
 from paratune.engines.protocols import window
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind, score_groups
 from paratune.storage.task import Input
+from paratune.text.languages import Languages
 
 
 class Forward(FeatureKind):
@@ -39,8 +39,8 @@ class Forward(FeatureKind):
 
     def _pairs(self, entries: Sequence[Entry], context: FeatureContext) -> Iterator[list[Pair]]:
         """Yields, for each candidate, the inputs and outputs that the model scores."""
-        from paratune.corpus.alignment import sentence_pairs
-        from paratune.engines.paragraphs import each_tagged
+        from paratune.corpus.nbest.alignment import sentence_pairs
+        from paratune.engines.wrappers.paragraphs import each_tagged
 
         whole = Model(self.argument).kind().reads_paragraphs
         for entry in entries:

@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 from paratune import progress
-from paratune.corpus.candidates import Entry
-from paratune.corpus.languages import Languages, language_name
 from paratune.corpus.lines import chunks
+from paratune.corpus.nbest.candidates import Entry
 from paratune.engines.protocols import Runtime
 from paratune.storage.task import Input
 from paratune.storage.workspace import EngineUse
+from paratune.text.languages import Languages, language_name
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -41,7 +41,7 @@ class FeatureContext:
         return found
 
     def sentences(self, text: str, language: str | None) -> list[str]:
-        from paratune.corpus.sentences import split_sentences
+        from paratune.text.sentences import split_sentences
 
         return split_sentences(text, language) if self.split else [text]
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from paratune.corpus.candidates import Entry
-from paratune.corpus.words import count_words
+from paratune.corpus.nbest.candidates import Entry
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind, candidate_texts
+from paratune.text.words import count_words
 
 
 class Length(FeatureKind):

@@ -1,0 +1,1 @@
+"""N-best lists, in memory and in files."""

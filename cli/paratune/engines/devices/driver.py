@@ -1,0 +1,85 @@
+"""Asks NVIDIA's driver for its GPUs, and explains why an engine cannot use them."""
+
+import ctypes
+import os
+import sysconfig
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from paratune.engines.protocols import Unavailable
+
+_LEAST_DRIVERS = {11: 450, 12: 525, 13: 580}  # Each major version of CUDA needs this driver.
+_NO_DEVICE = 100  # cuInit returns this if it works, but is shown no card.
+
+
+class _Driver(NamedTuple):
+    status: int  # It is 0 if the driver has started.
+    gpus: int
+    cuda: int  # The newest CUDA that it runs, as 12040 for 12.4.
+
+
+def _driver() -> _Driver | None:
+    try:
+        library = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+    gpus, cuda, status = ctypes.c_int(0), ctypes.c_int(0), library.cuInit(0)
+    library.cuDriverGetVersion(ctypes.pointer(cuda))
+    if status == 0:
+        library.cuDeviceGetCount(ctypes.pointer(gpus))
+    return _Driver(status, gpus.value, cuda.value)
+
+
+def visible_gpus() -> list[str]:
+    """Returns the GPUs that the driver offers, by their names in CUDA_VISIBLE_DEVICES."""
+    driver, listed = _driver(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    count = driver.gpus if driver else 0
+    return listed.split(",")[:count] if listed else list(map(str, range(count)))
+
+
+def why_no_gpu() -> str:
+    if _driver() is None:
+        return (
+            "NVIDIA's driver (libcuda.so.1) is not here. A container gets it from `docker run "
+            "--gpus all`, and in some clusters only with `kubernetes.runtime_class: nvidia`."
+        )
+    offers_none = "NVIDIA's driver offers no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES."
+    return driver_fault() or offers_none
+
+
+def driver_fault() -> str:
+    """Returns nothing unless a driver is there and cannot start."""
+    driver = _driver()
+    if driver is None or driver.status in (0, _NO_DEVICE):
+        return ""
+    return f"NVIDIA's driver fails to start, with CUDA error {driver.status}. Check nvidia-smi."
+
+
+def why_too_old(engine: str, needed: int) -> str:
+    """Returns nothing if the driver runs the major version of CUDA that the engine needs."""
+    driver = _driver()
+    if driver is None or driver.cuda // 1000 >= needed:
+        return ""
+    wanted = _LEAST_DRIVERS.get(needed)
+    return (
+        f"This {engine} is built for CUDA {needed}, but NVIDIA's driver runs only CUDA "
+        f"{driver.cuda // 1000}.{driver.cuda % 1000 // 10}. Update the driver"
+        + (f" to version {wanted} or later." if wanted else ".")
+    )
+
+
+def require_cublas() -> None:
+    """Loads the library, because CTranslate2 would not find a copy that pip has installed."""
+    for folder in (Path(sysconfig.get_path("platlib"), "nvidia/cublas/lib"), Path()):
+        with suppress(OSError):
+            ctypes.CDLL(str(folder / "libcublas.so.12"), ctypes.RTLD_GLOBAL)
+            return
+    raise Unavailable("On a GPU ctranslate2 needs cuBLAS 12: pip install nvidia-cublas-cu12.")
+
+
+def gpu_obstacle() -> str:
+    """Says why CTranslate2 has found no GPU, or nothing on a machine that has none."""
+    if not visible_gpus():
+        return driver_fault()
+    return why_too_old("CTranslate2", 12) or "This CTranslate2 is built for CPUs only."

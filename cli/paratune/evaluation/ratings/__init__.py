@@ -1,0 +1,1 @@
+"""Reads tables of scores, from people or from other tools."""

@@ -1,0 +1,272 @@
+"""TABLE: a number for each system and segment, from another tool or from people."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple, TypeVar
+from unicodedata import normalize
+
+from paratune.corpus.folders import open_kind
+from paratune.corpus.lines import Reading
+from paratune.corpus.tables.sheets import Sheet
+from paratune.errors import InputError
+from paratune.evaluation.ratings.segment_files import read_segment_table
+from paratune.evaluation.ratings.segment_table import RATINGS_FILE, SegmentTable
+from paratune.evaluation.ratings.system_names import match_names
+from paratune.storage.locate import locate
+from paratune.storage.result import Result
+from paratune.storage.task import Input
+from paratune.warning import ScoreWarning, warn
+
+T = TypeVar("T")
+Outputs = Mapping[str, Sequence[str]]  # Each system's text for every segment.
+Values = list[float | None]  # One for each segment. None means that it has no score.
+_ENOUGH_KNOWN = 0.9  # An output with more unknown texts than this allows is a system of its own.
+_PICKS_ADVICE = " For a reranker's picks, give its output folder, or every system of its pool."
+
+
+class Matched(NamedTuple):
+    values: dict[str, Values]  # By the output's name.
+    picks: set[str]  # These outputs have the scores of the systems that wrote their texts.
+    documents: list[str | None]  # Each line's document, where the table names it.
+
+
+@dataclass(frozen=True)
+class SegmentScores(Input):
+    """A *.seg.score file, a table of system, line and score, an MQM file, or an analysis."""
+
+    path: str
+    reading: Reading = field(default_factory=Reading)
+
+    def __str__(self) -> str:
+        return str(locate(self.path))
+
+    def fingerprint(self) -> str:
+        if locate(self.path).is_file():
+            return Sheet(self.path, self.reading).fingerprint()
+        return self._analysis().file(RATINGS_FILE).fingerprint()
+
+    def for_systems(
+        self,
+        outputs: Outputs,
+        *,
+        authors: Mapping[str, Sequence[str]] | None = None,
+        every_system: bool = True,
+        every_line: bool = False,
+    ) -> dict[str, Values]:
+        """Returns each output's score for each segment.
+
+        An output that the table does not name, such as a reranker's picks, gets the mean score of
+        the systems that wrote the same text, unless `authors` says whose each pick is. With
+        `every_system`, any other output is refused. With `every_line`, so is a table that ends
+        before the last segment.
+        """
+        return self._match(
+            outputs, authors or {}, every_system=every_system, every_line=every_line
+        ).values
+
+    def as_scores(self, outputs: Outputs, authors: Outputs) -> Matched:
+        """Another tool's table must cover every output, and reach the last line."""
+        return self._match(outputs, authors, every_system=True, every_line=True)
+
+    def as_ratings(self, outputs: Outputs, authors: Outputs) -> Matched:
+        """People may have rated only some of the outputs. The others are left out."""
+        return self._match(outputs, authors, leave_out_strangers=True)
+
+    def _match(
+        self,
+        outputs: Outputs,
+        authors: Outputs,
+        *,
+        every_system: bool = False,
+        every_line: bool = False,
+        leave_out_strangers: bool = False,
+    ) -> Matched:
+        table, size = self._load(), len(next(iter(outputs.values())))
+        names = match_names([name for name in outputs if name not in authors], table.scores)
+        spellings = match_names({name for each in authors.values() for name in each}, table.scores)
+        self._require_lengths(table, names | spellings, size)
+        lines = self._lines(table, outputs, names, every_line)
+        scored = _Scored(size, table, lines, outputs, names)
+        found = {name: self._own(scored, name, names[name], outputs[name]) for name in names}
+        problems = []
+        if every_line and table.repeated:  # Several people may rate a segment, but no tool does.
+            message = f"{self} gives {table.repeated:,} translations more than one score."
+            problems.append(ScoreWarning(f"{message} Their mean is taken."))
+        for name in (name for name in outputs if name not in names):
+            listed = [spellings.get(author) for author in authors.get(name, [""] * size)]
+            found[name], unknown = scored.borrowed(outputs[name], listed)
+            is_stranger = unknown > (1 - _ENOUGH_KNOWN) * len(scored.rated)
+            if is_stranger and every_system:
+                raise InputError(self._other_names(name, table, outputs) + _PICKS_ADVICE)
+            if is_stranger and leave_out_strangers and name not in authors:
+                # The few texts that it shares with other systems are its easy segments.
+                del found[name]
+            elif unknown and (every_system or leave_out_strangers):
+                message = f"{self} has no score for {unknown:,} texts of {name}"
+                problems.append(
+                    ScoreWarning(f"{message}, since none of its systems wrote them.", name)
+                )
+        if all(value is None for values in found.values() for value in values):
+            raise InputError(self._other_names("any of these systems", table, outputs))
+        if strangers := [name for name in outputs if name not in found]:
+            message = self._other_names(_some(strangers), table, outputs) + _PICKS_ADVICE
+            problems += [ScoreWarning(message, name) for name in strangers]
+        warn(*problems)
+        documents = {line: table.documents.get(segment) for segment, line in lines.items()}
+        return Matched(
+            {name: found[name] for name in outputs if name in found},
+            {*found} - {*names},
+            [documents.get(line) for line in range(size)],
+        )
+
+    def _load(self) -> SegmentTable:
+        if locate(self.path).is_file():
+            return read_segment_table(Sheet(self.path, self.reading))
+        return SegmentTable.from_json(self._analysis().read(RATINGS_FILE))
+
+    def _analysis(self) -> Result:
+        result = open_kind(self.path, ("analysis",), "scores of segments")
+        if RATINGS_FILE not in result.manifest.files:
+            raise InputError(
+                f"{self} was written by an earlier paratune, which kept only the systems' means. "
+                "Run `paratune human analyse` on the same sheets again, with --recompute."
+            )
+        return result
+
+    def _require_lengths(self, table: SegmentTable, names: Mapping[str, str], size: int) -> None:
+        for name, listed in names.items():
+            if (length := table.lengths.get(listed, size)) != size:
+                raise InputError(
+                    f"{self} has {length:,} segments for {listed}, but {name} has {size:,}. "
+                    "Is the table of another test set?"
+                )
+
+    def _lines(
+        self, table: SegmentTable, outputs: Outputs, names: Mapping[str, str], every_line: bool
+    ) -> dict[str, int]:
+        """Returns where each of the table's segments stands in the test set, counted from 0."""
+        if table.texts and not table.lengths:
+            return _placed_by_text(table, outputs, names)
+        size = len(next(iter(outputs.values())))
+        ids = {segment for scores in table.scores.values() for segment in scores}
+        if odd := [segment for segment in ids if not segment.isdecimal() or not int(segment)]:
+            raise InputError(f"{self}: {min(odd)!r} is no line, since lines count from 1.")
+        last = max([table.last_line, *map(int, ids)])
+        if not table.lengths and (last > size or (every_line and last < size)):
+            raise InputError(
+                f"{self} goes up to line {last:,}, but {next(iter(names or outputs))} has "
+                f"{size:,} segments. Is the table of another test set?"
+            )
+        return {segment: int(segment) - 1 for segment in ids if int(segment) <= size}
+
+    def _own(self, scored: "_Scored", name: str, listed: str, output: Sequence[str]) -> Values:
+        values, total = scored.own(listed, output), len(scored.table.scores[listed])
+        kept = sum(value is not None for value in values)
+        # The output may be a part of what was rated, such as the half that is kept for tuning.
+        if kept < (possible := min(total, len(output))):
+            message = (
+                f"{self} rates {total:,} texts of {listed}, and {name} has only {kept:,} of them."
+            )
+            if kept < possible / 2:
+                raise InputError(f"{message} Is it another output, or of another test set?")
+            warn(ScoreWarning(f"{message} The others are left out.", name))
+        return values
+
+    def _other_names(self, missing: str, table: SegmentTable, outputs: Outputs) -> str:
+        return (
+            f"{self} has no scores for {missing}. Its systems are {_some(table.scores)}, and "
+            f"those here are {_some(outputs)}. Name each as the table does, with NAME=PATH."
+        )
+
+
+class _Scored:
+    """A table's scores by line of the test set, with the texts that are known to have got them."""
+
+    def __init__(
+        self,
+        size: int,
+        table: SegmentTable,
+        lines: Mapping[str, int],
+        outputs: Outputs,
+        names: Mapping[str, str],
+    ) -> None:
+        self.table, self._size = table, size
+        self._scores, self._texts = _by_line(table.scores, lines), _by_line(table.texts, lines)
+        self._given = {listed: outputs[name] for name, listed in names.items()}
+        self.rated = {line for scores in self._scores.values() for line in scores}
+
+    def own(self, system: str, output: Sequence[str]) -> Values:
+        scores, texts = self._scores[system], self._texts.get(system, {})
+        return [
+            scores.get(line) if line not in texts or _same(texts[line], text) else None
+            for line, text in enumerate(output)
+        ]
+
+    def borrowed(self, output: Sequence[str], authors: Sequence[str | None]) -> tuple[Values, int]:
+        """Also counts the rated segments in which no system of the table wrote the text."""
+        values: Values = [None] * self._size
+        unknown = 0
+        for line in self.rated:
+            author, text = authors[line], output[line]
+            if author and _same(self._texts.get(author, {}).get(line, text), text):
+                systems = [author]
+            else:
+                systems = list(self._writers(line, text))
+            scores = [self._scores[name][line] for name in systems if line in self._scores[name]]
+            values[line] = fmean(scores) if scores else None
+            unknown += not systems
+        return values, unknown
+
+    def _writers(self, line: int, text: str) -> Iterable[str]:
+        for system in self._scores:
+            given = self._given[system][line] if system in self._given else None
+            known = self._texts.get(system, {}).get(line, given)
+            if known is not None and _same(known, text):
+                yield system
+
+
+def _by_line(
+    by_id: Mapping[str, Mapping[str, T]], lines: Mapping[str, int]
+) -> dict[str, dict[int, T]]:
+    return {
+        system: {lines[segment]: value for segment, value in values.items() if segment in lines}
+        for system, values in by_id.items()
+    }
+
+
+def _placed_by_text(
+    table: SegmentTable, outputs: Outputs, names: Mapping[str, str]
+) -> dict[str, int]:
+    """An MQM file's ids often count segments that the test set at hand does not have."""
+    votes = defaultdict[str, Counter[int]](Counter)
+    for name in names or outputs:
+        lines_of = defaultdict[str, list[int]](list)
+        for line, text in enumerate(outputs[name]):
+            lines_of[_plain(text)].append(line)
+        for system in [names[name]] if names else table.texts:
+            for segment, text in table.texts.get(system, {}).items():
+                votes[segment].update(lines_of.get(_plain(text), ()))
+    # A text that occurs twice goes to the line with its own number, or else to the first free one.
+    numbers = {s: int(n) - 1 if (n := s.partition(" ")[0]).isdecimal() else -1 for s in votes}
+    placed, taken = {}, set[int]()
+    for segment in sorted(votes, key=numbers.__getitem__):
+        ranked = [(n, line == numbers[segment], -line) for line, n in votes[segment].items()]
+        if free := [each for each in ranked if -each[2] not in taken]:
+            placed[segment] = -max(free)[2]
+            taken.add(placed[segment])
+    return placed
+
+
+def _same(first: str, second: str) -> bool:
+    return first == second or _plain(first) == _plain(second)
+
+
+def _plain(text: str) -> str:
+    """Removes what tools change in a text on its way to a rater or into an n-best list."""
+    return " ".join(normalize("NFC", text).split())
+
+
+def _some(names: Collection[str]) -> str:
+    return ", ".join(list(names)[:30]) + ", ..." * (len(names) > 30)

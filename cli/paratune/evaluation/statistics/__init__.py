@@ -1,0 +1,1 @@
+"""Every interval and significance test."""

@@ -1,0 +1,1 @@
+"""The methods that search for weights, and the matrices that they work on."""

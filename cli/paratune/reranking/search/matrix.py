@@ -1,0 +1,114 @@
+"""An n-best list's features as one matrix, and the choice that weights make from it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from paratune.arrays import Booleans, Floats, Integers
+from paratune.corpus.nbest.candidates import Entry
+from paratune.errors import InputError
+
+_MOST_ZEROS = 30_000_000  # Sparse features are held densely, and a search copies them a few times.
+
+
+@dataclass(frozen=True)
+class FeatureMatrix:
+    names: list[str]
+    values: Floats  # (candidates, features)
+    offsets: Integers  # Segment s owns the rows from offsets[s] up to offsets[s + 1].
+    sparse: frozenset[str] = frozenset()  # The features that were 0 where they were left out.
+    avoided: Booleans | None = None  # The rows that are never chosen. Each segment has another.
+
+    @classmethod
+    def of(
+        cls,
+        entries: Sequence[Entry],
+        wanted: Collection[str] | None = None,
+        sparse: Collection[str] = (),
+    ) -> Self:
+        """Holds the `wanted` features, or else all. Only a sparse one may be left out anywhere."""
+        candidates = [candidate for entry in entries for candidate in entry.candidates]
+        holders = Counter(chain.from_iterable(candidate.features for candidate in candidates))
+        names = sorted(holders if wanted is None else wanted)
+        with_gaps = [name for name in names if holders[name] < len(candidates)]
+        if (zeros := sum(len(candidates) - holders[name] for name in with_gaps)) > _MOST_ZEROS:
+            raise InputError(
+                f"The list has {len(with_gaps):,} sparse features, which leave out {zeros:,} "
+                f"values, and the limit is {_MOST_ZEROS:,}. Use fewer of them."
+            )
+        defaults = [0.0] * len(names)
+        rows = [list(map(candidate.features.get, names, defaults)) for candidate in candidates]
+        values = np.array(rows, float, order="F")
+        marked = set[str]().union(*(entry.sparse for entry in entries))
+        for name in (name for name in with_gaps if name not in sparse):
+            # Zero would be the best value of a log-probability, whatever its name suggests.
+            if name not in marked or (values[:, names.index(name)] < 0).any():
+                raise _lacking(entries, name)
+        offsets = np.cumsum([0, *(len(entry.candidates) for entry in entries)])
+        return cls(names, values, offsets, frozenset(with_gaps))
+
+    def avoiding(self, rows: Iterable[bool]) -> Self:
+        return replace(self, avoided=np.fromiter(rows, bool, len(self.values)))
+
+    def only(self, rows: Booleans) -> "FeatureMatrix":
+        """Keeps these rows, and the segments that still have any."""
+        sizes = np.add.reduceat(rows.astype(np.int64), self.offsets[:-1])
+        avoided = None if self.avoided is None else self.avoided[rows]
+        offsets = np.cumsum([0, *sizes[sizes > 0]])
+        return FeatureMatrix(self.names, self.values[rows], offsets, self.sparse, avoided)
+
+    def segments(self) -> Integers:
+        """Returns the segment of each row."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def centred(self, values: Floats) -> Floats:
+        """Subtracts each segment's mean from an array that has one row for each candidate."""
+        segments = self.segments()
+        # Subtracting the first row keeps equal values exactly equal.
+        relative = values - values[self.offsets[segments]]
+        means = np.add.reduceat(relative, self.offsets[:-1]).T / np.diff(self.offsets)
+        return np.asarray(relative - means.T[segments])
+
+    def standardised(self) -> tuple[Floats, Floats]:
+        """Returns each candidate's differences from its segment's first, and their scales.
+
+        The differences have the shape (features, candidates), and are divided by the scales.
+        A feature that never differs within a segment has an infinite scale.
+        """
+        relative = self.values - self.values[self.offsets[self.segments()]]
+        spread = np.sqrt((relative**2).mean(0))
+        scales = np.where(spread > 0, spread, np.inf)
+        return np.ascontiguousarray((relative / scales).T), scales
+
+    def named(self, weights: Floats) -> dict[str, float]:
+        """Names the weights, and scales their sizes to add up to 1, which changes no choice."""
+        return dict(zip(self.names, (weights / (abs(weights).sum() or 1)).tolist(), strict=True))
+
+    def choose(self, weights: Mapping[str, float]) -> Integers:
+        """Returns each segment's best row. A tie goes to the earlier one."""
+        # Adding column by column gives equal rows equal sums, which BLAS does not promise.
+        scores = np.zeros(len(self.values))
+        for name, column in zip(self.names, self.values.T, strict=True):
+            scores += weights.get(name, 0.0) * column
+        if self.avoided is not None:
+            scores[self.avoided] = -np.inf
+        starts = self.offsets[:-1]
+        best = np.flatnonzero(scores == np.maximum.reduceat(scores, starts)[self.segments()])
+        return best[best.searchsorted(starts)]
+
+
+def _lacking(entries: Sequence[Entry], name: str) -> InputError:
+    number, rank = next(
+        (number, rank)
+        for number, entry in enumerate(entries, 1)
+        for rank, candidate in enumerate(entry.candidates, 1)
+        if name not in candidate.features
+    )
+    return InputError(
+        f"Candidate {rank:,} of segment {number:,} (counted from 1) lacks the feature '{name}', "
+        "which others have. Give every candidate a value for it, or remove it from the list."
+    )

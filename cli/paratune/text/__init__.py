@@ -1,0 +1,1 @@
+"""What needs no file: languages, words, sentences, markup and numbers."""
