@@ -12,16 +12,17 @@ import yaml
 from paratune.commands.catalog import read_task, stage_names
 from paratune.pipeline.files import load_pipeline
 from paratune.pipeline.plan import make_plan
-from support import paratune, spawn
+from support import paratune, refusal, spawn
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_every_help_has_an_example_that_is_accepted():
     listed = re.findall(
-        r"^  ([a-z-]+)  ", paratune("--help").partition("Commands:")[2], re.MULTILINE
+        r"^  ([a-z-]+)  ", paratune("--help").partition("The recipe:")[2], re.MULTILINE
     )
-    assert len(listed) > 20
+    assert len(listed) == 25
+    assert " ".join(listed[:7]) == "clean backtranslate train finetune decode rerank score"
     for name in dict.fromkeys([*listed, *stage_names()]):
         text = paratune(*name.split(), "--help").replace("\\\n", " ")
         examples = re.findall(
@@ -30,6 +31,26 @@ def test_every_help_has_an_example_that_is_accepted():
         assert examples, name
         if name in stage_names():
             assert all(read_task(shlex.split(example)).command == name for example in examples)
+
+
+def test_help_shows_the_main_options_first():
+    text = paratune("train", "--help")
+    main = text[text.index("Options:") :].partition("\n\n")[0]
+    assert "--data" in main and "--out" in main
+    assert "--warmup" in text and "--warmup" not in main and "--force" not in main
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "decode --model m --input a --input b",
+        "decode --model m --input=a --input b",
+        "train --data a --src-lang en --tgt-lang de --out o --dev a --dev b",
+        "rerank apply --nbest a --weights w --nbest b",
+    ],
+)
+def test_a_second_value_never_replaces_the_first(command):
+    assert "is given 2 times" in refusal(*command.split())
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from paratune.commands.groups import with_groups
-from paratune.commands.listings import CommandWithListings
+from paratune.commands.command import Command
 from paratune.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -20,44 +20,68 @@ class _Entry(NamedTuple):
     module: str
     summary: str
     actions: tuple[str, ...] = ()  # The subcommands, if it has any.
+    is_stage: bool = True  # A stage can be a step of a pipeline.
 
 
-# These can be steps of a pipeline.
-_STAGES = {
-    "score": _Entry("score", "Score systems, and test whether they really differ."),
-    "clean": _Entry("clean", "Filter a parallel corpus."),
-    "backtranslate": _Entry("backtranslate", "Make a synthetic corpus from monolingual text."),
-    "train": _Entry("train", "Train a Transformer."),
-    "finetune": _Entry("finetune", "Go on training a model on trusted text."),
-    "decode": _Entry("decode", "Translate text, or make n-best lists."),
-    "rerank": _Entry(
-        "rerank",
-        "Rerank candidates with tuned feature weights.",
-        ("pool", "features", "tune", "apply", "export"),
-    ),
-    "distil": _Entry(
-        "distil", "Compare a student with its teacher, or export it.", ("report", "export")
-    ),
-    "paraphrase": _Entry("paraphrase", "Collect paraphrased references.", ("export", "import_")),
-    "human": _Entry("human", "Have people compare two systems.", ("export", "analyse")),
-    "vocab": _Entry("vocab", "Learn a subword vocabulary."),
-    "encode": _Entry("encode", "Turn a corpus into subword ids for training."),
-    "lm": _Entry("lm", "Build an n-gram language model."),
-    "select": _Entry("assemble", "Convert, concatenate, slice or sample corpora."),
-    "join": _Entry("assemble", "Make a joint test set from two directions."),
-    "program": _Entry("program", "Run a program of your own as a cached step."),
-    "demo-data": _Entry("demo_data", "Generate the demo's toy English and German."),
+_SECTIONS = {
+    "The recipe": {
+        "clean": _Entry("clean", "Filter a parallel corpus."),
+        "backtranslate": _Entry("backtranslate", "Make a synthetic corpus from monolingual text."),
+        "train": _Entry("train", "Train a Transformer."),
+        "finetune": _Entry("finetune", "Go on training a model on trusted text."),
+        "decode": _Entry("decode", "Translate text, XLIFF or PO, or make n-best lists."),
+        "rerank": _Entry(
+            "rerank",
+            "Tune weights that pick among candidates, and export the result.",
+            ("pool", "features", "tune", "apply", "export"),
+        ),
+        "score": _Entry("score", "Score systems, and test whether they really differ."),
+    },
+    "You have translations": {
+        "human": _Entry("human", "Have people rate systems.", ("export", "analyse")),
+        "paraphrase": _Entry(
+            "paraphrase", "Collect paraphrased references.", ("export", "import_")
+        ),
+    },
+    "You have a model": {
+        "reevaluate": _Entry(
+            "reevaluate", "Score the current model, and fail on a drop.", is_stage=False
+        ),
+        "distil": _Entry(
+            "distil", "Compare a student with its teacher, or export it.", ("report", "export")
+        ),
+        "lm": _Entry("lm", "Build an n-gram language model to rerank with."),
+    },
+    "You have a corpus, or want one": {
+        "select": _Entry("assemble", "Convert, concatenate, slice or sample corpora."),
+        "join": _Entry("assemble", "Make a joint test set from two directions."),
+        "vocab": _Entry("vocab", "Learn a subword vocabulary."),
+        "encode": _Entry("encode", "Turn a corpus into subword ids for training."),
+        "fetch": _Entry("fetch", "Download public data sets.", is_stage=False),
+        "demo-data": _Entry("demo_data", "Generate the demo's toy English and German."),
+    },
+    "You have a pipeline": {
+        "run": _Entry("run", "Run a pipeline on this machine.", is_stage=False),
+        "status": _Entry("status", "Show how far a pipeline has come.", is_stage=False),
+        "compare": _Entry(
+            "compare", "Show what differs between two runs, and their scores.", is_stage=False
+        ),
+        "program": _Entry("program", "Run a program of your own as a cached step."),
+        "schema": _Entry(
+            "schema", "Print the JSON Schema of pipeline files, for editors.", is_stage=False
+        ),
+    },
+    "You have a cluster": {
+        "render": _Entry(
+            "cluster", "Print the Kubernetes manifests that run a pipeline.", is_stage=False
+        ),
+        "controller": _Entry(
+            "cluster", "Run a pipeline's steps as Jobs, inside a cluster.", is_stage=False
+        ),
+    },
 }
-_COMMANDS = _STAGES | {
-    "run": _Entry("run", "Run a pipeline on this machine."),
-    "schema": _Entry("schema", "Print the JSON Schema of pipeline files, for editors."),
-    "status": _Entry("status", "Show how far a pipeline has come."),
-    "compare": _Entry("compare", "Show what differs between two runs, and their scores."),
-    "render": _Entry("cluster", "Print the Kubernetes manifests that run a pipeline."),
-    "controller": _Entry("cluster", "Run a pipeline's steps as Jobs, inside a cluster."),
-    "reevaluate": _Entry("reevaluate", "Score the current model, and fail on a drop."),
-    "fetch": _Entry("fetch", "Download public data sets."),
-}
+_COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
+_STAGES = {name: entry for name, entry in _COMMANDS.items() if entry.is_stage}
 
 
 def new_app(**settings: Any) -> typer.Typer:
@@ -80,6 +104,12 @@ class Commands(TyperGroup):
         name, _, rest = super().resolve_command(ctx, args)
         return name, name and _load(name), rest
 
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, _COMMANDS))
+        for heading, section in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(n.ljust(width), each.summary) for n, each in section.items()])
+
 
 @cache
 def _load(name: str) -> Any:
@@ -89,7 +119,7 @@ def _load(name: str) -> Any:
     app = new_app(help=f"{entry.summary}\n\n{example}") if entry.actions else new_app()
     for action in entry.actions or [name]:
         function = with_groups(getattr(module, action.replace("-", "_")))
-        app.command(action.rstrip("_"), cls=CommandWithListings)(function)
+        app.command(action.rstrip("_"), cls=Command)(function)
     return typer.main.get_command(app)
 
 

@@ -9,6 +9,8 @@ from paratune.commands.options import flag, option
 from paratune.metrics.metric import Tokeniser
 from paratune.metrics.table import MetricOptions, metric_class
 
+_WORDS = "How metrics compare words"
+
 
 def _metrics(
     metric: Annotated[
@@ -22,9 +24,9 @@ def _metrics(
 
 def _metric_options(
     tokenize: Annotated[
-        Tokeniser | None, Option(help="BLEU's tokeniser; by default the one for --tgt-lang.")
+        Tokeniser | None, Option(help="BLEU's tokeniser; by default the one for --tgt-lang.", rich_help_panel=_WORDS)
     ] = None,
-    lowercase: Annotated[bool, flag("--lowercase", "Ignore case.")] = False,
+    lowercase: Annotated[bool, flag("--lowercase", "Ignore case.", rich_help_panel=_WORDS)] = False,
     tgt_lang: Annotated[str | None, option("CODE", "The language of the translations.")] = None,
 ) -> MetricOptions:
     return MetricOptions(tokenize, lowercase, tgt_lang)

@@ -19,8 +19,8 @@ def count(description: str, minimum: int = 1, **settings: Any) -> Any:
     return option("N", description, min=minimum, **settings)
 
 
-def flag(name: str, description: str) -> Any:
-    return Option(name, help=description)
+def flag(name: str, description: str, **settings: Any) -> Any:
+    return Option(name, help=description, **settings)
 
 
 def only_table(tables: list[str] | None, name: str) -> str | None:
@@ -104,5 +104,5 @@ def _sharding(
 
 LanguagePair = Annotated[Languages, Group(_languages)]
 ModelLanguages = Annotated[Languages | None, Group(model_languages)]
-Compute = Annotated[Runtime, Group(_runtime)]
-Shards = Annotated[Sharding, Group(_sharding)]
+Compute = Annotated[Runtime, Group(_runtime, "Hardware")]
+Shards = Annotated[Sharding, Group(_sharding, "Shards")]

@@ -1,14 +1,21 @@
 """The options that say where a result goes, and what it may replace there."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from paratune.commands.groups import Group
 from paratune.commands.options import flag, option
 from paratune.storage.output import Destination
 
-Force = Annotated[bool, flag("--force", "Replace what is in --out, even if it was edited.")]
-Update = Annotated[bool, flag("--update", "Replace an earlier result that nobody has edited.")]
-Recompute = Annotated[bool, flag("--recompute", "Compute the result again, even if it is stored.")]
+
+def _replacing(name: str, description: str) -> Any:
+    return flag(name, description, rich_help_panel="Replacing a result")
+
+
+Force = Annotated[bool, _replacing("--force", "Replace what is in --out, even if it was edited.")]
+Update = Annotated[bool, _replacing("--update", "Replace an earlier result that nobody has edited.")]
+Recompute = Annotated[
+    bool, _replacing("--recompute", "Compute the result again, even if it is stored.")
+]
 
 
 def _destination(

@@ -26,7 +26,7 @@ def train(
     languages: LanguagePair,
     out: OutFolder,
     training: Training,
-    shape: Annotated[dict[str, int], Group(_shape)],
+    shape: Annotated[dict[str, int], Group(_shape, "Shape of the model")],
     preset: Annotated[
         PresetName, Option(help="Sets the shape, batch size and learning rate.")
     ] = tasks.TrainTask.preset,

@@ -72,11 +72,11 @@ def _nodes(
 
 def _training(
     data: Data,
-    duration: Annotated[Duration, Group(_duration)],
-    optimisation: Annotated[dict[str, Any], Group(_optimisation)],
+    duration: Annotated[Duration, Group(_duration, "When to stop")],
+    optimisation: Annotated[dict[str, Any], Group(_optimisation, "Optimisation")],
     reading: TableReading,
     runtime: Compute,
-    machines: Annotated[Nodes, Group(_nodes)],
+    machines: Annotated[Nodes, Group(_nodes, "Several machines")],
     dev: Annotated[str | None, option("CORPUS", "The dev set.")] = None,
     dev_ref: Annotated[
         list[str] | None,
