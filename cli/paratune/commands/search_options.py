@@ -33,14 +33,16 @@ def _search(
     ] = Search.max_length_factor,
     no_split: NoSplit = False,
     protect: Annotated[
-        bool, flag("--protect", "Keep each placeholder, tag and URL exactly once.")
-    ] = False,
+        bool, flag("--protect/--no-protect", "Keep each placeholder, tag and URL exactly once.")
+    ] = Search.protect,
     protect_pattern: Annotated[
-        list[str] | None, option("REGEX", "Also keep what this matches. It implies --protect.")
+        list[str] | None, option("REGEX", "Also keep what this matches.")
     ] = None,
 ) -> Search:
     settings = dict(locals())
     patterns = tuple(settings.pop("protect_pattern") or ())
+    if patterns and not protect:
+        raise InputError("--protect-pattern contradicts --no-protect. Leave out one of them.")
     return Search(split=not settings.pop("no_split"), protect_patterns=patterns, **settings)
 
 

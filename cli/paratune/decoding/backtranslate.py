@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 class BacktranslateTask(Task):
     command: ClassVar[str] = "backtranslate"
     kind: ClassVar[str] = "corpus"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
     prepares_shards: ClassVar[bool] = True
 
     model: Model

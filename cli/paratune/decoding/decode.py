@@ -33,7 +33,7 @@ _WINDOW = 4000  # Lines with this many hypotheses in all are sorted by length to
 @dataclass(frozen=True)
 class DecodeTask(Task):
     command: ClassVar[str] = "decode"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     models: tuple[Model, ...]
     input: Text

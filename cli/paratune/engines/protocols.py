@@ -48,7 +48,7 @@ class Search:
     max_length: int = 256  # A sentence with more subwords is translated in parts.
     max_length_factor: float = 2.0
     split: bool = True  # A model that was trained on sentences gets a line's sentences one by one.
-    protect: bool = False  # Placeholders, tags and URLs come back exactly once each.
+    protect: bool = True  # Placeholders, tags and URLs come back exactly once each.
     protect_patterns: tuple[str, ...] = ()  # So does what these match. Any implies `protect`.
 
     def __post_init__(self) -> None:
