@@ -13,6 +13,8 @@ logger = logging.getLogger(__name__)
 FLAWS = "flaws.tsv"
 UNKNOWN_CHARACTERS = "unknown_characters"
 CUT_OFF, EMPTY_REPLY, MANY_LINES, REFUSED = "cut_off", "empty_reply", "many_lines", "refused"
+CHATTY = "chatty"
+MISSING = "missing"  # The line is left empty. Another flaw beside this one names the cause.
 EMPTY, COPIED, LOOPING = "empty", "copied", "looping"
 TOO_SHORT, CHANGED_NUMBER = "too_short", "changed_number"
 CODES_LOST, UNTRANSLATED = "codes_lost", "untranslated"
@@ -25,6 +27,8 @@ _WARNINGS = {
     EMPTY_REPLY: "{model} gave an empty reply for {lines}",
     MANY_LINES: "{model} gave a reply of several lines for {lines}",
     REFUSED: "{model} refused to translate {lines}",
+    CHATTY: "{model} added remarks or reasoning to the translation in {lines}",
+    MISSING: "{model} gave no usable reply, so nothing is written, for {lines}",
     CODES_LOST: "{model} lost a placeholder or tag, which was put back by a fallback, in {lines}",
     UNTRANSLATED: "{model} gave nothing usable, so some text is not translated, in {lines}",
     EMPTY: "The translation is empty in {lines}",
@@ -45,6 +49,10 @@ class Flaw(NamedTuple):
 def damage(flaws: Iterable[Flaw]) -> str | None:
     """Returns the name of the first flaw that makes the translation unfit for training on."""
     return next((name for name, _ in flaws if name != UNKNOWN_CHARACTERS), None)
+
+
+def is_missing(flaws: Iterable[Flaw]) -> bool:
+    return any(name == MISSING for name, _ in flaws)
 
 
 def is_cut_off(flaws: Iterable[Flaw]) -> bool:

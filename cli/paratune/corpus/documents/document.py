@@ -6,9 +6,22 @@ from typing import NamedTuple
 
 from paratune.corpus.formats.directions import Direction
 from paratune.corpus.formats.format import FileFormat
-from paratune.corpus.lines import is_compressed, open_decompressed
+from paratune.corpus.formats.table import PLAIN, format_name
+from paratune.corpus.lines import format_of, is_compressed, open_decompressed
 from paratune.errors import InputError
 from paratune.limits import DOCUMENT_BYTES
+from paratune.text.markup import find_codes
+
+# Translating such a file line by line would also translate its keys, commands or code blocks.
+# Suffixes that are also the codes of languages, such as .ts and .arb, are left out.
+_STRUCTURED = {
+    "Markdown": ".md .markdown .mdx .rmd .qmd",
+    "a document with markup": ".rst .adoc .asciidoc .tex .org .typ .html .htm .xhtml .dita .svg",
+    "a file of keys and values": ".json .json5 .yaml .yml .toml .ini .cfg .conf .properties "
+    ".strings .stringsdict .xcstrings .resx .resw .plist .ftl .ipynb",
+    "a subtitle file": ".srt .vtt .ass .ssa .sbv .ttml",
+    "source code": ".py .js .jsx .tsx .vue .php .java",
+}
 
 
 class Gap(NamedTuple):
@@ -18,6 +31,20 @@ class Gap(NamedTuple):
     line: int  # The source is on this line of the file.
     direction: Direction
     fill: Callable[[str], None]  # It takes a translation that has all of the source's codes.
+
+    def fitted(self, translation: str) -> str:
+        """Returns what may be written for the source, which is nothing if the translation is unfit.
+
+        Protection has seen to a source with codes. Any other keeps the spaces around it, and must
+        gain no code. One without words stays as it is.
+        """
+        if find_codes(self.text):
+            return translation
+        if not any(map(str.isalpha, self.text)):
+            return self.text
+        if not translation.strip() or find_codes(translation):
+            return ""
+        return self.text.replace(self.text.strip(), translation.strip())
 
 
 class Document(ABC):
@@ -45,3 +72,14 @@ class Document(ABC):
     @abstractmethod
     def written(self) -> bytes:
         """Returns the file with the gaps that have been filled, and all else as it was."""
+
+
+def require_plain_text(path: str) -> None:
+    """Refuses a file whose suffix shows a structure that `decode` would not keep."""
+    suffix = format_of(path)
+    for kind, suffixes in _STRUCTURED.items():
+        if suffix in suffixes.split() and format_name(path) == PLAIN:
+            raise InputError(
+                f"{path} is {kind}, whose structure would be translated along with its text. "
+                "Convert it to XLIFF or PO, or give --lines to translate every line as it stands."
+            )
