@@ -1,16 +1,19 @@
 """TABLE: a number for each system and segment, from another tool or from people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PurePosixPath
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 from unicodedata import normalize
 
 from paratune.corpus.folders import open_kind
 from paratune.corpus.lines import Reading
 from paratune.corpus.tables.sheets import Sheet
 from paratune.errors import InputError
+from paratune.evaluation.ratings import direction
 from paratune.evaluation.ratings.segment_files import read_segment_table
 from paratune.evaluation.ratings.segment_table import RATINGS_FILE, SegmentTable
 from paratune.evaluation.ratings.system_names import match_names
@@ -26,10 +29,18 @@ _ENOUGH_KNOWN = 0.9  # An output with more unknown texts than this allows is a s
 _PICKS_ADVICE = " For a reranker's picks, give its output folder, or every system of its pool."
 
 
-class Matched(NamedTuple):
+@dataclass(frozen=True)
+class Matched:
+    """A table's scores for the outputs at hand."""
+
     values: dict[str, Values]  # By the output's name.
     picks: set[str]  # These outputs have the scores of the systems that wrote their texts.
     documents: list[str | None]  # Each line's document, where the table names it.
+    # For each output and line, the score of each rater that the table names.
+    raters: dict[str, list[dict[str, float]]] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.values, self.picks, self.documents))
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,20 @@ class SegmentScores(Input):
         if locate(self.path).is_file():
             return Sheet(self.path, self.reading).fingerprint()
         return self._analysis().file(RATINGS_FILE).fingerprint()
+
+    def higher_is_better(self, name: str | None = None, said: bool | None = None) -> bool:
+        """Returns the table's direction, and refuses a table that leaves it in doubt.
+
+        Args:
+            name: What the user calls the table.
+            said: The direction that the user has stated, if any.
+        """
+        table = self._table
+        names = [name or str(self), table.measure, PurePosixPath(self.path).name]
+        values = (value for scores in table.scores.values() for value in scores.values())
+        return direction.higher_is_better(
+            names, values, table.higher_is_better if said is None else said
+        )
 
     def for_systems(
         self,
@@ -83,20 +108,24 @@ class SegmentScores(Input):
         every_line: bool = False,
         leave_out_strangers: bool = False,
     ) -> Matched:
-        table, size = self._load(), len(next(iter(outputs.values())))
+        table, size = self._table, len(next(iter(outputs.values())))
         names = match_names([name for name in outputs if name not in authors], table.scores)
         spellings = match_names({name for each in authors.values() for name in each}, table.scores)
         self._require_lengths(table, names | spellings, size)
         lines = self._lines(table, outputs, names, every_line)
         scored = _Scored(size, table, lines, outputs, names)
         found = {name: self._own(scored, name, names[name], outputs[name]) for name in names}
+        raters = {name: scored.raters(found[name], [[names[name]]] * size) for name in names}
         problems = []
         if every_line and table.repeated:  # Several people may rate a segment, but no tool does.
             message = f"{self} gives {table.repeated:,} translations more than one score."
             problems.append(ScoreWarning(f"{message} Their mean is taken."))
         for name in (name for name in outputs if name not in names):
             listed = [spellings.get(author) for author in authors.get(name, [""] * size)]
-            found[name], unknown = scored.borrowed(outputs[name], listed)
+            writers = scored.writers(outputs[name], listed)
+            found[name] = scored.borrowed(writers)
+            raters[name] = scored.raters(found[name], writers)
+            unknown = sum(not writers[line] for line in scored.rated)
             is_stranger = unknown > (1 - _ENOUGH_KNOWN) * len(scored.rated)
             if is_stranger and every_system:
                 raise InputError(self._other_names(name, table, outputs) + _PICKS_ADVICE)
@@ -119,12 +148,15 @@ class SegmentScores(Input):
             {name: found[name] for name in outputs if name in found},
             {*found} - {*names},
             [documents.get(line) for line in range(size)],
+            {name: raters[name] for name in outputs if name in found},
         )
 
-    def _load(self) -> SegmentTable:
+    @cached_property
+    def _table(self) -> SegmentTable:
         if locate(self.path).is_file():
             return read_segment_table(Sheet(self.path, self.reading))
-        return SegmentTable.from_json(self._analysis().read(RATINGS_FILE))
+        stored = SegmentTable.from_json(self._analysis().read(RATINGS_FILE))
+        return replace(stored, higher_is_better=True)
 
     def _analysis(self) -> Result:
         result = open_kind(self.path, ("analysis",), "scores of segments")
@@ -194,37 +226,52 @@ class _Scored:
     ) -> None:
         self.table, self._size = table, size
         self._scores, self._texts = _by_line(table.scores, lines), _by_line(table.texts, lines)
+        self._raters, self._edited = _by_line(table.raters, lines), _by_line(table.edited, lines)
         self._given = {listed: outputs[name] for name, listed in names.items()}
         self.rated = {line for scores in self._scores.values() for line in scores}
 
     def own(self, system: str, output: Sequence[str]) -> Values:
-        scores, texts = self._scores[system], self._texts.get(system, {})
+        scores = self._scores[system]
         return [
-            scores.get(line) if line not in texts or _same(texts[line], text) else None
+            scores.get(line) if self._is_rated_text(system, line, text, text) else None
             for line, text in enumerate(output)
         ]
 
-    def borrowed(self, output: Sequence[str], authors: Sequence[str | None]) -> tuple[Values, int]:
-        """Also counts the rated segments in which no system of the table wrote the text."""
-        values: Values = [None] * self._size
-        unknown = 0
+    def writers(self, output: Sequence[str], authors: Sequence[str | None]) -> list[list[str]]:
+        """Returns, for each rated line, its author or else all systems that wrote its text."""
+        found: list[list[str]] = [[] for _ in range(self._size)]
         for line in self.rated:
             author, text = authors[line], output[line]
-            if author and _same(self._texts.get(author, {}).get(line, text), text):
-                systems = [author]
-            else:
-                systems = list(self._writers(line, text))
-            scores = [self._scores[name][line] for name in systems if line in self._scores[name]]
-            values[line] = fmean(scores) if scores else None
-            unknown += not systems
-        return values, unknown
+            if author and self._is_rated_text(author, line, text, text):
+                found[line] = [author]
+                continue
+            for system in self._scores:
+                given = self._given[system][line] if system in self._given else None
+                found[line] += [system] * self._is_rated_text(system, line, text, given)
+        return found
 
-    def _writers(self, line: int, text: str) -> Iterable[str]:
-        for system in self._scores:
-            given = self._given[system][line] if system in self._given else None
-            known = self._texts.get(system, {}).get(line, given)
-            if known is not None and _same(known, text):
-                yield system
+    def borrowed(self, writers: Sequence[Sequence[str]]) -> Values:
+        given = (
+            [self._scores[name][line] for name in names if line in self._scores[name]]
+            for line, names in enumerate(writers)
+        )
+        return [fmean(scores) if scores else None for scores in given]
+
+    def raters(self, values: Values, writers: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+        found = []
+        for line, names in enumerate(writers):
+            given = defaultdict[str, list[float]](list)
+            for name in names if self._raters and values[line] is not None else ():
+                for rater, score in self._raters.get(name, {}).get(line, {}).items():
+                    given[rater].append(score)
+            found.append({rater: fmean(scores) for rater, scores in given.items()})
+        return found
+
+    def _is_rated_text(self, system: str, line: int, text: str, assumed: str | None) -> bool:
+        """`assumed` stands for the system's text where the table does not record it."""
+        rated = self._texts.get(system, {}).get(line, assumed)
+        versions = [rated, *self._edited.get(system, {}).get(line, ())]
+        return any(each is not None and _same(each, text) for each in versions)
 
 
 def _by_line(
@@ -247,7 +294,10 @@ def _placed_by_text(
             lines_of[_plain(text)].append(line)
         for system in [names[name]] if names else table.texts:
             for segment, text in table.texts.get(system, {}).items():
-                votes[segment].update(lines_of.get(_plain(text), ()))
+                for version in {
+                    *map(_plain, [text, *table.edited.get(system, {}).get(segment, ())])
+                }:
+                    votes[segment].update(lines_of.get(version, ()))
     # A text that occurs twice goes to the line with its own number, or else to the first free one.
     numbers = {s: int(n) - 1 if (n := s.partition(" ")[0]).isdecimal() else -1 for s in votes}
     placed, taken = {}, set[int]()
