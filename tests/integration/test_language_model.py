@@ -76,3 +76,18 @@ def test_a_foreign_model_on_a_script_without_spaces_is_warned_of():
     features = "rerank", "features", "--nbest", write("list", "0 ||| 天气很好。 ||| x= 1 ||| 1")
     assert "split at spaces" not in attempt(*features, "--lm", "lm", "--out", "own").err
     assert "split at spaces" in attempt(*features, "--lm", "lm/lm.arpa", "--out", "foreign").err
+
+
+def test_dev_and_test_sentences_are_left_out_and_counted():
+    write("dev.en", "The mole digs.", "It rains. It pours.")
+    write("dev.de", "Der Maulwurf gräbt.", "Es regnet. Es gießt.")
+    text = "Der Hund bellt. Der Maulwurf gräbt !", "Es regnet. Es gießt.", "Die Eule ruft."
+    command = "lm", "--text", write("mono", *text), "--paragraphs", "--lang", "de", "--order", 2
+    command += "--exclude", "dev", "--exclude-text", write("second", "Die Eule ruft")
+    assert "--src-lang" in refusal(*command, "--out", "lm")
+    paratune(*command, "--src-lang", "en", "--tgt-lang", "de", "--out", "lm")
+    assert (manifest("lm")["counts"]["sentences"], manifest("lm")["counts"]["held_out"]) == (1, 3)
+    words = {gram for gram, _ in ngrams("lm")}
+    assert "Hund" in words and not words & {"Maulwurf", "regnet", "Eule"}
+    only = "lm", "--text", "second", "--exclude-text", "second", "--out", "none"
+    assert "only excluded sentences" in refusal(*only)

@@ -4,12 +4,13 @@ import logging
 import math
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
 from paratune import progress
+from paratune.cleaning.held_out import HeldOut
 from paratune.corpus.folders import open_kind
 from paratune.corpus.lines import one_line, open_for_writing, read_own_lines, write_lines
 from paratune.corpus.texts import Text
@@ -46,6 +47,7 @@ class LanguageModelTask(Task):
     prune: int = 0  # Leave out the n-grams of three words or more that occur at most this often.
     binary: bool = False  # Write KenLM's trie, which is smaller and loads at once.
     paragraphs: bool = False  # Split each line into sentences.
+    held_out: HeldOut = field(default_factory=HeldOut)  # Dev and test sentences to leave out.
 
 
 def build_language_model(task: LanguageModelTask, out: Out) -> Result:
@@ -58,13 +60,13 @@ def build_language_model(task: LanguageModelTask, out: Out) -> Result:
         vocabulary = task.vocabulary.file() if task.vocabulary else None
         if vocabulary:
             shutil.copyfile(vocabulary.local(), workspace.files / VOCABULARY)
-        lines = (line for text in task.texts for line in _lines(task, text))
-        sentences = filter(None, map(_tokeniser(vocabulary), lines))
+        sentences = filter(None, map(_tokeniser(vocabulary), _sentences(task, workspace)))
         tokenised = workspace.scratch / "tokens.txt"
         tracked = progress.track(sentences, "tokenising lines", every=10_000)
         workspace.counts["sentences"] = write_lines(tokenised, map(" ".join, tracked))
         if not workspace.counts["sentences"]:
-            raise InputError(f"{task.texts[0]} is empty. Give --text some sentences.")
+            problem = "has only excluded sentences" if workspace.counts["held_out"] else "is empty"
+            raise InputError(f"{task.texts[0]} {problem}. Give --text some sentences.")
         arpa = (workspace.scratch if task.binary else workspace.files) / ARPA
         (_run_lmplz if lmplz else _run_embedded)(task, tokenised, arpa)
         if task.binary:
@@ -75,14 +77,22 @@ def build_language_model(task: LanguageModelTask, out: Out) -> Result:
     return produce(task, out, work)
 
 
-def _lines(task: LanguageModelTask, text: Text) -> Iterable[str]:
-    lines = text.lines(language=task.language)
-    if not task.paragraphs:
-        return lines
+def _sentences(task: LanguageModelTask, workspace: Workspace) -> Iterator[str]:
+    """Yields the sentences to learn from, and counts the dev and test sentences among them."""
     from paratune.text.sentences import split_sentences
 
-    language = task.language or text.recorded_language()
-    return (sentence for line in lines for sentence in split_sentences(line, language))
+    is_held_out = task.held_out.matcher()
+    workspace.counts["held_out"] = 0
+    for text in task.texts:
+        language = task.language or text.recorded_language() if task.paragraphs else None
+        for line in text.lines(language=task.language):
+            # A test set's segment can be a whole paragraph, or one sentence in it.
+            is_split = task.paragraphs and not is_held_out(line)
+            for sentence in split_sentences(line, language) if is_split else [line]:
+                if is_held_out(sentence):
+                    workspace.counts["held_out"] += 1
+                else:
+                    yield sentence
 
 
 @dataclass(frozen=True)
