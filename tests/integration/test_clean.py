@@ -8,6 +8,7 @@ from threading import Thread
 import pytest
 
 from paratune.cleaning import langid
+from paratune.cleaning.filters.encoding import EncodingFilter
 from support import (
     EN_DE,
     attempt,
@@ -59,6 +60,31 @@ def test_defaults_suit_languages_without_spaces(target):
     write_corpus("in", [("I saw a very big dog in the park this morning.", target), ("Hi", target)])
     paratune("clean", "--data", "in", *EN_DE, "--no-langid", "--out", "out")
     assert [(row["reason"], row["line"]) for row in dropped("out")] == [("ratio", "2")]
+
+
+@pytest.mark.parametrize("mistaken", ["latin-1", "cp1252", "mac-roman"])
+def test_mojibake_is_dropped(mistaken):
+    sound = ["Die Tür bleibt offen.", "Il va à Paris.", "Это наш дом.", "It’s late.", "你好，世界"]
+    garbled = [text.encode().decode(mistaken, "ignore") for text in sound]
+    garbled += [
+        "Die Tür ist schÃ¶n.",
+        "Die T\ufffdr bleibt offen.",
+        "Это".encode().decode("cp1251"),
+    ]
+    write_corpus("in", [("This is it.", text) for text in sound + garbled])
+    paratune("clean", "--data", "in", *EN_DE, "--no-langid", "--out", "out")
+    assert [target for _, target in pairs("out")] == sound
+    assert manifest("out")["counts"]["dropped"] == {"encoding": len(garbled)}
+
+
+def test_sound_text_that_is_valid_utf8_in_an_old_encoding_is_kept():
+    sound = [
+        *("„Viel Spaß“, rief sie.", "«A MINHA IRMÃ»", "Un café…»", "«\xa0Il est arrivé\xa0»"),
+        *("QUEL ÉTÉ\xa0!", "Він і ВІРА їдуть.", "Всё, ВСЁ!", "PĚŠKY přes VÝŠKU", "NESCAFÉ® Gold"),
+        *("SÃO JOÃO", "Größe: 3×½ m²", "L’été d’Émile", "“É” e “Å”", "KSIĄŻĘ ŁÓDŹ RÓŻA"),
+    ]
+    verdicts = EncodingFilter().judge([("a", text) for text in sound])
+    assert list(compress(sound, (verdict.reason for verdict in verdicts))) == []
 
 
 def test_a_damaged_test_set_never_lets_its_sentences_through_in_silence():

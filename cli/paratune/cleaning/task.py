@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 class CleanTask(Task):
     command: ClassVar[str] = "clean"
     kind: ClassVar[str] = "corpus"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     data: tuple[Corpus, ...]
     languages: Languages
