@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Self
+from unicodedata import normalize
 
 from paratune.corpus.folders import read_stored
+from paratune.corpus.lines import in_step, read_lines
 from paratune.corpus.matching import in_order_of
 from paratune.corpus.nbest.candidates import PICKED_SYSTEMS
 from paratune.corpus.references import AlignedReference, Reference, System, load_first, unbundled
@@ -148,3 +151,24 @@ def _authors(text: Text, origins: Sequence[Origin]) -> list[str]:
 def _folder(text: Text) -> Result | None:
     location = locate(text.paths()[0])
     return None if location.is_file() else open_result(location)
+
+
+def is_reference(output: Sequence[str], reference: Sequence[str]) -> bool:
+    """Tells whether an output is the reference itself: 95% of ten or more lines are the same."""
+    allowed = len(reference) // 20
+    differing = (a for a, b in zip(output, reference, strict=True) if _plain(a) != _plain(b))
+    return len(reference) >= 10 and len(list(islice(differing, allowed + 1))) <= allowed
+
+
+def _plain(text: str) -> list[str]:
+    return normalize("NFC", text).split()
+
+
+def read_documents(text: Text, size: int, counterpart: object) -> list[str]:
+    """Reads each segment's document from a line's last column. WMT's *.docs begin with a domain."""
+    lines, names = read_lines(locate(text.path), text.reading.encoding), []
+    for line, number in in_step(lines, range(1, size + 1), text, counterpart):
+        if not (name := line.strip().rpartition("\t")[2].strip()):
+            raise InputError(f"{text}, line {number:,}: it names no document.")
+        names.append(name)
+    return names
