@@ -62,13 +62,14 @@ def test_defaults_suit_languages_without_spaces(target):
     assert [(row["reason"], row["line"]) for row in dropped("out")] == [("ratio", "2")]
 
 
-@pytest.mark.parametrize("mistaken", ["latin-1", "cp1252", "mac-roman"])
+@pytest.mark.parametrize("mistaken", ["latin-1", "cp1252"])
 def test_mojibake_is_dropped(mistaken):
     sound = ["Die Tür bleibt offen.", "Il va à Paris.", "Это наш дом.", "It’s late.", "你好，世界"]
     garbled = [text.encode().decode(mistaken, "ignore") for text in sound]
     garbled += [
         "Die Tür ist schÃ¶n.",
         "Die T\ufffdr bleibt offen.",
+        "Die Tür".encode().decode("mac-roman"),
         "Это".encode().decode("cp1251"),
     ]
     write_corpus("in", [("This is it.", text) for text in sound + garbled])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from paratune.cleaning.task import CleanTask
 from paratune.corpus import assembling
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
@@ -57,7 +58,7 @@ def test_no_output_replaces_an_input(data, out, is_result):
     for name in ("raw", "other"):
         Path(name).mkdir()
     if is_result:
-        paratune(*SELECT, "--out", "raw")
+        paratune(*SELECT[:-2], "--out", "raw")
     write_corpus("raw/corpus", PAIRS)
     Path("alias").symlink_to("raw")
     for language in ("en", "de"):
@@ -115,7 +116,7 @@ def test_a_subfolder_of_an_input_is_not_replaced():
 
 
 def test_an_output_may_lie_beside_or_inside_its_input():
-    paratune(*SELECT, "--out", ".", "--force")
+    paratune(*SELECT[:-2], "--out", ".", "--force")
     assert pairs(".") == PAIRS and lines("in.de") == ["eins", "zwei"]
     paratune(*SELECT)
     for take in (1, 2):
@@ -205,14 +206,14 @@ def test_a_changed_method_outdates_the_result(monkeypatch, change):
     assert manifest("out")["key"] != key
 
 
-def test_shards_of_the_first_release_are_recognised_but_not_merged():
-    write("in.tsv", *map("\t".join, PAIRS))
-    command = "clean", "--data", "in.tsv", *EN_DE, "--no-langid", "--shards", 2, "--out", "out"
-    Path("out/.partial/state-4e48487c352ea444").mkdir(parents=True)  # 0.1.0 used this name.
-    write("out/.partial/state-4e48487c352ea444/shard-0-of-2.jsonl.gz", "not to be read")
-    assert "method has changed since. Add --recompute" in refused(*command)
-    assert "of another command" in refused(*command, "--max-words", 9, "--recompute")
-    paratune(*command, "--recompute")
+def test_shards_of_another_method_are_never_merged(monkeypatch):
+    command = "clean", "--data", "in", *EN_DE, "--no-langid", "--shards", 2, "--out", "out"
+    with monkeypatch.context() as patch:
+        patch.setattr(CleanTask, "revision", 1)
+        paratune(*command, "--shard", 0)
+    write(next(Path("out").rglob("shard-*")), "not to be read")
+    assert "unfinished work of another command or version" in refused(*command)
+    paratune(*command, "--update")
     assert pairs("out") == PAIRS and not Path("out/.partial").exists()
 
 
@@ -222,7 +223,7 @@ def test_shards_of_the_first_release_are_recognised_but_not_merged():
         ("run", "demo", "--out", "closed"),
         ("run", "demo", "--out", "closed/new"),
         ("run", "demo", "--out", "in.de"),
-        (*SELECT, "--out", "closed"),
+        (*SELECT[:-2], "--out", "closed"),
     ],
 )
 def test_a_folder_that_cannot_be_written_is_named(command):

@@ -85,7 +85,7 @@ class Plan:
             return True
         if task.editable and result.edited_files(thorough=step.recompute):
             return False
-        return step.recompute or not result.is_whole()
+        return step.recompute or not (result.is_whole() and task.accepts(result.manifest.counts))
 
     def was_revised(self, name: str) -> bool:
         result = readable_result(locate(self.steps[name].out))

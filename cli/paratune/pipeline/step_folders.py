@@ -6,7 +6,7 @@ from functools import cache
 
 from paratune.errors import InputError
 from paratune.pipeline.step import Step
-from paratune.storage.input_files import named_paths
+from paratune.storage.destination import named_paths
 from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
 from paratune.storage.task import Input

@@ -2,15 +2,16 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
 
 from paratune.errors import InputError
 from paratune.storage import unfinished
-from paratune.storage.input_files import InputFiles
 from paratune.storage.locate import locate
 from paratune.storage.location import Location
 from paratune.storage.result import MANIFEST, Result, readable_result
@@ -53,8 +54,9 @@ class Guard:
             self._refuse(f"holds a {MANIFEST} that is damaged or not from this paratune")
         elif foreign:
             self._refuse(f"holds other files, such as {foreign[0]}")
-        if not self._destination.update:
-            self._spare_unfinished_work()
+        others = unfinished.saved_keys(self._out) - {unfinished.short_key(self._key)}
+        if others and not self._destination.update:
+            self._refuse("holds the unfinished work of another command or version")
 
     def check_files(self, names: Collection[str]) -> None:
         """Runs just before the commit, when the names of the new files are known."""
@@ -85,24 +87,6 @@ class Guard:
                 remedy="Move what was edited out of the folder",
             )
 
-    def _spare_unfinished_work(self) -> None:
-        task = self._task
-        own = unfinished.state_key(self._out, task, self._key)
-        if not (others := unfinished.saved_keys(self._out) - {unfinished.short_key(own)}):
-            return
-        if not others.issubset(
-            map(unfinished.short_key, task.earlier_keys(range(1, task.revision)))
-        ):
-            self._refuse("holds the unfinished work of another command")
-        self._require_recompute(f"holds the unfinished work of `{task.command}`")
-
-    def _require_recompute(self, held: str) -> None:
-        if not self._destination.recompute:
-            raise InputError(
-                f"{self._out} {held} from another version of paratune, and the method has changed "
-                "since. Add --recompute to compute it again, or choose another --out."
-            )
-
     def _require_room(self, name: str, replaced: Collection[str]) -> None:
         """Checks that no file or folder of the user's stands where the new file must go."""
         file = self._out / name
@@ -129,8 +113,12 @@ class Guard:
             return None
         held = f"holds the result of `{manifest.command}`"
         if self._differs_only_in_method(result):
-            self._require_recompute(held)
-            return None
+            if self._destination.recompute:
+                return None
+            raise InputError(
+                f"{self._out} {held} from another version of paratune, and the method has changed "
+                "since. Add --recompute to compute it again, or choose another --out."
+            )
         revised = result.is_from_other_revision(self._task)
         return f"{held} with other options or inputs{', and the method has changed' * revised}"
 
@@ -161,13 +149,67 @@ class Guard:
         )
 
     @cached_property
-    def _inputs(self) -> InputFiles:
+    def _inputs(self) -> "InputFiles":
         return InputFiles(self._task)
 
 
 def current_result(location: Location, key: str, task: Task | None = None) -> Result | None:
-    """Returns the result at `location`, if it is whole and was made by the task with this key."""
+    """Returns the result at `location`, if the task with this key made it and needs no more."""
     result = readable_result(location)
-    if not result or not (result.is_from(task, key) if task else result.manifest.key == key):
+    if not result or result.manifest.key != key:
+        return None
+    if task and not (result.is_from(task, key) and task.accepts(result.manifest.counts)):
         return None
     return result if result.is_whole() else None
+
+
+_KIND_PREFIX = re.compile(r"^\w+:(?!//)")  # Matches the hf: of a model, but no URL.
+
+
+def named_paths(item: Input) -> list[str]:
+    """Returns each path that the input may mean, given SOURCE::TARGET, FILE#NAME and hf:FOLDER."""
+    sides = [side for path in item.paths() for side in path.split("::")]
+    readings = (
+        reading
+        for side in sides
+        for reading in (side, side.rpartition("#")[0], _KIND_PREFIX.sub("", side))
+    )
+    return [path for path in dict.fromkeys(readings) if path]
+
+
+def input_files(task: Task, local_only: bool = False) -> Iterator[Location]:
+    for path in dict.fromkeys(path for item in task.inputs() for path in named_paths(item)):
+        if not (local_only and "://" in path):
+            with suppress(InputError):  # Not every reading of an argument is a valid path.
+                yield from _files_at(locate(path))
+
+
+class InputFiles:
+    """Recognises a task's input files under any name, also behind links."""
+
+    def __init__(self, task: Task) -> None:
+        self._files = {file.identity(): file for file in input_files(task)}
+        self._files.pop(None, None)
+
+    def find(self, file: Location) -> Location | None:
+        """Returns the input that is the same file, if there is one."""
+        return self._files.get(file.identity())
+
+    def find_in(self, folder: Location) -> Location | None:
+        """Returns an input that lies anywhere in the folder, or that a link in it points to."""
+        root = folder.resolved()
+        inside = (file for file in self._files.values() if root in file.resolved().parents)
+        linked = (self.find(folder / name) for name in folder.names())
+        return next(filter(None, chain(inside, linked)), None)
+
+
+def _files_at(location: Location) -> Iterator[Location]:
+    """Yields the file itself, or else the files of a folder and those of a corpus's prefix."""
+    if location.is_file():
+        yield location
+        return
+    if result := readable_result(location):
+        yield from (location / name for name in result.manifest.files)
+    yield from (location / name for name in location.names())
+    parent, start = location.parent, f"{location.name}."
+    yield from (parent / name for name in parent.names() if name.startswith(start))

@@ -1,6 +1,9 @@
-"""Files and folders on this machine, and pipes."""
+"""Files, folders and pipes on this machine, and the lock on an output folder."""
 
 import errno
+import fcntl
+import itertools
+import logging
 import os
 import re
 import shutil
@@ -16,6 +19,7 @@ from typing import BinaryIO, Self
 from paratune.errors import InputError
 from paratune.storage.location import Location, sha256_of, temporary_path
 
+logger = logging.getLogger(__name__)
 STANDARD_INPUT = "-"
 DRAFT = ".draft-"  # A file's name starts with this until the file is whole.
 # These errors come from the path that was chosen, so trying again would not help.
@@ -75,12 +79,16 @@ class LocalPath(Location):
     def modified(self) -> float:
         return self.path.stat().st_mtime
 
-    def identity(self) -> Hashable:
+    def status(self) -> os.stat_result | None:
+        """Returns the status of a plain file, which standard input may be too."""
         with suppress(OSError):
             status = os.fstat(0) if str(self.path) == STANDARD_INPUT else self.path.stat()
-            if stat.S_ISREG(status.st_mode):
-                return status.st_dev, status.st_ino
+            return status if stat.S_ISREG(status.st_mode) else None
         return None
+
+    def identity(self) -> Hashable:
+        status = self.status()
+        return status and (status.st_dev, status.st_ino)
 
     def resolved(self) -> PurePosixPath:
         return PurePosixPath(os.path.realpath(self.path))
@@ -186,3 +194,35 @@ def _spool(pipe: Path) -> Path:
             with pipe.open("rb") as source:
                 shutil.copyfileobj(source, target)
     return copy
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Lets one process at a time hold the file `path`, and removes it unless it has content.
+
+    filelock leaves its file behind, but a finished folder holds only what its manifest lists.
+    """
+    attempts = itertools.count()
+    while True:
+        try:
+            with writing(path.parent):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                file = path.open("a")
+        except FileNotFoundError as error:
+            if next(attempts) > 100:
+                raise InputError(f"Cannot create {path.parent}. Choose another --out.") from error
+            continue  # The last holder may just have removed the folder.
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                logger.info("Waiting for the process that holds %s", path)
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if os.fstat(file.fileno()).st_nlink == 0:  # The last holder removed this file.
+                continue
+            try:
+                yield
+            finally:
+                if not os.fstat(file.fileno()).st_size:
+                    path.unlink(missing_ok=True)
+            return

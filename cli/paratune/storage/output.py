@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
@@ -13,11 +14,11 @@ from paratune import progress
 from paratune.errors import InputError, ParatuneError
 from paratune.storage import unfinished
 from paratune.storage.destination import Destination, Guard, current_result
-from paratune.storage.local import LocalPath, writing
+from paratune.storage.local import LocalPath, locked, writing
 from paratune.storage.locate import locate
 from paratune.storage.location import Location
-from paratune.storage.lock import locked
-from paratune.storage.result import PARTIAL, Result, open_result
+from paratune.storage.privacy import restrict, withheld
+from paratune.storage.result import MANIFEST, PARTIAL, Result, open_result
 from paratune.storage.task import Task
 from paratune.storage.workspace import Workspace
 
@@ -29,29 +30,38 @@ Out = str | Path | Destination
 
 
 def produce(task: Task, out: Out, work: Work) -> Result:
-    """Calls `work` and publishes the files it writes, unless `out` already holds this result."""
-    # These need pydantic, which is too slow to import for a command that only prints.
-    from paratune.storage.commit import finish_commit, manifest_checksum, publish
+    """Calls `work` and publishes the files it writes, unless `out` already holds this result.
+
+    Args:
+        task: The options and inputs, which identify the result.
+        out: A folder or bucket URL, or a `Destination` that also says what may be replaced.
+        work: Writes the result into the workspace's `files`, and checkpoints into its `state`.
+    """
+    # pydantic is too slow to import for a command that only prints.
     from paratune.storage.manifest import Manifest, Stopwatch
 
     destination = out if isinstance(out, Destination) else Destination(out)
     location, key = locate(destination.path), task.key()
     guard = Guard(task, key, destination)
     with _exclusive(location):
-        finish_commit(location)
-        replaces = manifest_checksum(location)
+        unfinished.finish_commit(location)
+        replaces = unfinished.manifest_checksum(location)
         result = _reusable_result(task, key, destination)
         if result and not (destination.force and result.edited_files(thorough=True)):
             logger.info("%s is up to date", location)
             return result
         guard.check_folder()
-        stopwatch, state_key = Stopwatch(), unfinished.state_key(location, task, key)
-        with _workspace(location, state_key) as workspace, _recording_progress(location, "all"):
+        stopwatch, private = Stopwatch(), _hide_unfinished_work(task, location)
+        with _workspace(location, key) as workspace, _recording_progress(location, "all"):
             work(workspace)
             manifest = Manifest.describe(task, key, workspace, stopwatch.read())
-            if manifest_checksum(location) == replaces:  # Otherwise the commit will be dropped.
+            if unfinished.manifest_checksum(location) == replaces:  # Or else a rival has won.
                 guard.check_files(manifest.files)
-            publish(location, workspace.files, manifest, replaces)
+            for name in manifest.files:
+                restrict(workspace.files / name, private)
+            unfinished.publish(location, workspace.files, manifest, replaces)
+        if isinstance(location, LocalPath):
+            restrict(location.path / MANIFEST, private)
         result = open_result(location)
     if result.manifest.key != key:
         raise InputError(f"Another command wrote {location} meanwhile. Choose another --out.")
@@ -67,7 +77,8 @@ def contribute(task: Task, out: Out, part: str, work: Work) -> None:
         return
     # The process that merges the parts reads the old result in full, so each part need not.
     Guard(task, key, destination).check_folder(thorough=False)
-    state = unfinished.state_folder(location, unfinished.state_key(location, task, key))
+    _hide_unfinished_work(task, location)
+    state = unfinished.state_folder(location, key)
     with (
         tempfile.TemporaryDirectory(prefix="paratune-") as scratch,
         _recording_progress(location, part),
@@ -84,6 +95,16 @@ def recorded_progress(location: Location) -> list[progress.Progress]:
 
 def _reusable_result(task: Task, key: str, destination: Destination) -> Result | None:
     return None if destination.recompute else current_result(locate(destination.path), key, task)
+
+
+def _hide_unfinished_work(task: Task, location: Location) -> int:
+    """Makes the saved state as private as the inputs. Returns the permissions that it withheld."""
+    if not isinstance(location, LocalPath):
+        return 0
+    with writing(location):
+        (partial := location.path / PARTIAL).mkdir(parents=True, exist_ok=True)
+    restrict(partial, bits := withheld(task, location.path))
+    return bits
 
 
 @contextmanager
@@ -107,11 +128,13 @@ def _workspace(location: Location, key: str) -> Iterator[Workspace]:
     else:
         root = LocalPath(tempfile.mkdtemp(prefix="paratune-"))
     state = unfinished.state_folder(location, key)
-    workspace = Workspace(root.path / "files", root.path / "scratch", state)
+    # A killed run's child may still be writing, so no two attempts share a path.
+    attempt = root.path / uuid.uuid4().hex[:8]
+    workspace = Workspace(attempt / "files", attempt / "scratch", state)
     try:
         with writing(location):
             workspace.files.mkdir(parents=True)
-            workspace.scratch.mkdir()
+            workspace.scratch.mkdir(0o700)
         yield workspace
     except InputError:
         workspace.discard_preparations()

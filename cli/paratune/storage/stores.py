@@ -42,8 +42,8 @@ _RETRY_SECONDS = "180"  # A request's signature is valid for five minutes, so th
 def request(root: str, place: object, send: Callable[["ObjectStore"], Answer]) -> Answer:
     """Calls `send` with the bucket's store. It must be safe to call it again.
 
-    obstore itself retries server errors, and time-outs of the requests that it knows to be
-    idempotent. This also retries the other time-outs, and two errors that S3 says to retry.
+    obstore retries server errors itself. It gives up on a stalled commit or upload and on two
+    errors that S3 says to retry, and the docs promise that a command outlasts those too.
     """
     patience = float(os.environ.get("PARATUNE_RETRY_SECONDS", _RETRY_SECONDS))
     silence, pause, deadline = patience / 3, 0.1, None

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 # Marks a dataclass field that changes how a result is computed, but not the result.
@@ -21,7 +21,6 @@ class Input(ABC):
         """Identifies the content and how it is read. Raises InputError if the input is missing."""
 
     def first_fingerprint(self) -> str:
-        """Returns what version 0.1.0 gave, which still names the work that it left unfinished."""
         return self.fingerprint()
 
     def paths(self) -> list[str]:
@@ -36,7 +35,6 @@ class Task:
     kind: ClassVar[str]  # The manifest records this as the kind of the output folder.
     editable: ClassVar[bool] = False  # True if people are meant to fill in the output's files.
     revision: ClassVar[int] = 1  # Raise it whenever the same options would give another result.
-    resumes_revisions: ClassVar[tuple[int, ...]] = ()  # Their unfinished work is still of use.
     prepares_shards: ClassVar[bool] = False  # True if the command has --prepare-shards.
 
     def output_kind(self) -> str:
@@ -45,6 +43,10 @@ class Task:
     def main_files(self) -> list[str]:
         """Names files that the result will hold, so that a clash with an input is found early."""
         return []
+
+    def accepts(self, counts: Mapping[str, Any]) -> bool:
+        """Tells whether a stored result with these counts needs no further work."""
+        return True
 
     def inputs(self) -> list[Input]:
         found: list[Input] = []
@@ -61,11 +63,6 @@ class Task:
 
     def key(self) -> str:
         return self.key_at(self.revision, lambda item: item.fingerprint())
-
-    def earlier_keys(self, revisions: Iterable[int]) -> list[str]:
-        """Returns each key under which these revisions may have saved the task's state."""
-        readings = (lambda item: item.fingerprint(), lambda item: item.first_fingerprint())
-        return [self.key_at(revision, reading) for revision in revisions for reading in readings]
 
     def key_at(self, revision: int, fingerprint: Callable[[Input], str]) -> str:
         """Returns the key that the task has with this revision and these fingerprints."""
