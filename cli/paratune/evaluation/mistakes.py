@@ -1,28 +1,17 @@
 """Checks for texts that can be scored or tuned on, but whose result would mislead."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 from unicodedata import is_normalized
 
 from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
-from paratune.evaluation.shift import Shift, find_shift, resemblance
+from paratune.evaluation.alignment import is_large, require_aligned, resemblance
 from paratune.warning import ScoreWarning, warn
 
 _SUBWORDS = re.compile(r"@@ |▁|￭")
-_ENOUGH = 10  # With fewer lines than this, a share of them says little.
-_SAMPLE, _LONGEST = 200, 2000  # Most checks look at this many lines, and characters of each.
-_TAIL = 60  # A lost line shifts all that follow it, so these last lines of an output show it.
-_GRAVE_SHARE, _GRAVE_LINES = 0.1, 20  # A fault must affect more than both, or most of the lines.
-Outputs = Mapping[str, Sequence[str]]
-
-
-class _Finding(NamedTuple):
-    message: str
-    grave: bool = False  # Whether it would spoil a decision that is based on the reference.
-    system: str | None = None  # These two name the text at fault.
-    reference: str | None = None
+_SAMPLE, _LONGEST = 200, 2000  # The checks look at this many lines, and characters of each.
 
 
 class _Text(NamedTuple):
@@ -30,37 +19,37 @@ class _Text(NamedTuple):
     lines: Sequence[str]
     is_reference: bool
 
-    def finding(self, message: str) -> _Finding:
-        if self.is_reference:
-            return _Finding(message, reference=self.name)
-        return _Finding(message, system=self.name)
+    def lines_with(self, test: Callable[[str], object]) -> int:
+        return sum(bool(test(line[:_LONGEST])) for line in self.lines[:_SAMPLE])
+
+    def warn(self, problem: str) -> None:
+        system, reference = (None, self.name) if self.is_reference else (self.name, None)
+        warn(ScoreWarning(f"{self.name} {problem}", system, reference))
 
 
 def check_references(
     sources: Sequence[str] | None,
-    outputs: Outputs,
+    outputs: Mapping[str, Sequence[str]],
     references: Sequence[AlignedReference],
     *,
     decides: bool = True,
 ) -> None:
-    """Warns of likely mistakes, and refuses a reference that is all blank.
+    """Refuses texts whose scores would be wrong, and warns where that is only possible.
 
-    `sources` and each of the `outputs` have a text for every segment of the test set. A command
-    that `decides` by the scores, as tuning does, also refuses a reference of which a large part
-    is shifted or blank.
+    Args:
+        sources: The source of every segment, if it is known.
+        outputs: Each system's name, and its line for every segment.
+        references: They may cover only some of the segments.
     """
-    texts = [_Text(name, lines, False) for name, lines in outputs.items()]
-    texts += [_Text(r.name, lines, True) for r in references for lines in r.streams]
-    findings = [*_decomposed(texts), *_tokenised(texts)]
     for reference in references:
-        covered = {name: [lines[n] for n in reference.numbers] for name, lines in outputs.items()}
-        source = [sources[n] for n in reference.numbers] if sources else None
-        findings += _blank(reference, source or next(iter(covered.values()), None))
-        for stream in reference.streams if outputs else ():
-            findings += _misplaced(source, covered, reference.name, stream)
-    if decides and (grave := [finding for finding in findings if finding.grave]):
-        raise InputError(grave[0].message)
-    warn(*(ScoreWarning(each.message, each.system, each.reference) for each in findings))
+        _check_blanks(reference, sources or next(iter(outputs.values()), None))
+    require_aligned(outputs, references, sources)
+    texts = [_Text(name, lines, False) for name, lines in outputs.items()]
+    texts += [_Text(each.name, lines, True) for each in references for lines in each.streams]
+    _check_accents(texts)
+    _check_tokens(texts)
+    for reference in references if sources and outputs else ():
+        _check_sides(sources or [], *next(iter(outputs.items())), reference)
 
 
 def require_usable(reference: AlignedReference) -> None:
@@ -68,97 +57,58 @@ def require_usable(reference: AlignedReference) -> None:
         raise InputError(f"The reference {reference.name} has only blank lines. Check its file.")
 
 
-def _decomposed(texts: Sequence[_Text]) -> Iterator[_Finding]:
-    """Scores must equal sacreBLEU's, which takes a composed and a decomposed ä for two letters."""
-    wholes = (" ".join(line[:_LONGEST] for line in text.lines) for text in texts)
-    found = [
-        text
-        for text, whole in zip(texts, wholes, strict=True)
-        if is_normalized("NFD", whole) and not is_normalized("NFC", whole)
-    ]
-    for text in found if len(found) < len(texts) else ():
-        yield text.finding(
-            f"{text.name} has decomposed accents (NFD), unlike the rest, which lowers the scores. "
-            "Save it as NFC."
-        )
-
-
-def _tokenised(texts: Sequence[_Text]) -> Iterator[_Finding]:
-    for text in texts:
-        name, sample = text.name, text.lines[:_SAMPLE]
-        if sum(bool(_SUBWORDS.search(line[:_LONGEST])) for line in sample) > len(sample) / 4:
-            yield text.finding(
-                f"{name} is split into subwords, which lowers the scores. Join them."
-            )
-        elif sum(line.endswith(" .") for line in sample) > len(sample) / 2:
-            yield text.finding(
-                f"{name} looks tokenised. Detokenise it, or its scores compare with nobody's."
-            )
-
-
-def _blank(reference: AlignedReference, partner: Sequence[str] | None) -> Iterator[_Finding]:
+def _check_blanks(reference: AlignedReference, partner: Sequence[str] | None) -> None:
     """A blank line is no mistake where `partner`, the source or an output, is blank too."""
     require_usable(reference)
-    rows = zip(reference.numbers, partner or (), *reference.streams, strict=False)
-    if blank := [n for n, own, *texts in rows if own.strip() and not any(map(str.strip, texts))]:
-        yield _Finding(
-            f"The reference {reference.name} is blank in {len(blank):,} of its "
-            f"{len(reference.numbers):,} segments, first in line {blank[0] + 1:,}. "
-            "Fill them in, or take them out of the test set.",
-            _is_grave(len(blank), len(reference.numbers)),
-            reference=reference.name,
-        )
-
-
-def _misplaced(
-    source: Sequence[str] | None, outputs: Outputs, reference: str, stream: Sequence[str]
-) -> Iterator[_Finding]:
-    (name, first), *others = outputs.items()
-    # A shift comes first, since an output also resembles its source more than a shifted reference.
-    if shift := find_shift(stream, first):
-        # An output that fits the reference shows that the first output is the one at fault.
-        fits_none = all(find_shift(stream, lines) for _, lines in others[:2])
-        grave = fits_none and _is_grave(shift.last - shift.first + 1, len(stream))
-        message = _shift_message(shift, reference, name)
-        yield _Finding(message, grave, None if fits_none else name, reference)
+    rows = zip(reference.numbers, *reference.streams, strict=True)
+    blank = [n for n, *own in rows if not "".join(own).strip() and partner and partner[n].strip()]
+    if not blank:
         return
-    if source and len(stream) >= _ENOUGH and _swapped(source, stream, first):
-        yield _Finding(
-            f"{name} resembles the source more than the reference {reference}. "
-            "Are --src and --ref swapped?",
-            reference=reference,
-        )
-        return
-    if len(stream) >= 3 * _ENOUGH and all(_unrelated(stream, lines) for lines in outputs.values()):
-        yield _Finding(
-            f"The lines of the reference {reference} resemble those of {name} no more than any "
-            "other lines do. Check that the two are of one test set, and in one order.",
-            reference=reference,
-        )
-    for name, lines in others:
-        if find_shift(stream[-_TAIL:], lines[-_TAIL:]) and (shift := find_shift(stream, lines)):
-            yield _Finding(_shift_message(shift, reference, name), False, name, reference)
-
-
-def _shift_message(shift: Shift, reference: str, system: str) -> str:
-    return (
-        f"Lines {shift.first + 1:,} to {shift.last + 1:,} of the reference {reference} seem to "
-        f"come {shift.direction()} for {system}. Check that the two are aligned."
+    message = (
+        f"The reference {reference.name} is blank in {len(blank):,} of its "
+        f"{len(reference.numbers):,} segments, first in line {blank[0] + 1:,}. "
+        "Fill them in, or take them out of the test set."
     )
+    if is_large(len(blank), len(reference.numbers)):
+        raise InputError(message)
+    warn(ScoreWarning(message, reference=reference.name))
 
 
-def _is_grave(affected: int, size: int) -> bool:
-    return affected > min(size / 2, max(_GRAVE_SHARE * size, _GRAVE_LINES))
+def _check_accents(texts: Sequence[_Text]) -> None:
+    """Scores must equal sacreBLEU's, which takes a composed and a decomposed ä for two letters."""
+    decomposed = (t for t in texts if all(is_normalized("NFD", line) for line in t.lines))
+    found = [text for text in decomposed if text.lines_with(lambda s: not is_normalized("NFC", s))]
+    if found and any(not is_normalized("NFD", line) for text in texts for line in text.lines):
+        raise InputError(
+            f"{found[0].name} has decomposed accents (NFD), unlike the rest, so equal words would "
+            "not match. Save it as NFC."
+        )
 
 
-def _unrelated(reference: Sequence[str], output: Sequence[str]) -> bool:
-    own, known = list(output[:_SAMPLE]), reference[:_SAMPLE]
-    distant = own[len(own) // 2 :] + own[: len(own) // 2]
-    return len(set(known)) > len(known) / 2 and resemblance(known, own) < 1.3 * resemblance(
-        known, distant
-    )
+def _check_tokens(texts: Sequence[_Text]) -> None:
+    split = [t for t in texts if t.lines_with(_SUBWORDS.search) > min(len(t.lines), _SAMPLE) / 4]
+    if 0 < len(split) < len(texts):
+        raise InputError(
+            f"{split[0].name} is split into subwords, unlike the rest, so equal words would not "
+            "match. Join them."
+        )
+    for text in texts:
+        half = min(len(text.lines), _SAMPLE) / 2
+        if split or sum(line.endswith(" .") for line in text.lines[:_SAMPLE]) > half:
+            text.warn("looks tokenised. Detokenise it, or its scores compare with nobody's.")
 
 
-def _swapped(source: Sequence[str], reference: Sequence[str], output: Sequence[str]) -> bool:
-    sample = output[:_SAMPLE]
-    return resemblance(sample, source) > 2 * resemblance(sample, reference)
+def _check_sides(
+    sources: Sequence[str], system: str, output: Sequence[str], reference: AlignedReference
+) -> None:
+    """This only warns, since a weak model that copies its source looks the same."""
+    numbers = reference.numbers[:_SAMPLE]
+    sample, source = ([text[n] for n in numbers] for text in (output, sources))
+    if len(sample) >= 10 and resemblance(sample, source) > 2 * resemblance(
+        sample, reference.streams[0]
+    ):
+        message = (
+            f"{system} resembles the source more than the reference {reference.name}. "
+            "Are --src and --ref swapped?"
+        )
+        warn(ScoreWarning(message, reference=reference.name))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from paratune.errors import InputError
 from paratune.evaluation.report.table_formats import aligned
-from paratune.evaluation.shift import find_shift
+from paratune.evaluation.alignment import misaligned_runs
 from paratune.human.paraphrase_sheets import (
     LOST_LETTERS,
     OTHER_SENTENCE,
@@ -57,10 +57,12 @@ def require_all(written: Texts, originals: Texts) -> None:
 
 def require_in_place(written: Texts, originals: Texts) -> None:
     lines = list(originals)
-    if shift := find_shift([written.get(line, "") for line in lines], list(originals.values())):
+    for shift in misaligned_runs(
+        [written.get(line, "") for line in lines], list(originals.values())
+    ):
         raise InputError(
-            f"The paraphrases of lines {lines[shift.first]} to {lines[shift.last]} seem to come "
-            f"{shift.direction()}. Move them or, if they are right, add --allow-shift."
+            f"The paraphrases of lines {lines[shift.first]} to {lines[shift.last]} "
+            f"{shift.problem()}. Move them or, if they are right, add --allow-shift."
         )
 
 
