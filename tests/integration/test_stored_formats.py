@@ -13,7 +13,18 @@ from paratune.pipeline.plan import make_plan
 from paratune.reranking.lm.language_model import LanguageModelTask
 from paratune.storage.locate import locate
 from paratune.storage.output import current_result
-from support import EN_DE, attempt, lines, manifest, pairs, paratune, records, refusal, write
+from support import (
+    EN_DE,
+    attempt,
+    lines,
+    manifest,
+    pairs,
+    paratune,
+    records,
+    refusal,
+    scores,
+    write,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -99,3 +110,38 @@ def test_sheets_studies_and_histories():
         "reevaluate", "--model", "run/model", *test_set, "--out", "history"
     )
     assert len(list(Path("history/evaluations").iterdir())) == 1
+
+
+def test_a_tuned_system_and_its_weights_give_their_picks():
+    decode = "decode", "--input", "text.en", "--model"
+    assert paratune(*decode, "system").splitlines() == lines("system-picks.de")
+    apply = "rerank", "apply", "--nbest", "features", "--weights", "model-weights"
+    assert paratune(*apply).splitlines() == lines("system-picks.de")
+    paratune("rerank", "export", "--weights", "model-weights", "--out", "again")
+    assert paratune(*decode, "again").splitlines() == lines("system-picks.de")
+
+
+def test_a_pools_weights_give_their_picks():
+    picks = paratune("rerank", "apply", "--nbest", "pool", "--weights", "pool-weights")
+    assert picks.splitlines() == lines("pool-picks.de")
+
+
+def test_an_esa_study_and_its_analysis():
+    stored = Analysis.from_json(Path("esa-analysis/analysis.json").read_bytes())
+    means = {each.system: each.mean for each in stored.means}
+    assert means == pytest.approx({"a.de": 1103 / 12, "b.de": 743 / 12, "c.de": 45.25})
+    again = json.loads(
+        paratune("human", "analyse", "made-up-esa.csv", "--key", "esa-study", "--json")
+    )
+    assert {each["system"]: each["mean"] for each in again["means"]} == pytest.approx(means)
+    rated = scores("a.de", "b.de", "c.de", "--ratings", "esa-analysis")
+    assert {key[0]: score for key, score in rated.items()} == pytest.approx(means)
+
+
+def test_an_encoded_corpus_trains_the_model_of_its_text():
+    command = "finetune", "--model", "run/model", "--max-steps", 2
+    command += "--exclude-text", write("test.de", lines("text.de")[1].upper())
+    for data in ("text", "encoded"):
+        paratune(*command, "--data", data, "--out", f"from-{data}")
+    assert manifest("from-encoded")["files"] == manifest("from-text")["files"]
+    assert manifest("from-encoded")["counts"]["dropped"]["held_out"] == 1
