@@ -15,16 +15,32 @@ from paratune.commands.printing import (
     showing_progress,
     summarise,
 )
-from paratune.errors import ParatuneError, Stopped
+from paratune.errors import InputError, ParatuneError, Stopped
 from paratune.metrics.truncation import counting_truncations
 from paratune.stopping import stop_on_signals
+from paratune.storage.input_files import named_paths
+from paratune.storage.local import STANDARD_INPUT, LocalPath
+from paratune.storage.task import Task
 
 
 def _execute(prepared: object, **_options: object) -> None:
     if isinstance(prepared, Prepared):
+        _refuse_printing_into_input(prepared.task)
         with counting_truncations(), showing_progress():
             result = prepared.action()
         summarise(result)
+
+
+def _refuse_printing_into_input(task: Task) -> None:
+    """`decode --input f >> f` would translate its own output, and `> f` has already emptied f."""
+    if not (output := LocalPath("/dev/stdout").identity()):
+        return
+    for path in (path for item in task.inputs() for path in named_paths(item)):
+        if LocalPath(STANDARD_INPUT if path == "-" else path).identity() == output:
+            raise InputError(
+                f"Standard output goes to {path}, which is an input of this command. "
+                "Redirect it to another file."
+            )
 
 
 def _print_version(wanted: bool) -> None:

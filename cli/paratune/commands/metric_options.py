@@ -24,7 +24,8 @@ def _metrics(
 
 def _metric_options(
     tokenize: Annotated[
-        Tokeniser | None, Option(help="BLEU's tokeniser; by default the one for --tgt-lang.", rich_help_panel=_WORDS)
+        Tokeniser | None,
+        Option(help="BLEU's tokeniser; by default the one for --tgt-lang.", rich_help_panel=_WORDS),
     ] = None,
     lowercase: Annotated[bool, flag("--lowercase", "Ignore case.", rich_help_panel=_WORDS)] = False,
     tgt_lang: Annotated[str | None, option("CODE", "The language of the translations.")] = None,

@@ -12,7 +12,9 @@ def _replacing(name: str, description: str) -> Any:
 
 
 Force = Annotated[bool, _replacing("--force", "Replace what is in --out, even if it was edited.")]
-Update = Annotated[bool, _replacing("--update", "Replace an earlier result that nobody has edited.")]
+Update = Annotated[
+    bool, _replacing("--update", "Replace an earlier result that nobody has edited.")
+]
 Recompute = Annotated[
     bool, _replacing("--recompute", "Compute the result again, even if it is stored.")
 ]
