@@ -13,7 +13,7 @@ from pathlib import Path
 LAYERS = {
     # The controller asks the hub for the revision of a learned metric, which is part of a key.
     "helpers": {"httpx2", "huggingface-hub", "kubernetes", "mtdata", "pyyaml", "sentencepiece"},
-    "text": {"fasttext", "kenlm", "numba"},
+    "text": {"fasttext", "ftfy", "kenlm", "numba"},
     "models": {
         "ctranslate2",
         "openai",
