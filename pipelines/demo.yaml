@@ -20,6 +20,7 @@ parameters:
   vocab_size: 800
   nbest: 20
   lm_order: 4
+  lm: {estimator: embedded}  # The result is then the same whether or not lmplz is installed.
   method: mert   # The demo follows the paper.
   reverse_data: ${steps.clean-ids}
   training: {preset: tiny, batch-tokens: 600, max-steps: "${steps_from_scratch}"}

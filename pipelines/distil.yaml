@@ -25,6 +25,7 @@ parameters:
   training_resources: ${model_resources}
   kubernetes: {}
 
+  held_out: {exclude-text: ["${test}", "${ref}"]}
   methods:
     finetune: {model: "${start}"}
     train: {epochs: 10}
@@ -40,7 +41,8 @@ steps:
       - ${languages}
       - ${langid}
       - ${server}
-      - {model: "${system}", mono: "${mono}", forward: true, exclude-text: "${test}"}
+      - ${held_out}
+      - {model: "${system}", mono: "${mono}", forward: true}
       - ${translation}
     shards: ${shards}
     resources: ${model_resources}
@@ -49,6 +51,7 @@ steps:
     options:
       - ${compute}
       - ${languages}
+      - ${held_out}
       - {data: ["${steps.picks}", "${bitext}"], no-oversample: true}
       - ${methods.${method}}
       - ${training}

@@ -13,12 +13,14 @@ parameters:
 
 steps:
   translationese:
-    command: decode
+    command: backtranslate
     options:
       - ${compute}
       - ${languages}
-      - {model: "${model}", input: "${data}/mono/leipzig-news2020.en", beam: 1}
+      - ${held_out}
+      - {model: "${model}", mono: "${data}/mono/leipzig-news2020.en", forward: true}
+      - {beam: 1, no-langid: true}
     resources: ${model_resources}
   translationese-lm:
     command: lm
-    options: {text: "${steps.translationese}"}
+    options: ["${languages}", "${held_out}", text: "${steps.translationese}"]

@@ -18,6 +18,9 @@ parameters:
     AR: ${data}/paraphrased/wmt19-ende-ar.ref
     WMT.p: ${data}/paraphrased/wmt19-ende-wmtp.ref
     AR.p: ${data}/paraphrased/wmt19-ende-arp.ref
+  held_out:
+    exclude: ["${steps.dev}", "${steps.test}"]
+    exclude-text: ["${paraphrased}", "${test_references}"]
   rerankers:
     - {prefix: bleu-, goal: bleu}
     - {prefix: bleup-, goal: bleup}
@@ -53,8 +56,10 @@ steps:
   native-lm:
     command: lm
     options:
-      text: ["${data}/mono/leipzig-news2020.de", "${data}/mono/10kgnad-test.csv"]
-      paragraphs: true
+      - ${languages}
+      - ${held_out}
+      - text: ["${data}/mono/leipzig-news2020.de", "${data}/mono/10kgnad-test.csv"]
+        paragraphs: true
 
   ${reranker.prefix}system: null
   system:

@@ -43,6 +43,8 @@ parameters:
   bt_training: {}
   second_training: {}
   tuning: {}           # for the finetune steps
+  # A fine-tuned model must beat its start on this. With [], its last step is kept regardless.
+  finetuning_dev: ${steps.dev}
   backtranslation: {}
   forward_translation: {}
   lm: {}
@@ -63,9 +65,15 @@ parameters:
     tgt-lang: ${tgt}
   held_out:
     exclude: ["${steps.dev}", "${steps.test}"]
-    exclude-text: ["${dev_second}", "${test_second}"]
+    exclude-text: ["${dev_second}", "${test_second}", "${further_references}"]
+  every_finetuning:
+    - ${held_out}
+    - ${compute}
+    - {data: "${finetuning}", dev: "${finetuning_dev}"}
+    - ${tuning}
   every_training:
     - ${languages}
+    - ${held_out}
     - {dev: "${steps.dev}", vocab: "${steps.vocab}"}
     - ${compute}
     - ${training}
@@ -110,7 +118,11 @@ steps:
   # Contrastive data selection. It reads the raw corpora again, so that it counts by corpus.
   selector:
     command: finetune
-    options: ["${compute}", "${tuning}", model: "${steps.bitext}", data: "${trusted}"]
+    options:
+      - ${held_out}
+      - ${compute}
+      - ${tuning}
+      - {model: "${steps.bitext}", data: "${trusted}"}
     resources: ${model_resources}
   selected:
     command: clean
@@ -140,7 +152,7 @@ steps:
     resources: ${training_resources}
   reverse-finetuned:
     command: finetune
-    options: ["${compute}", "${tuning}", model: "${steps.reverse}", data: "${finetuning}"]
+    options: ["${every_finetuning}", model: "${steps.reverse}"]
     resources: ${model_resources}
   synthetic:
     command: backtranslate
@@ -165,17 +177,17 @@ steps:
   # Fine-tuning.
   finetuned:
     command: finetune
-    options: ["${compute}", "${tuning}", model: "${steps.bt}", data: "${finetuning}"]
+    options: ["${every_finetuning}", model: "${steps.bt}"]
     resources: ${model_resources}
   second-finetuned:
     command: finetune
-    options: ["${compute}", "${tuning}", model: "${steps.second}", data: "${finetuning}"]
+    options: ["${every_finetuning}", model: "${steps.second}"]
     resources: ${model_resources}
 
   # The reranker's two language models.
   native-lm:
     command: lm
-    options: [{text: "${mono}", order: "${lm_order}"}, "${lm}"]
+    options: ["${languages}", "${held_out}", {text: "${mono}", order: "${lm_order}"}, "${lm}"]
     resources: ${lm_resources}
   translationese:
     command: backtranslate
@@ -189,7 +201,11 @@ steps:
     resources: ${model_resources}
   translationese-lm:
     command: lm
-    options: [{text: "${steps.translationese}", order: "${lm_order}"}, "${lm}"]
+    options:
+      - ${languages}
+      - ${held_out}
+      - {text: "${steps.translationese}", order: "${lm_order}"}
+      - ${lm}
     resources: ${lm_resources}
 
   # Translations of the dev and test sets. An n-best list also serves as its first candidates.

@@ -66,12 +66,14 @@ steps:
   newstest-lm:
     command: lm
     options:
-      text:
-        - ${data}/wmt/txt/newstest2010-ende.de
-        - ${data}/wmt/txt/newstest2011-ende.de
-        - ${data}/wmt/txt/newstest2012-ende.de
-        - ${data}/wmt/txt/newstest2013-ende.de
-        - ${data}/wmt/txt/newstest2014-ende.de
-        - ${data}/wmt/txt/newstest2015-ende.de
-        - ${data}/wmt/txt/newstest2016-ende.de
-        - ${data}/wmt/txt/newstest2017-ende.de
+      - ${languages}
+      - ${held_out}
+      - text:
+          - ${data}/wmt/txt/newstest2010-ende.de
+          - ${data}/wmt/txt/newstest2011-ende.de
+          - ${data}/wmt/txt/newstest2012-ende.de
+          - ${data}/wmt/txt/newstest2013-ende.de
+          - ${data}/wmt/txt/newstest2014-ende.de
+          - ${data}/wmt/txt/newstest2015-ende.de
+          - ${data}/wmt/txt/newstest2016-ende.de
+          - ${data}/wmt/txt/newstest2017-ende.de

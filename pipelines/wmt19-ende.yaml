@@ -74,6 +74,7 @@ parameters:
   compute: {engine: "${engine}"}
   # The paper gives the batch size, but not the number of updates.
   training: {preset: big, update-sentences: 32000, warmup: 2000, max-steps: 20000}
+  finetuning_dev: []  # The paper fine-tunes for one epoch, and chooses no checkpoint.
   bt_training: {max-steps: 40000}
   second_training: ${bt_training}
   lm: {prune: 1, binary: true, memory: 48G}
@@ -109,7 +110,7 @@ steps:
   finetuned-seed-${n}:
     for: {n: [3, 4]}
     command: finetune
-    options: ["${compute}", "${tuning}", model: "${steps.bt-seed-${n}}", data: "${finetuning}"]
+    options: ["${every_finetuning}", model: "${steps.bt-seed-${n}}"]
     resources: ${model_resources}
 
   reverse-cds-seed-${n}:
@@ -138,7 +139,7 @@ steps:
   reverse-finetuned-seed-${n}:
     for: {n: [1, 2, 3]}
     command: finetune
-    options: ["${compute}", "${tuning}", model: "${steps.reverse-bt-seed-${n}}", data: "${finetuning}"]
+    options: ["${every_finetuning}", model: "${steps.reverse-bt-seed-${n}}"]
     resources: ${model_resources}
 
   table-3:

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from paratune.errors import InputError
-from support import EN_DE, attempt, lines, manifest, paratune, refusal, write_corpus
+from support import EN_DE, attempt, lines, manifest, paratune, refusal, write, write_corpus
 
 DE_EN = "--src-lang", "de", "--tgt-lang", "en"
 ENCODING = "paratune.training.encoded.Encoder.encode"
@@ -44,6 +44,22 @@ def test_ids_train_the_same_model_as_their_text_without_encoding_it(toy, text, o
         assert manifest("from-ids")[part] == manifest("from-text")[part]
     counts = manifest("from-ids")["counts"]
     assert counts["read"] == 63 and bool(counts["dropped"]["too_long"]) == (400 not in options)
+
+
+@pytest.mark.parametrize("limit", [256, 400])
+def test_dev_and_test_sentences_are_never_trained_on(toy, text, limit):
+    pairs = list(zip(lines("text.en"), lines("text.de"), strict=True))
+    write_corpus("dev", [(pairs[0][0].upper(), "Anders."), ("Other.", pairs[9][1][:-1] + " .")])
+    write("paraphrased.de", pairs[10][1], "Noch anders.")
+    write("test.en", pairs[4][0], pairs[62][0])  # The first is too long for the usual limit.
+    write_corpus("rest", [pair for n, pair in enumerate(pairs) if n not in (0, 4, 9, 10, 62)])
+    encode(toy, text, "--out", "ids")
+    options = *EN_DE, "--max-length", limit, "--dev", "dev", "--dev-ref", "paraphrased.de"
+    for data in ("rest", "text", "ids"):
+        paratune(*training(toy, data, *options), "--exclude-text", "test.en", "--out", f"m-{data}")
+        assert manifest(f"m-{data}")["files"] == manifest("m-rest")["files"]
+        assert manifest(f"m-{data}")["counts"]["dropped"]["held_out"] == 5 * (data != "rest")
+    assert "nothing is left" in refusal(*training(toy, "dev", *options), "--out", "out")
 
 
 def test_shards_give_the_same_files(toy, text):

@@ -8,6 +8,9 @@ import sacrebleu
 import torch
 
 from learned_models import tiny_comet
+from paratune.engines.protocols import Runtime
+from paratune.engines.torch.device import TorchDevice
+from paratune.engines.torch.learner import TorchLearner
 from paratune.engines.torch.transformer import Transformer
 from support import (
     attempt,
@@ -54,7 +57,7 @@ def test_a_learned_metric_selects_by_what_score_gives(toy, finetuning):
 @pytest.mark.parametrize("language", ["cmn_Hans", "tgt"])
 def test_chinese_is_never_selected_by_words_between_spaces(language):
     write("c.tsv", "a small dog\t一只很小的狗")
-    write("dev.tsv", "a small dog\t一只很小的猫")
+    write("dev.tsv", "a small small dog\t一只很小的猫")
     command = "train", "--data", "c.tsv", "--dev", "dev.tsv", "--select-by", "bleu"
     command += "--preset", "tiny", "--max-steps", 40, "--warmup", 10, "--out", "out"
     command += "--src-lang", "en", "--tgt-lang", language
@@ -98,3 +101,49 @@ def test_running_out_of_memory_costs_neither_the_result_nor_the_checkpoint(finet
     assert manifest("tight")["counts"]["resumed_at_step"] == 1
     roomy, tight = (np.load(f"{name}/model.npz")["Wemb"] for name in ("roomy", "tight"))
     np.testing.assert_allclose(tight, roomy, atol=1e-5)
+
+
+@pytest.mark.parametrize("engine", ["torch", "marian"])
+def test_the_starting_model_competes(toy, engine, request):
+    if engine == "marian":
+        request.getfixturevalue("marian")
+    pairs = list(zip(*(lines(toy.data / f"dev-ende.{s}")[:40] for s in ("en", "de")), strict=True))
+    write_corpus("dev", pairs[:20])
+    write_corpus("junk", [(source, "ja ja ja") for source, _ in pairs[20:]])
+    options = "--data", "junk", "--dev", "dev", "--max-steps", 12, "--engine", engine
+    outcome = attempt("finetune", "--model", toy.base, *options, "--out", "out")
+    assert outcome.code == 0 and "its weights are kept" in outcome.err
+    start, end = records("out/history.jsonl")
+    assert start["step"] == manifest("out")["counts"]["best_step"] == 0
+    assert start["dev_loss"] < end["dev_loss"]
+    given, saved = np.load(toy.base / "model.npz"), np.load("out/model.npz")
+    assert all(np.array_equal(given[name], saved[name]) for name in given if ":" not in name)
+
+
+@pytest.mark.parametrize("spoilt", [[3], range(3, 13)])
+def test_a_gradient_that_is_not_finite_never_reaches_the_weights(finetuning, monkeypatch, spoilt):
+    update, seen = TorchLearner.update, []
+
+    def spoiling(learner, planned, step):
+        weights = list(learner._network.parameters())
+        before = [each.detach().clone() for each in weights]
+        # The loss stays finite, as it does when only a backward kernel fails.
+        hook = weights[-1].register_hook(lambda grad: grad * (np.nan if step in spoilt else 1))
+        update(learner, planned, step)
+        hook.remove()
+        seen.append(all(map(torch.equal, before, weights)))
+
+    monkeypatch.setattr(TorchLearner, "update", spoiling)
+    outcome = attempt(*finetuning, "--max-steps", 12, "--out", "out")
+    assert seen == [step in spoilt for step in range(1, 13)]
+    if len(spoilt) > 1:
+        assert outcome.code == 1 and "diverged" in outcome.err
+    else:
+        assert manifest("out")["counts"]["skipped_steps"] == 1
+        assert all(np.isfinite(array).all() for array in np.load("out/model.npz").values())
+
+
+def test_cudnn_attention_is_never_used():
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    TorchDevice.choose(Runtime())
+    assert not torch.backends.cuda.cudnn_sdp_enabled()

@@ -9,6 +9,8 @@ from functools import cache, partial
 from itertools import chain
 from typing import Any
 
+from xxhash import xxh3_64_intdigest
+
 from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.texts import Text
@@ -29,12 +31,24 @@ class HeldOut:
 
         It ignores case, spacing, punctuation and XML escapes, which Moses' scripts all change.
         """
+        return partial(_is_among, self._known())
+
+    def hashes(self) -> list[int]:
+        """Returns the `sentence_hash` of each, to find them in a corpus that has no text."""
+        return [xxh3_64_intdigest(bare.encode()) for bare in self._known()]
+
+    def _known(self) -> set[str]:
         known = set(map(_bare, self.sentences))
         for corpus in self.corpora:
             known |= _require_some(chain.from_iterable(map(_texts_of, corpus.pairs())), corpus.path)
         for text in self.texts:
             known |= _require_some(text.lines(), text.path)
-        return partial(_is_among, known)
+        return known
+
+
+def sentence_hash(sentence: str) -> int:
+    """Encoded corpora store this, so a change in `_bare` needs a new revision of `encode`."""
+    return xxh3_64_intdigest(_bare(sentence).encode())
 
 
 def _texts_of(pair: Pair) -> Iterable[str]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from paratune.commands.groups import with_groups
 from paratune.commands.command import Command
+from paratune.commands.groups import with_groups
 from paratune.errors import InputError, unknown_name
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from paratune.commands.filter_options import Exclusions
 from paratune.commands.groups import Group
 from paratune.commands.options import Compute, Seed, count, flag, option
 from paratune.commands.reading_options import Data, TableReading
@@ -76,8 +77,11 @@ def _training(
     optimisation: Annotated[dict[str, Any], Group(_optimisation, "Optimisation")],
     reading: TableReading,
     runtime: Compute,
+    exclusions: Exclusions,
     machines: Annotated[Nodes, Group(_nodes, "Several machines")],
-    dev: Annotated[str | None, option("CORPUS", "The dev set.")] = None,
+    dev: Annotated[
+        str | None, option("CORPUS", "The dev set. Its sentences are never trained on.")
+    ] = None,
     dev_ref: Annotated[
         list[str] | None,
         option("[NAME[@SUBSET]=]PATH", "Validate on this reference, such as a paraphrased one."),
@@ -90,7 +94,11 @@ def _training(
     ] = False,
     seed: Seed = 1,
     fast_path: Annotated[
-        FastPath, Option(help="Pack the batches and compile the layers. auto does on a GPU.")
+        FastPath,
+        Option(
+            help="Pack the batches and compile the layers. auto does on a GPU.",
+            rich_help_panel="Hardware",
+        ),
     ] = "auto",
 ) -> Callable[[HasLanguages], dict[str, Any]]:
     references = Reference.parse_all(dev_ref or (), reading)
@@ -105,6 +113,7 @@ def _training(
         "oversample": not no_oversample,
         "dev": None if dev is None else Corpus(dev, direction, reading),
         "dev_reference": references[0] if references else None,
+        "held_out": exclusions(direction),
         "optimisation": optimisation,
         "duration": duration,
         "seed": seed,

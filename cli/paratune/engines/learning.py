@@ -98,7 +98,10 @@ class Learner(Protocol):
         """Does the work that needs no device. Another thread calls it during the update before."""
 
     def update(self, update: Update, step: int) -> None:
-        """Takes one optimiser step on the batches' mean loss per token, now or later."""
+        """Takes one optimiser step on the batches' mean loss per token, now or later.
+
+        A gradient that is not finite must change no weight. Its update's loss is NaN.
+        """
 
     def take_losses(self) -> list[Loss]:
         """Returns each update's loss since the last call. It waits for all updates to finish."""

@@ -14,6 +14,7 @@ from paratune.storage.task import Task
 class EncodeTask(Task):
     command: ClassVar[str] = "encode"
     kind: ClassVar[str] = "encoded"
+    revision: ClassVar[int] = 2
 
     data: Corpus
     vocabulary: VocabularyInput
@@ -28,16 +29,10 @@ class TrainingData(Corpus):
     """
 
     def fingerprint(self) -> str:
-        return self._encoded_fingerprint(0) or super().fingerprint()
-
-    def first_fingerprint(self) -> str:
-        return self._encoded_fingerprint(1) or super().first_fingerprint()
-
-    def _encoded_fingerprint(self, which: int) -> str | None:
         if result := encoded_result(self):
             text = result.manifest.details.get("text")
-            return str(text[which]) if text else result.fingerprint()
-        return None
+            return str(text[0]) if text else result.fingerprint()
+        return super().fingerprint()
 
 
 def encoded_result(corpus: Corpus) -> Result | None:

@@ -86,7 +86,7 @@ class _Encoding:
             synthetic=corpus.is_synthetic(),
         )
         if stored_result(corpus.path, "corpus"):  # Only a folder means the same in both directions.
-            workspace.details["text"] = [corpus.fingerprint(), corpus.first_fingerprint()]
+            workspace.details["text"] = [corpus.fingerprint()]
         workspace.counts.update(tally.report(), pairs=layout.pairs, dropped=layout.dropped)
 
 
@@ -102,11 +102,11 @@ def open_encoded(result: Result, corpus: Corpus, codec: Codec) -> EncodedFiles:
             "text instead, or run `encode` with the model's vocabulary."
         )
     layout, reverse = Layout(**details["layout"]), not stored.matches(wanted)
-    ids, index = _local(result, IDS), _local(result, INDEX)
+    ids, index = local_file(result, IDS), local_file(result, INDEX)
     return EncodedFiles(corpus.path, ids, index, layout, details["synthetic"], reverse)
 
 
-def _local(result: Result, name: str) -> Path:
+def local_file(result: Result, name: str) -> Path:
     """A download gets its checksum verified. A local file does only if it seems to have changed."""
     file = result.file(name)
     is_untouched = isinstance(result.location, LocalPath) and result.is_whole()

@@ -17,10 +17,21 @@ from paratune.engines.models import Model
 from paratune.engines.vocabulary.codec import Codec
 from paratune.engines.vocabulary.subwords import MarianCodec
 from paratune.errors import InputError, ParatuneError
+from paratune.storage.location import Location
 from paratune.storage.workspace import Workspace
 from paratune.training.encode_task import encoded_result
-from paratune.training.encoded import IDS, INDEX, EncodedFiles, Encoder, Layout, numbered_chunks
-from paratune.training.encoding import open_encoded
+from paratune.training.encoded import (
+    HASHES,
+    IDS,
+    INDEX,
+    EncodedFiles,
+    Encoder,
+    Layout,
+    numbered_chunks,
+    restore_hashes,
+    rows_among,
+)
+from paratune.training.encoding import local_file, open_encoded
 from paratune.training.launching import run_on_nodes, run_with_torchrun
 from paratune.training.loop import saved_state
 from paratune.training.run import TrainingRun, validator_for
@@ -100,7 +111,7 @@ def _vocabulary(task: TrainTask, workspace: Workspace) -> MarianCodec:
     workspace.preparations.add(VOCABULARY)
     if not saved.is_file():
         draft, size = workspace.scratch / VOCABULARY, PRESETS[task.preset].vocabulary_size
-        learn_vocabulary(VocabularyTask(task.data, size=size), draft)
+        learn_vocabulary(VocabularyTask(task.data, size=size, held_out=task.unseen()), draft)
         saved.take(draft)
     return MarianCodec.open(VocabularyFiles(saved))
 
@@ -119,24 +130,39 @@ def _check_warm_start(task: TrainTask, initial: Model, codec: Codec) -> None:
 
 
 def _encoded(run: TrainingRun, workspace: Workspace) -> Iterator[EncodedFiles]:
-    """Yields each corpus's ids. Those of a text are saved, so that a restart need not encode it."""
-    codec = run.codec()
+    """Yields each corpus's ids, and which of its pairs hold a dev or test sentence."""
+    codec, unseen = run.codec(), run.task.unseen().hashes()
     tally = FlawTally(run.start if isinstance(run.start, Model) else "The vocabulary")
+
+    def prepared(name: str) -> Location:
+        """What is saved with the state need not be computed again at a restart."""
+        workspace.preparations.add(name)
+        return workspace.state / name
+
     for number, corpus in enumerate(run.task.data):
-        if result := encoded_result(corpus):
-            yield open_encoded(result, corpus, codec)
-            continue
-        ids, index, record = (
-            workspace.state / f"{number}-{n}" for n in (IDS, INDEX, "layout.json")
-        )
-        workspace.preparations |= {ids.name, index.name, record.name}
+        result = encoded_result(corpus)
+        record = prepared(f"{number}-{'ids' if result else 'text'}.json")  # A restart may switch.
+        ids, index = prepared(f"{number}-{IDS}"), prepared(f"{number}-{INDEX}")
+        stored = open_encoded(result, corpus, codec) if result else None
         if not (content := record.read_if_present()):
-            encoder, limit = Encoder(codec), run.optimisation.max_length
-            chunks = starmap(encoder.encode, numbered_chunks(corpus.pairs()))
-            layout = encoder.write(chunks, workspace.scratch, limit, corpus.path, tally)
-            ids.take(workspace.scratch / IDS)
-            index.take(workspace.scratch / INDEX)
-            record.write(content := json.dumps(asdict(layout)).encode())
-        layout = Layout(**json.loads(content))
-        yield EncodedFiles(corpus.path, ids.local(), index.local(), layout, corpus.is_synthetic())
+            hashes = workspace.scratch / HASHES
+            if result and stored:
+                layout = stored.layout
+                if unseen and HASHES in result.manifest.files:
+                    hashes = local_file(result, HASHES)
+                elif unseen:
+                    restore_hashes(stored, codec, hashes)
+            else:
+                encoder, limit = Encoder(codec), run.optimisation.max_length
+                chunks = starmap(encoder.encode, numbered_chunks(corpus.pairs()))
+                layout = encoder.write(chunks, workspace.scratch, limit, corpus.path, tally)
+                ids.take(workspace.scratch / IDS)
+                index.take(workspace.scratch / INDEX)
+            rows = rows_among(hashes, unseen) if unseen else []
+            record.write(content := json.dumps([asdict(layout), rows]).encode())
+        fields, rows = json.loads(content)
+        files = stored or EncodedFiles(
+            corpus.path, ids.local(), index.local(), Layout(**fields), corpus.is_synthetic()
+        )
+        yield replace(files, held_out=rows)
     tally.report()

@@ -8,13 +8,13 @@ from functools import partial
 
 from paratune.errors import ParatuneError, Stopped
 from paratune.storage.workspace import Workspace
-from paratune.training.rendezvous import MeetingPlace, Rendezvous
+from paratune.training.rendezvous import Lobby, Rendezvous
 from paratune.training.run import TrainingRun
 from paratune.training.settings import Nodes
 from paratune.training.torchrun import Attempt
 
 logger = logging.getLogger(__name__)
-_FAILED_STARTS = 5  # A node gives up when this many meetings in a row lead to no training.
+_FAILED_STARTS = 5  # A node gives up when this many rendezvous in a row lead to no training.
 
 
 def run_with_torchrun(run: TrainingRun, processes: int, workspace: Workspace) -> None:
@@ -36,14 +36,14 @@ def run_on_nodes(
     is_finished: Callable[[], bool],
 ) -> None:
     """When a node is lost, the others wait for its replacement, and all resume together."""
-    place, failed_starts = MeetingPlace(nodes, workspace), 0
+    place, failed_starts = Lobby(nodes, workspace), 0
     # The other nodes prepare later, and so find the vocabulary and the ids that node 0 has saved.
     run = None if nodes.rank else prepare()
     place.arrive()
-    while meeting := _await_meeting(place, is_finished):
+    while rendezvous := _await_rendezvous(place, is_finished):
         run = run or prepare()
-        attempt = Attempt(run, meeting, processes, workspace)
-        attempt.follow(partial(place.has_replaced, meeting))
+        attempt = Attempt(run, rendezvous, processes, workspace)
+        attempt.follow(partial(place.has_replaced, rendezvous))
         if attempt.ending == "finished" or is_finished():
             return
         if attempt.has_begun:
@@ -55,15 +55,15 @@ def run_on_nodes(
             attempt.ending != "replaced" and (failed_starts := failed_starts + 1) == _FAILED_STARTS
         ):
             raise ParatuneError(
-                f"The {nodes.count} nodes could not start together at {meeting.address}. Check "
+                f"The {nodes.count} nodes could not start together at {rendezvous.address}. Check "
                 f"that all are running and reach each other on every port.\n{attempt.last_words()}"
             )
         if attempt.ending != "replaced":
             place.arrive()
 
 
-def _await_meeting(place: MeetingPlace, is_finished: Callable[[], bool]) -> Rendezvous | None:
+def _await_rendezvous(place: Lobby, is_finished: Callable[[], bool]) -> Rendezvous | None:
     logger.info("Waiting for the other nodes")
-    while not (meeting := place.next_meeting()) and not is_finished():
+    while not (rendezvous := place.next_rendezvous()) and not is_finished():
         time.sleep(1)
-    return meeting
+    return rendezvous

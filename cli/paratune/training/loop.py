@@ -23,6 +23,7 @@ from paratune.training.validation import Validator
 
 logger = logging.getLogger(__name__)
 _STATE = "training.state"
+_MOST_SKIPPED = 0.1  # Training has diverged if it skips more than this share of its updates.
 _CURVE_POINTS = 20  # The most points of the training loss between two validations.
 
 
@@ -39,6 +40,7 @@ class Position:
     best_step: int = 0
     best_merit: list[float] | None = None
     stalled: int = 0  # The validations since the best one.
+    skipped: int = 0  # The updates whose gradient was not finite, and which changed no weight.
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -54,7 +56,8 @@ class Loop:
     workspace: Workspace
     position: Position = field(default_factory=Position)
 
-    def run(self, saved: Path | None) -> None:
+    def run(self, saved: Path | None, is_warm_start: bool) -> None:
+        """With a warm start and a dev set, the starting model competes with the checkpoints."""
         if saved:
             self.position = Position(**self.learner.restore_state(saved))
             self.workspace.counts["resumed_at_step"] = self.position.step
@@ -64,6 +67,8 @@ class Loop:
         self.learner.on_step = lambda step: progress.report("training step", step, total)
         with deferred_stop():
             with suppress(Interrupted):
+                if is_warm_start and self.validator and not self.position.step:
+                    self._validate()
                 self._train()
             if stopping := self.team.any(stop_requested()):
                 self._save()
@@ -109,13 +114,18 @@ class Loop:
         losses = self.learner.take_losses()
         if not self.team.leads or (at.history and at.history[-1]["step"] == at.step):
             return
-        measures = {"train_loss": _mean(losses)}
-        if not math.isfinite(measures["train_loss"]):
-            raise ParatuneError(f"Training diverged by step {at.step}. Lower --learning-rate.")
-        merit = [float(at.step)]  # Without a dev set, the latest checkpoint is the best.
+        if skipped := sum(not math.isfinite(loss.total) for loss in losses):
+            if skipped > _MOST_SKIPPED * len(losses) and skipped > 1:
+                raise _diverged(at.step)
+            losses = [loss for loss in losses if math.isfinite(loss.total)]
+            at.skipped += skipped
+        measures = {"train_loss": _mean(losses)} if losses else {}
+        merit = [float(at.step)]  # Without a dev set, the latest checkpoint is saved.
         if self.validator:
             measures |= self.validator.measure(*self.learner.averaged())
             merit = self.validator.merit(measures)
+        if at.skipped == at.step > 0 or not all(map(math.isfinite, merit)):
+            raise _diverged(at.step)
         at.stalled += 1
         if at.best_merit is None or merit > at.best_merit:
             at.best_merit, at.best_step, at.stalled = merit, at.step, 0
@@ -123,7 +133,8 @@ class Loop:
         curve = _curve(losses, at.history[-1]["step"] if at.history else 0, at.step)
         at.history.append({"step": at.step, "pairs": at.pairs, **measures, "train_curve": curve})
         shown = ", ".join(f"{name} {value:.3f}" for name, value in measures.items())
-        logger.info("Step %d: %s%s", at.step, shown, "" if at.stalled else " (best)")
+        is_best = self.validator and at.step and not at.stalled
+        logger.info("Step %d: %s%s", at.step, shown, " (best)" if is_best else "")
 
     def _save(self) -> None:
         if self.team.leads:
@@ -135,6 +146,10 @@ class Loop:
 def saved_state(workspace: Workspace) -> Path | None:
     saved = workspace.state / _STATE
     return saved.local() if saved.is_file() else None
+
+
+def _diverged(step: int) -> ParatuneError:
+    return ParatuneError(f"Training diverged by step {step}. Lower --learning-rate.")
 
 
 def _mean(losses: Sequence[Loss]) -> float:

@@ -1,6 +1,7 @@
 """A prepared training run, which one process or each of several carries out."""
 
 import json
+import logging
 from collections import Counter
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields
@@ -20,6 +21,8 @@ from paratune.training.settings import Optimisation
 from paratune.training.task_types import TrainingTask
 from paratune.training.updates import Updates
 from paratune.training.validation import Validator
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,15 @@ class TrainingRun:
         learner = open_learner(self.start, codec, learning, task.runtime, workspace.scratch)
         with closing(learner):
             loop = Loop(learner, team, updates, validator, task.duration, workspace)
-            loop.run(saved)
+            loop.run(saved, is_warm_start=isinstance(self.start, Model))
             if not team.leads:
                 return
             parameters = learner.save_best(workspace.files)
         at = loop.position
+        if not at.best_step:
+            logger.warning(
+                "No checkpoint beat %s on the dev set, so its weights are kept.", self.start
+            )
         codec.save(workspace.files)
         write_lines(workspace.files / HISTORY, map(json.dumps, at.history))
         record_languages(workspace, task.direction.languages())
@@ -57,11 +64,12 @@ class TrainingRun:
         workspace.details.update(
             optimisation=asdict(optimisation),
             steps=self.earlier_steps + at.best_step,
-            learning_rate=learning.rate_at(max(at.best_step, optimisation.warmup)),
+            learning_rate=learning.rate_at(max(at.best_step, optimisation.warmup, 1)),
         )
         workspace.counts.update(
             steps=at.step,
             best_step=at.best_step,
+            skipped_steps=at.skipped,
             target_tokens=at.target_tokens,
             parameters=parameters,
         )

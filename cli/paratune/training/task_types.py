@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+from paratune.cleaning.held_out import HeldOut
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.references import Reference
 from paratune.engines.learning import FastPath
@@ -24,9 +25,7 @@ ONLY_TORCH_SPANS_NODES = "Only torch trains on several nodes. Use --engine torch
 @dataclass(frozen=True, kw_only=True)
 class TrainingTask(Task):
     kind: ClassVar[str] = "model"
-    revision: ClassVar[int] = 2
-    # An upgrade must not cost days of training.
-    resumes_revisions: ClassVar[tuple[int, ...]] = (1,)
+    revision: ClassVar[int] = 3
 
     data: tuple[Corpus, ...]
     direction: HasLanguages
@@ -34,6 +33,7 @@ class TrainingTask(Task):
     oversample: bool = True  # Real corpora are repeated to the size of the back-translated ones.
     dev: Corpus | None = None
     dev_reference: Reference | None = None  # It replaces the dev set's target side.
+    held_out: HeldOut = field(default_factory=HeldOut)  # Test sets. The dev set is left out too.
     optimisation: Mapping[str, Any] = field(default_factory=dict)  # Overrides of `Optimisation`.
     duration: Duration = field(default_factory=Duration)
     seed: int = 1
@@ -52,6 +52,12 @@ class TrainingTask(Task):
             raise InputError("--dev-ref and --select-by METRIC need --dev.")
         if not (self.dev or self.duration.max_steps or self.duration.epochs):
             raise InputError("Give --dev, --max-steps or --epochs, so that training can end.")
+
+    def unseen(self) -> HeldOut:
+        """Returns all the sentences that the model must not train on."""
+        references = self.dev_reference.each_text() if self.dev_reference else []
+        corpora = self.held_out.corpora + ((self.dev,) if self.dev else ())
+        return replace(self.held_out, corpora=corpora, texts=(*self.held_out.texts, *references))
 
     def main_files(self) -> list[str]:
         return [WEIGHTS, VOCABULARY, HUGGING_FACE_CONFIG]

@@ -48,17 +48,17 @@ class Job(NamedTuple):
 
 class Attempt:
     def __init__(
-        self, run: TrainingRun, meeting: Rendezvous, processes: int, workspace: Workspace
+        self, run: TrainingRun, rendezvous: Rendezvous, processes: int, workspace: Workspace
     ) -> None:
         self.ending: Ending | None = None
         self.has_begun = False
-        self._run, self._meeting, self._processes = run, meeting, processes
+        self._run, self._rendezvous, self._processes = run, rendezvous, processes
         self._workspace, self._log = workspace, workspace.scratch / "torchrun.log"
         self._pids: list[int] = []
         self._deadline = math.inf
 
     def follow(self, is_replaced: Callable[[], bool]) -> None:
-        """Runs until the processes have ended, or until another meeting has been called."""
+        """Runs until the processes have ended, or until another rendezvous has been called."""
         space, job = self._workspace, self._workspace.scratch / "job.pickle"
         given = Job(self._run, space.files, space.scratch, str(space.state), saved_state(space))
         job.write_bytes(pickle.dumps(given))
@@ -95,7 +95,10 @@ class Attempt:
         return [
             *(sys.executable, "-P", "-m", "torch.distributed.run"),
             *(f"--nnodes={nodes.count}", f"--node-rank={nodes.rank}"),
-            *(f"--master-addr={self._meeting.address}", f"--master-port={self._meeting.port}"),
+            *(
+                f"--master-addr={self._rendezvous.address}",
+                f"--master-port={self._rendezvous.port}",
+            ),
             *(f"--nproc-per-node={self._processes}", f"--log-dir={job.parent / 'torchrun'}"),
             *("--no-python", sys.executable, "-P", "-m", "paratune.training.rank", str(job)),
         ]
@@ -103,7 +106,7 @@ class Attempt:
     def _environment(self) -> dict[str, str]:
         # torchrun would otherwise allow each process only one thread.
         settings = {"OMP_NUM_THREADS": str(threads_for(self._run.task.runtime))}
-        if self._meeting.address == "127.0.0.1":
+        if self._rendezvous.address == "127.0.0.1":
             loopback = "lo" if sys.platform == "linux" else "lo0"
             settings |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
         return settings | dict(os.environ)

@@ -70,8 +70,7 @@ class Updates:
             batches = self.dataset.batches(epoch, part)
             for number in range(skipped, math.ceil(len(batches) * min(parts - part, 1))):
                 yield batches[number], Cursor(epoch, part, number + 1)
-            # Version 0.1.0 saved no part, and counted the batches of the whole epoch.
-            skipped = max(0, skipped - len(batches))
+            skipped = 0
 
 
 def ahead(prepare: Callable[[T], U], items: Iterable[T]) -> Iterator[tuple[T, U]]:

@@ -66,7 +66,7 @@ def _with_targets(dev: Corpus) -> tuple[list[str], AlignedReference]:
     sources, targets = map(list, zip(*pairs, strict=True))
     aligned = AlignedReference(dev.path, WHOLE_SET, list(range(len(pairs))), [targets])
     # There is no translation yet, but the source shares enough names and numbers to show a shift.
-    check_references(None, {"its source": sources}, [aligned])
+    check_references(sources, {}, [aligned])
     return sources, aligned
 
 
@@ -76,10 +76,9 @@ def _with_reference(dev: Corpus, reference: Reference) -> tuple[list[str], Align
     sources, targets = ([pair[side].text for pair in segments] for side in (0, 1))
     aligned = reference.align([source.origin for source, _ in segments], dev.path)
     # Either side of the dev set can show that the reference is shifted. Its targets may be blank.
-    anchors = {f"the source of {dev.path}": sources}
-    if any(map(str.strip, targets)):
-        anchors = {dev.path: targets} | anchors
-    check_references(None, anchors, [aligned])
+    check_references(
+        sources, {dev.path: targets} if any(map(str.strip, targets)) else {}, [aligned]
+    )
     return sources, aligned
 
 

@@ -2,11 +2,12 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, field
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Any, ClassVar
 
+from paratune.cleaning.held_out import HeldOut
 from paratune.corpus.assembling import sample
 from paratune.corpus.lines import one_line
 from paratune.corpus.pairs import usable
@@ -32,6 +33,7 @@ class VocabularyTask(Task):
     symbols: tuple[str, ...] = ("<BT>",)  # They are never split, so that they can serve as tags.
     sample: int = 2_000_000
     seed: int = 1
+    held_out: HeldOut = field(default_factory=HeldOut)
 
 
 def build_vocabulary(task: VocabularyTask, out: Out) -> Result:
@@ -47,9 +49,12 @@ def learn_vocabulary(task: VocabularyTask, path: Path) -> dict[str, Any]:
     left_out: dict[str, int] = {}
     sides = (side for c in task.data for pair in usable(c.pairs(), left_out) for side in pair)
     lines: Iterable[str] = chain(sides, *(text.lines() for text in task.texts))
+    lines = filterfalse(task.held_out.matcher(), lines)
     sentences = sample(filter(str.strip, map(one_line, lines)), task.sample, task.seed)
     if not sentences:
-        raise InputError("There is no text to learn a vocabulary from. Check --data.")
+        raise InputError(
+            "There is no text to learn a vocabulary from. Check --data, and any --dev."
+        )
     path.write_bytes(_train(sentences, task.size, task.symbols))
     size = len(SentencePieceProcessor(str(path)))
     return {"sentences": len(sentences), "size": size, "dropped": left_out}

@@ -1,8 +1,8 @@
 """Trains with Marian, under the same loop as torch.
 
 The loop shuffles and batches the corpus, validates and saves. Starting Marian is slow, so the pairs
-of many updates are collected in a file, which is called a stretch here. Marian continues from its
-own checkpoint and makes one pass over the stretch. It cuts the stretch into batches of the same
+of many updates are collected in a file, called a chunk. Marian continues from its
+own checkpoint and makes one pass over the chunk. It cuts the chunk into batches of the same
 mean size, so it makes about as many updates as the loop asked for.
 """
 
@@ -17,6 +17,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from paratune.engines.learning import (
@@ -36,20 +37,21 @@ from paratune.engines.marian_format.folder import WEIGHTS
 from paratune.engines.protocols import Runtime, Scorer, Translator
 from paratune.engines.translating import LineTranslator
 from paratune.engines.vocabulary.codec import Codec
+from paratune.errors import ParatuneError
 from paratune.stopping import stop_requested
 from paratune.storage.local import LocalPath
 from paratune.storage.location import File
 from paratune.storage.task import digest
 
-_STRETCH = 1000  # The most updates in a stretch. Periodic saves happen only between stretches.
+_CHUNK = 1000  # The most updates in a chunk. Periodic saves happen only between chunks.
 _PROGRESS, _BEST, _STATE = f"{WEIGHTS}.progress.yml", "best.npz", "state.json"
-_PAIRS = ["stretch.source", "stretch.target"]
+_PAIRS = ["chunk.source", "chunk.target"]
 _UPDATE = re.compile(r"Up\. (\d+) : Sen\. \S+ : Cost (\S+)")
 
 
 @dataclass
-class _Stretch:
-    first: int = 0  # The number of updates before this stretch.
+class _Chunk:
+    first: int = 0  # The number of updates before this chunk.
     updates: int = 0
     batches: int = 0
     source_tokens: int = 0
@@ -69,7 +71,7 @@ class MarianLearner:
         # The folder gets a new name, since a killed run's Marian may still write to the old one.
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         self._marian, self._codec = Marian(self._folder, codec, runtime), codec
-        self._learning, self._stretch, self._losses = learning, _Stretch(), list[float]()
+        self._learning, self._chunk, self._losses = learning, _Chunk(), list[float]()
         self.use = self._marian.use
         self.on_step: Callable[[int], None] = lambda _: None
         self._shape: dict[str, Any] = {}
@@ -89,10 +91,10 @@ class MarianLearner:
         for side, name in enumerate(_PAIRS):
             with (self._folder / name).open("a") as file:
                 file.writelines(f"{words}\n" for b in batches for words in as_words(b[side]))
-        self._stretch.updates += 1
-        self._stretch.batches += len(batches)
-        self._stretch.source_tokens += sum(len(row) for sources, _ in batches for row in sources)
-        if self._stretch.updates == _STRETCH:
+        self._chunk.updates += 1
+        self._chunk.batches += len(batches)
+        self._chunk.source_tokens += sum(len(row) for sources, _ in batches for row in sources)
+        if self._chunk.updates == _CHUNK:
             self._train()
 
     def take_losses(self) -> list[Loss]:
@@ -101,7 +103,7 @@ class MarianLearner:
         return [Loss(mean, 1) for mean in losses]
 
     def finish_interrupted(self) -> None:
-        if self._stretch.begun:
+        if self._chunk.begun:
             self._train()
 
     def averaged(self) -> tuple[Scorer, Translator]:
@@ -116,7 +118,7 @@ class MarianLearner:
         return count_parameters(LocalPath(folder / WEIGHTS))
 
     def save_state(self, path: Path, position: dict[str, Any]) -> None:
-        state = {"position": position, "stretch": asdict(self._stretch), "losses": self._losses}
+        state = {"position": position, "chunk": asdict(self._chunk), "losses": self._losses}
         (self._folder / _STATE).write_text(json.dumps(state))
         with tarfile.open(path, "w") as archive:
             archive.add(self._folder, ".")
@@ -128,37 +130,40 @@ class MarianLearner:
                     with (self._folder / Path(member.name).name).open("wb") as file:
                         shutil.copyfileobj(content, file)
         state = json.loads((self._folder / _STATE).read_text())
-        self._stretch, self._losses = _Stretch(**state["stretch"]), state["losses"]
+        self._chunk, self._losses = _Chunk(**state["chunk"]), state["losses"]
         return dict(state["position"])
 
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _train(self) -> None:
-        stretch, progress = self._stretch, self._folder / _PROGRESS
-        if not stretch.updates:
+        chunk, progress = self._chunk, self._folder / _PROGRESS
+        if not chunk.updates:
             return
-        if not stretch.begun and progress.exists():
+        if not chunk.begun and progress.exists():
             # Marian would otherwise think that it has already finished its one epoch.
-            rewound = {"epochs": 1, "batches-epoch": 0, "samples": 0, "batches": stretch.first}
+            rewound = {"epochs": 1, "batches-epoch": 0, "samples": 0, "batches": chunk.first}
             progress.write_text(yaml.safe_dump(yaml.safe_load(progress.read_text()) | rewound))
-        stretch.begun = True
+        chunk.begun = True
         self._marian.run("train", self._options(), self._follow)
+        with np.load(self._folder / WEIGHTS) as weights:
+            if not all(np.isfinite(array).all() for array in weights.values()):
+                raise ParatuneError("Marian's training diverged. Lower --learning-rate.")
         if yaml.safe_load(progress.read_text())["epochs"] == 1:
             raise Interrupted
         for name in _PAIRS:
             (self._folder / name).unlink()
-        self._stretch = _Stretch(stretch.first + stretch.updates)
+        self._chunk = _Chunk(chunk.first + chunk.updates)
 
     def _follow(self, line: str) -> bool:
         if not (update := _UPDATE.search(line)):
             return False  # Before its first update, SIGTERM would end Marian without saving.
         self._losses.append(float(update[2]))
-        self.on_step(min(int(update[1]), self._stretch.first + self._stretch.updates))
+        self.on_step(min(int(update[1]), self._chunk.first + self._chunk.updates))
         return stop_requested()
 
     def _options(self) -> dict[str, Any]:
-        learning, stretch = self._learning, self._stretch
+        learning, chunk = self._learning, self._chunk
         return (
             self._shape
             | {
@@ -166,17 +171,16 @@ class MarianLearner:
                 "train-sets": _PAIRS,
                 "after": "1e",
                 "shuffle": "batches",
-                "mini-batch-words": math.ceil(stretch.source_tokens / stretch.updates),
+                "mini-batch-words": math.ceil(chunk.source_tokens / chunk.updates),
                 "mini-batch": 1000,  # This times maxi-batch pairs are sorted by length together.
                 "maxi-batch": 1000,
-                "optimizer-delay": math.ceil(
-                    stretch.batches / stretch.updates / self._marian.workers
-                ),
+                "optimizer-delay": math.ceil(chunk.batches / chunk.updates / self._marian.workers),
                 "sync-sgd": True,
                 "data-threads": 1,
                 "cost-type": "ce-mean-words",
                 "optimizer-params": [*ADAM_BETAS, ADAM_EPSILON],
                 "clip-norm": MAX_GRADIENT_NORM,
+                "check-gradient-nan": self.use.device != "cpu",  # It is not built for CPUs.
                 "learn-rate": learning.learning_rate,
                 "lr-warmup": learning.warmup,
                 "lr-decay-inv-sqrt": [
@@ -186,7 +190,7 @@ class MarianLearner:
                 "label-smoothing": learning.label_smoothing,
                 "transformer-dropout": learning.dropout,
                 "exponential-smoothing": 1 - learning.ema_decay if learning.ema_decay else 0,
-                "seed": int(digest([learning.seed, stretch.first])[:7], 16) + 1,
+                "seed": int(digest([learning.seed, chunk.first])[:7], 16) + 1,
                 "disp-freq": 1,
                 "save-freq": "1Gu",
                 "overwrite": True,

@@ -66,9 +66,12 @@ class TorchLearner:
         loss = self.gradients.add(update)
         if self._sum:
             self._sum.add_up(loss)
-        self._losses.append((loss, update.tokens))
         parameters: list[Tensor] = list(self._network.parameters())
-        nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
+        norm = nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
+        # Fused Adam skips its step if `found_inf` is 1, and that needs no wait for the GPU.
+        is_finite = norm.isfinite()
+        vars(self._optimiser).update(found_inf=(~is_finite).float())
+        self._losses.append((loss.where(is_finite, torch.nan), update.tokens))
         self._optimiser.param_groups[0]["lr"] = learning.rate_at(step)
         self._optimiser.step()
         self._optimiser.zero_grad(set_to_none=not self._sum)  # DDP owns their memory.
@@ -110,8 +113,7 @@ class TorchLearner:
         state = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
         for part, saved in zip(self._parts(), state["parts"], strict=True):
             part.load_state_dict(saved)
-        # Version 0.1.0 saved one sum for all updates since the last validation.
-        self._losses = state["losses"] if "losses" in state else [state["loss"]]
+        self._losses = state["losses"]
         torch.set_rng_state(state["random"])
         if device.type == "cuda" and state["cuda_random"] is not None:
             torch.cuda.set_rng_state(state["cuda_random"], device)
