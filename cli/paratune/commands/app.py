@@ -19,7 +19,7 @@ from paratune.errors import InputError, ParatuneError, Stopped
 from paratune.metrics.truncation import counting_truncations
 from paratune.stopping import stop_on_signals
 from paratune.storage.input_files import named_paths
-from paratune.storage.local import STANDARD_INPUT, LocalPath
+from paratune.storage.local import LocalPath
 from paratune.storage.task import Task
 
 
@@ -36,7 +36,7 @@ def _refuse_printing_into_input(task: Task) -> None:
     if not (output := LocalPath("/dev/stdout").identity()):
         return
     for path in (path for item in task.inputs() for path in named_paths(item)):
-        if LocalPath(STANDARD_INPUT if path == "-" else path).identity() == output:
+        if LocalPath(path).identity() == output:
             raise InputError(
                 f"Standard output goes to {path}, which is an input of this command. "
                 "Redirect it to another file."

@@ -180,7 +180,7 @@ class MarianLearner:
                 "cost-type": "ce-mean-words",
                 "optimizer-params": [*ADAM_BETAS, ADAM_EPSILON],
                 "clip-norm": MAX_GRADIENT_NORM,
-                "check-gradient-nan": self.use.device != "cpu",  # It is not built for CPUs.
+                "check-gradient-nan": "cuda" in self.use.device,  # It is not built for CPUs.
                 "learn-rate": learning.learning_rate,
                 "lr-warmup": learning.warmup,
                 "lr-decay-inv-sqrt": [
