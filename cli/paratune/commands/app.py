@@ -18,7 +18,7 @@ from paratune.commands.printing import (
 from paratune.errors import InputError, ParatuneError, Stopped
 from paratune.metrics.truncation import counting_truncations
 from paratune.stopping import stop_on_signals
-from paratune.storage.input_files import named_paths
+from paratune.storage.destination import named_paths
 from paratune.storage.local import LocalPath
 from paratune.storage.task import Task
 
