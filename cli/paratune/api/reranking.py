@@ -1,8 +1,11 @@
 """Combines several translations of each segment into one, with or without tuning."""
 
 import copy
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any
 
 from paratune.api.arguments import (
     Lines,
@@ -23,66 +26,34 @@ from paratune.engines.protocols import Runtime
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
 from paratune.metrics.table import MetricOptions, metric_class
+from paratune.reranking import reranker as stage
 from paratune.reranking.feature_kinds.kind import FeatureContext
 from paratune.reranking.features import LENGTH, Feature, with_features
-from paratune.reranking.picking import pick
 from paratune.reranking.pool import pool_outputs, require_lengths
 from paratune.reranking.settings import Method, TuningSettings
 from paratune.reranking.tuning import tune_on_ratings, tune_on_references
+from paratune.text.languages import Languages
 
 # These are systems' outputs by name, or the n-best lists of `load_model(...).candidates`.
 Candidates = Mapping[str, Lines] | Sequence[Entry]
 
 
 @dataclass(frozen=True)
-class _Featurer:
-    """Gives the same features to the candidates that are tuned on and to those picked from."""
-
-    features: tuple[Feature, ...]
-    context: FeatureContext
-    by_system: bool = False
-
-    def entries(
-        self,
-        candidates: Candidates,
-        sources: Lines | None,
-        scores: Mapping[str, SystemNumbers] | None = None,
-    ) -> list[Entry]:
-        if isinstance(candidates, Sequence) and all(isinstance(c, Entry) for c in candidates):
-            if scores or self.by_system or sources is not None:
-                raise InputError("sources, scores and by_system apply to systems' outputs only.")
-            entries = copy.deepcopy(list(candidates))
-        else:
-            entries = self._pooled(as_outputs(candidates), sources, scores)  # type: ignore[arg-type]
-        with_features(entries, self.features, self.context)
-        return entries
-
-    def _pooled(
-        self,
-        outputs: dict[str, list[str]],
-        sources: Lines | None,
-        scores: Mapping[str, SystemNumbers] | None,
-    ) -> list[Entry]:
-        blank = [""] * len(next(iter(outputs.values()), ()))
-        segments = map(Segment, blank if sources is None else as_lines(sources, "the sources"))
-        entries = pool_outputs(
-            list(segments),
-            outputs,
-            consensus=True,
-            scores=as_tables(scores),
-            by_system=self.by_system,
-        )
-        return entries if sources is not None else [replace(e, source=None) for e in entries]
-
-
-@dataclass(frozen=True)
 class Reranker:
-    weights: dict[str, float]
+    """What `tune` returns: the reranker of the commands, made to take and give strings."""
+
+    _reranker: stage.Reranker
     verdict: str  # It says whether the reranker won on segments that it was not tuned on.
     # For each segment that was tuned on, this is the pick of weights that had not seen it.
-    held_out: list[str] | None = field(repr=False)
-    _featurer: _Featurer = field(repr=False)
-    _checks: OutputChecks | None = field(repr=False)
+    held_out: list[str] | None
+
+    def __repr__(self) -> str:
+        return f"Reranker(weights={self.weights!r}, verdict={self.verdict!r})"
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each feature's weight. If tuning did not beat its baseline, they pick that baseline."""
+        return self._reranker.weights
 
     def pick(
         self,
@@ -92,8 +63,22 @@ class Reranker:
         scores: Mapping[str, SystemNumbers] | None = None,
     ) -> list[str]:
         """Returns the best candidate of each segment. Give the same kinds of input as to `tune`."""
-        entries = self._featurer.entries(candidates, sources, scores)
-        return [candidate.text for candidate in pick(entries, self.weights, self._checks)]
+        entries = _entries(candidates, sources, scores)
+        return [candidate.text for candidate in self._reranker.pick(entries).candidates]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if old := state.pop("_featurer", None):  # Version 0.1.0 pickled this.
+            features = tuple((feature, old.context) for feature in old.features)
+            state["_reranker"] = stage.Reranker(
+                state.pop("weights"), state.pop("_checks"), features
+            )
+        vars(self).update(state)
+
+
+# A pickle of version 0.1.0 names this class and these modules, after it has imported this one.
+_Featurer = SimpleNamespace
+sys.modules["paratune.engines.checks"] = sys.modules[OutputChecks.__module__]
+sys.modules["paratune.corpus.languages"] = sys.modules[Languages.__module__]
 
 
 def combine(
@@ -105,13 +90,23 @@ def combine(
     device: str = "auto",
     allow_flawed: bool = False,
 ) -> list[str]:
-    """Returns the candidate of each segment that agrees best with the others, by that metric."""
+    """Returns the candidate of each segment that agrees best with the others.
+
+    Args:
+        candidates: Each system's lines by its name, or the n-best lists of a loaded model.
+        sources: The source lines, with which more flaws can be found. Some metrics need them.
+        by: The metric that measures agreement.
+        tgt_lang: The target language, which chooses the metric's tokeniser.
+        device: Where a learned metric runs.
+        allow_flawed: Also pick a candidate that fails an output check.
+    """
     feature = Feature("agreement", "consensus", argument=by)
-    context = FeatureContext(Runtime(device=device), target_language=tgt_lang)
-    entries = _Featurer((feature,), context).entries(candidates, sources)
-    weight = 1 if metric_class(by).higher_is_better else -1
-    checks = None if allow_flawed else OutputChecks(None, tgt_lang)
-    return [candidate.text for candidate in pick(entries, {feature.name: weight}, checks)]
+    reranker = stage.Reranker(
+        {feature.name: 1 if metric_class(by).higher_is_better else -1},
+        None if allow_flawed else OutputChecks(None, tgt_lang),
+        ((feature, FeatureContext(Runtime(device=device), target_language=tgt_lang)),),
+    )
+    return [candidate.text for candidate in reranker.pick(_entries(candidates, sources)).candidates]
 
 
 def tune(
@@ -134,15 +129,32 @@ def tune(
 ) -> Reranker:
     """Learns to pick the candidates that score best by `ratings`, or else by `metric` (BLEU).
 
-    The features are length, the consensus of systems' outputs or the scores of an n-best list, each
-    table of `scores`, and each of `features`, which are spelt as in `rerank features --feature`.
+    Length is always a feature, and so are the consensus of systems or the scores of n-best lists.
+
+    Args:
+        candidates: Each system's lines by its name, or the n-best lists of a loaded model.
+        references: A list of lines, or one such list for each reference translation.
+        ratings: People's ratings by system, with None or NaN for an unrated segment.
+        sources: The source lines, with which more flaws can be found. Some features need them.
+        metric: What to tune on, if not `ratings`.
+        scores: Further features from other tools, as {name: {system: numbers}}.
+        features: Further features to compute, spelt as in `rerank features --feature`.
+        by_system: Also learn how far to trust each system.
+        documents: The document of each segment, so that cross-validation keeps documents whole.
+        method: How the weights are searched for.
+        seed: Seeds the search and the folds.
+        src_lang: The source language, for multilingual models and the output checks.
+        tgt_lang: The target language, which also chooses the metric's tokeniser.
+        device: Where models run.
+        allow_flawed: Also pick a candidate that fails an output check.
     """
     if (ratings is None) == (references is None and metric is None):
         raise InputError("Tune either on ratings, or on references and a metric.")
     runtime = Runtime(device=device)
     context = FeatureContext(runtime, as_languages(src_lang, tgt_lang), target_language=tgt_lang)
-    featurer = _Featurer((LENGTH, *map(Feature.parse, as_names(features))), context, by_system)
-    entries = featurer.entries(candidates, sources, scores)
+    wanted = [LENGTH, *map(Feature.parse, as_names(features))]
+    entries = _entries(candidates, sources, scores, by_system)
+    with_features(entries, wanted, context)
     if documents is not None:
         names = as_lines(documents, "the documents")
         require_lengths({"documents": names}, len(entries), "names")
@@ -157,7 +169,30 @@ def tune(
         judge = MetricOptions(language=tgt_lang).build(metric or "bleu", runtime)
         tuned = tune_on_references(entries, _aligned(references, len(entries)), [judge], settings)
     held_out = [candidate.text for candidate in tuned.held_out] if tuned.held_out else None
-    return Reranker(tuned.weights, str(tuned.verdict), held_out, featurer, checks)
+    report = {**tuned.report, "src_lang": src_lang, "tgt_lang": tgt_lang}
+    found = replace(
+        stage.Reranker.from_report(report), features=tuple((f, context) for f in wanted)
+    )
+    return Reranker(found, str(tuned.verdict), held_out)
+
+
+def _entries(
+    candidates: Candidates,
+    sources: Lines | None,
+    scores: Mapping[str, SystemNumbers] | None = None,
+    by_system: bool = False,
+) -> list[Entry]:
+    if isinstance(candidates, Sequence) and all(isinstance(c, Entry) for c in candidates):
+        if scores or by_system or sources is not None:
+            raise InputError("sources, scores and by_system apply to systems' outputs only.")
+        return copy.deepcopy(list(candidates))
+    outputs = as_outputs(candidates)  # type: ignore[arg-type]
+    blank = [""] * len(next(iter(outputs.values()), ()))
+    segments = list(map(Segment, blank if sources is None else as_lines(sources, "the sources")))
+    entries = pool_outputs(
+        segments, outputs, consensus=True, scores=as_tables(scores), by_system=by_system
+    )
+    return entries if sources is not None else [replace(e, source=None) for e in entries]
 
 
 def _aligned(references: ReferenceLines | None, size: int) -> list[AlignedReference]:

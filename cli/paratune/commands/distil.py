@@ -12,8 +12,13 @@ from paratune.commands.search_options import TranslatorCompute
 from paratune.corpus.references import Reference
 from paratune.corpus.texts import Text
 from paratune.engines.models import Model
-from paratune.shipping.standalone import StandaloneTask, export_standalone
-from paratune.shipping.student import REPORT, StudentReportTask, report_on_student
+from paratune.shipping.distil import (
+    REPORT,
+    StandaloneTask,
+    StudentReportTask,
+    export_standalone,
+    report_on_student,
+)
 from paratune.storage.output import Out
 
 

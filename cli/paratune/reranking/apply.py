@@ -1,19 +1,23 @@
 """`rerank apply` picks each segment's best candidate under tuned weights."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.corpus.folders import TRANSLATIONS, write_origins
+from paratune.corpus.lines import write_lines
+from paratune.corpus.nbest.candidates import PICKED_SYSTEMS, Candidate, Entry
 from paratune.corpus.nbest.files import NBest
 from paratune.corpus.segments import Segment
 from paratune.engines.flaws import FLAWS, FlawTally
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
-from paratune.reranking.picking import Picks, counted_picks, untuned_weights, write_picks
+from paratune.metrics.table import metric_class
+from paratune.reranking.features import CONSENSUS
 from paratune.reranking.provenance import Provenance, identities_agree
-from paratune.reranking.weights import LoadedWeights, Weights
+from paratune.reranking.reranker import Picks, Reranker, Weights, is_indicator
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
@@ -38,43 +42,119 @@ class ApplyTask(Task):
             raise InputError("--best-system needs --weights, which say which system did best.")
 
 
-class _Reranked(NamedTuple):
-    entries: list[Entry]
-    picks: Picks
-    loaded: LoadedWeights
-    seen: int = 0  # How many of the segments the weights were tuned on.
-
-
 def apply_weights(task: ApplyTask, out: Out) -> Result:
+    """Writes the picks to the output folder `out`."""
+
     def work(workspace: Workspace) -> None:
-        entries, picks, loaded, seen = reranked = _rerank(task)
-        details, chosen = task.nbest.details(), picks.candidates
-        write_picks(workspace, entries, chosen, details, loaded.weights, loaded.tuned_for)
-        workspace.counts["segments"] = len(chosen)
-        workspace.counts.update(_report_flaws(task, reranked, workspace.files / FLAWS))
-        if seen:
+        entries = list(task.nbest.entries())
+        reranker = _reranker(task, entries)
+        picks = _pick(task, reranker, entries)
+        write_picks(workspace, entries, picks.candidates, task.nbest.details(), reranker)
+        if seen := reranker.count_seen(entries):
             workspace.details["tuned_on"] = seen
+        workspace.counts["segments"] = len(entries)
+        flaws = _report_flaws(task, reranker, entries, picks, workspace.files / FLAWS)
+        workspace.counts.update(flaws)
 
     return produce(task, out, work)
 
 
 def rerank(task: ApplyTask) -> list[Segment]:
-    entries, picks, *_ = reranked = _rerank(task)
-    _report_flaws(task, reranked)
+    """Returns the picks, and writes no folder."""
+    entries = list(task.nbest.entries())
+    reranker = _reranker(task, entries)
+    picks = _pick(task, reranker, entries)
+    reranker.count_seen(entries)
+    _report_flaws(task, reranker, entries, picks)
     return [Segment(c.text, e.origin) for e, c in zip(entries, picks.candidates, strict=True)]
 
 
-def _checks(task: ApplyTask, fallback: OutputChecks | None) -> OutputChecks:
+def write_picks(
+    workspace: Workspace,
+    entries: Sequence[Entry],
+    picks: Sequence[Candidate],
+    list_details: dict[str, Any],
+    reranker: Reranker,
+) -> None:
+    """Also records what chose the picks, so that `score` can warn if the same metric judges."""
+    write_lines(workspace.files / TRANSLATIONS, (candidate.text for candidate in picks))
+    write_origins(workspace.files, (entry.origin for entry in entries))
+    if any(candidate.system for candidate in picks):
+        write_lines(workspace.files / PICKED_SYSTEMS, (c.system or "" for c in picks))
+    for key in ("src_lang", "tgt_lang"):
+        if language := list_details.get(key):
+            workspace.details[key] = language
+    if metrics := Provenance.from_details(list_details).metrics(reranker.used()):
+        workspace.details["chosen_by"] = metrics
+    if reranker.tuned_for:
+        workspace.details["tuned_for"] = list(reranker.tuned_for)
+
+
+def _reranker(task: ApplyTask, entries: Sequence[Entry]) -> Reranker:
+    provenance = Provenance.from_details(task.nbest.details())
+    if task.weights is None:
+        reranker = Reranker(_untuned_weights(entries, provenance), OutputChecks())
+        logger.info("With no --weights, picking by %s", next(iter(reranker.weights), "the order"))
+    elif task.best_system:
+        return Reranker({}, best_system=task.weights.load().best_system)
+    else:
+        reranker = task.weights.load()
+        _check_features(task, reranker, provenance, entries)
+    avoids = reranker.checks and not task.allow_flawed
+    return replace(reranker, checks=_checks(task, reranker) if avoids else None)
+
+
+def _pick(task: ApplyTask, reranker: Reranker, entries: Sequence[Entry]) -> Picks:
+    if not task.best_system:
+        return reranker.pick(entries)
+    if (system := reranker.best_system) is None:
+        raise InputError("These weights name no best system. Tune them on a pool, with a verdict.")
+    found = [next((c for c in entry.candidates if c.system == system), None) for entry in entries]
+    if not any(found):
+        raise InputError(f"The best system in tuning was {system}, and this list lacks it.")
+    logger.info("The best system in tuning was %s", system)
+    return Picks([candidate or Candidate("", system=system) for candidate in found])
+
+
+def _untuned_weights(entries: Sequence[Entry], provenance: Provenance) -> dict[str, float]:
+    """Gives all the weight to the consensus feature that was added last, if there is one."""
+    for name, recipe in reversed(provenance.recipes.items()):
+        if recipe["kind"] == CONSENSUS.role:
+            return {name: 1 if metric_class(recipe["metric"]).higher_is_better else -1}
+    return {CONSENSUS.name: 1} if CONSENSUS.name in entries[0].candidates[0].features else {}
+
+
+def _check_features(
+    task: ApplyTask, reranker: Reranker, provenance: Provenance, entries: Sequence[Entry]
+) -> None:
+    tuned, listed = reranker.provenance.identities, provenance.identities
+    for name in reranker.used():
+        if name in tuned and name in listed and not identities_agree(tuned[name], listed[name]):
+            raise InputError(
+                f"The feature '{name}' of {task.nbest} comes from another model, or is for other "
+                f"languages, than the one that {task.weights} was tuned with. Use the same, or "
+                "tune again."
+            )
+    present = {name for e in entries for c in e.candidates for name in c.features.keys() - e.sparse}
+    unused = sorted(name for name in present - reranker.weights.keys() if not is_indicator(name))
+    if unused and not reranker.is_baseline:
+        logger.warning("These features have no weight and are ignored: %s", ", ".join(unused))
+
+
+def _checks(task: ApplyTask, reranker: Reranker) -> OutputChecks:
     """The list's own languages come before those that the weights were tuned for."""
     own = OutputChecks.recorded_in(task.nbest.details())
-    return fallback if fallback and own == OutputChecks() else own
+    return reranker.checks if reranker.checks and own == OutputChecks() else own
 
 
 def _report_flaws(
-    task: ApplyTask, reranked: _Reranked, listing: Path | None = None
+    task: ApplyTask,
+    reranker: Reranker,
+    entries: Sequence[Entry],
+    picks: Picks,
+    listing: Path | None = None,
 ) -> dict[str, int]:
-    entries, picks, loaded, _ = reranked
-    checks, tally = _checks(task, loaded.checks), FlawTally("The decoder", listing)
+    checks, tally = _checks(task, reranker), FlawTally("The decoder", listing)
     for line, (entry, chosen) in enumerate(zip(entries, picks.candidates, strict=True), 1):
         tally.add(line, checks.flaws(entry.source, chosen))
     if not picks.avoided:
@@ -85,41 +165,3 @@ def _report_flaws(
         *(picks.avoided, len(entries)),
     )
     return tally.report() | {"flawed_avoided": picks.avoided}
-
-
-def _rerank(task: ApplyTask) -> _Reranked:
-    entries, provenance = list(task.nbest.entries()), Provenance.from_details(task.nbest.details())
-    if task.weights is None:
-        loaded = LoadedWeights(untuned_weights(entries, provenance), {}, checks=OutputChecks())
-        logger.info("With no --weights, picking by %s", next(iter(loaded.weights), "the order"))
-    else:
-        loaded = task.weights.load()
-    avoids = loaded.checks and not task.allow_flawed
-    loaded = loaded._replace(checks=_checks(task, loaded.checks) if avoids else None)
-    if task.weights is None:
-        return _Reranked(entries, counted_picks(entries, loaded), loaded)
-    if task.best_system:
-        picks = Picks(_written_by(loaded.best_system, entries))
-        return _Reranked(entries, picks, LoadedWeights({}, {}))
-    for name, identity in provenance.identities.items():
-        if not identities_agree(loaded.models.get(name, identity), identity):
-            raise InputError(
-                f"The feature '{name}' of {task.nbest} comes from another model, or is for other "
-                f"languages, than the one that {task.weights.path} was tuned with. Use the same, "
-                "or tune again."
-            )
-    picks = counted_picks(entries, loaded)
-    present = {name for e in entries for c in e.candidates for name in c.features.keys() - e.sparse}
-    if unused := sorted(present - loaded.weights.keys()):
-        logger.warning("These features have no weight and are ignored: %s", ", ".join(unused))
-    return _Reranked(entries, picks, loaded, loaded.count_seen(entries))
-
-
-def _written_by(system: str | None, entries: list[Entry]) -> list[Candidate]:
-    if system is None:
-        raise InputError("These weights name no best system. Tune them on a pool, with a verdict.")
-    found = [next((c for c in entry.candidates if c.system == system), None) for entry in entries]
-    if not any(found):
-        raise InputError(f"The best system in tuning was {system}, and this list lacks it.")
-    logger.info("The best system in tuning was %s", system)
-    return [candidate or Candidate("", system=system) for candidate in found]

@@ -19,7 +19,13 @@ from paratune.evaluation.compared import target_language
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind
 from paratune.reranking.feature_kinds.table import build_feature_kind
 from paratune.reranking.lm.language_model import LanguageModel
-from paratune.reranking.provenance import Provenance, is_same_identity, with_languages
+from paratune.reranking.provenance import (
+    ListSteps,
+    Provenance,
+    is_same_identity,
+    list_lineage,
+    with_languages,
+)
 from paratune.storage.output import Out
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
@@ -32,7 +38,7 @@ class Feature:
     """A named feature. Its kind gets either the path of `model` or else `argument`."""
 
     name: str
-    role: str  # The row in the table of feature kinds.
+    role: str  # The name of its kind, such as backward or lm.
     model: Model | LanguageModel | None = None
     argument: str = ""
 
@@ -93,7 +99,7 @@ CONSENSUS = Feature("consensus", "consensus", argument="chrf")
 class FeaturesTask(Task):
     command: ClassVar[str] = "rerank features"
     kind: ClassVar[str] = "nbest"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     nbest: NBest
     source: Text | None = None
@@ -114,7 +120,8 @@ class FeaturesTask(Task):
     def implied_inputs(self) -> list[Input]:
         kinds = {f"feature {f.name}": f.kind() for f in self.features if not f.model}
         own = [_KindFingerprint(label, kind) for label, kind in kinds.items()]
-        return [*own, *(item for kind in kinds.values() for item in kind.inputs())]
+        models = [item for kind in kinds.values() for item in kind.inputs()]
+        return [*own, *models, ListSteps(self.nbest)]
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,7 @@ class _KindFingerprint(Input):
 
 
 def add_features(task: FeaturesTask, out: Out, sharding: Sharding = WHOLE) -> Result | None:
+    """Writes the list with its new features to `out`. Returns None after a single shard."""
     return produce_sharded(task, out, _Featuring(task), sharding)
 
 
@@ -194,6 +202,7 @@ class _Featuring(ShardedWork[Entry]):
         for feature in self._features:
             feature.record(provenance, self._context)
         workspace.details.update(self._details | provenance.details())
+        workspace.lineage = list_lineage(self._task.nbest)
         if self._task.languages:
             record_languages(workspace, self._task.languages)
         elif language := self._context.target():

@@ -1,15 +1,3 @@
-"""A system's indicator is a feature that is 1 for its candidates and 0 for all others."""
+from paratune.reranking.reranker import indicator_of, is_indicator, system_of
 
-_PREFIX = "system:"  # No other feature's name may hold a colon.
-
-
-def indicator_of(system: str) -> str:
-    return _PREFIX + system
-
-
-def is_indicator(feature: str) -> bool:
-    return feature.startswith(_PREFIX)
-
-
-def system_of(indicator: str) -> str:
-    return indicator.removeprefix(_PREFIX)
+__all__ = ["indicator_of", "is_indicator", "system_of"]

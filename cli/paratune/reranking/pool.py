@@ -3,19 +3,21 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import ClassVar
 
 from paratune.corpus.folders import record_languages
+from paratune.corpus.lines import Reading
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.nbest.files import write_nbest
 from paratune.corpus.references import System, unbundled
 from paratune.corpus.segments import WHOLE_SET, Segment, select_subset
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
-from paratune.evaluation.compared import Compared
-from paratune.evaluation.documents import read_documents
+from paratune.evaluation.alignment import require_aligned
+from paratune.evaluation.compared import Compared, read_documents
 from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.limits import CANDIDATES
 from paratune.reranking.features import (
@@ -24,17 +26,43 @@ from paratune.reranking.features import (
     require_feature_name,
     with_features,
 )
-from paratune.reranking.indicators import indicator_of
 from paratune.reranking.provenance import Provenance
-from paratune.reranking.system_folder import SystemFolder
+from paratune.reranking.reranker import indicator_of
+from paratune.storage.locate import locate
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
-from paratune.storage.task import Task
+from paratune.storage.task import Input, Task, digest
 from paratune.storage.workspace import Workspace
 from paratune.text.languages import Languages
 
 logger = logging.getLogger(__name__)
 SystemScores = Mapping[str, Sequence[float | None]]  # Each system's score for each segment.
+
+
+@dataclass(frozen=True)
+class SystemFolder(Input):
+    """A folder with one file for each system, as WMT publishes its submissions."""
+
+    path: str
+    reading: Reading = field(default_factory=Reading)
+
+    def fingerprint(self) -> str:
+        return digest([(system.name, system.text.fingerprint()) for system in self.systems()])
+
+    def systems(self) -> list[System]:
+        """Names each system after its file, without the suffix if all the files share it."""
+        folder = locate(self.path)
+        names = [n for n in folder.names() if not n.startswith(".") and (folder / n).is_file()]
+        if not names:
+            raise InputError(f"{folder} is no folder with files in it. Check the path.")
+        same_suffix = len({PurePosixPath(name).suffix for name in names}) == 1
+        return [
+            System(
+                PurePosixPath(name).stem if same_suffix else name,
+                Text(str(folder / name), self.reading, is_output=True),
+            )
+            for name in names
+        ]
 
 
 @dataclass(frozen=True)
@@ -67,6 +95,8 @@ class PoolTask(Task):
 
 
 def pool(task: PoolTask, out: Out) -> Result:
+    """Writes the pool to `out`, as an n-best list."""
+
     def work(workspace: Workspace) -> None:
         language = task.languages.target if task.languages else None
         texts = Compared.read(_systems(task, language), [], task.source, language)
@@ -106,12 +136,23 @@ def pool_outputs(
     by_system: bool = False,
     subset: str = WHOLE_SET,
 ) -> list[Entry]:
-    """Makes an entry for each source. Equal outputs all stay, as each is a vote in a consensus."""
+    """Makes an entry for each source. Equal outputs all stay, as each is a vote in a consensus.
+
+    Args:
+        sources: The test set's segments.
+        outputs: Each system's translation of each segment.
+        consensus: Adds the consensus by chrF as a feature, and orders the candidates by it.
+        scores: Further features by name, each with a score for every system and segment.
+        by_system: Adds an indicator feature for each system.
+        subset: Keeps only the segments of one original language, as in orig-en.
+    """
     if not 0 < len(outputs) <= CANDIDATES:
         raise InputError(f"A pool holds 1 to {CANDIDATES:,} systems, not {len(outputs):,}.")
     require_lengths(outputs, len(sources), "lines")
     for name, table in (scores or {}).items():
         require_lengths(table, len(sources), f"scores in '{name}'")
+    texts = [segment.text for segment in sources]
+    require_aligned(outputs, sources=texts if any(texts) else None)
     entries = []
     for number in select_subset([segment.origin for segment in sources], subset):
         offered = [Candidate(lines[number], system=name) for name, lines in outputs.items()]

@@ -1,10 +1,19 @@
-"""What an n-best list and a weights file record of where each feature came from."""
+"""What n-best lists and weights record of where their candidates and features came from."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
+from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.corpus.nbest.files import NBest
+from paratune.storage.locate import locate
+from paratune.storage.result import find_result
+from paratune.storage.task import Input, digest
+from paratune.storage.workspace import Lineage, Step
+
+_SAMPLE = 50
 _LANGUAGES = " for "
 _COMMIT, _REVISION = re.compile("@[0-9a-f]{40}"), re.compile(r"@\S+")
 
@@ -51,3 +60,45 @@ def _comparable(first: str, second: str) -> list[str]:
     if bool(_COMMIT.search(first)) == bool(_COMMIT.search(second)):
         return [first, second]
     return [_REVISION.sub("", identity) for identity in (first, second)]
+
+
+def list_lineage(nbest: NBest) -> Lineage:
+    """Returns what a command records of the list that it reads: the list's steps, and its own."""
+    lineage = Lineage(folder=str(Path.cwd()), steps=[])
+    if result := find_result(locate(nbest.path)):
+        lineage["steps"] = [*result.manifest.lineage.get("steps", ()), result.manifest.as_step()]
+    return lineage
+
+
+def tuning_lineage(
+    nbest: NBest, entries: Sequence[Entry], pick: Callable[[Sequence[Entry]], list[Candidate]]
+) -> Lineage:
+    """Adds some dev segments and their picks, on which `rerank export` tries the system out."""
+    lineage = list_lineage(nbest)
+    if _is_decoded(lineage["steps"]):
+        sample = entries[:: max(1, len(entries) // _SAMPLE)][:_SAMPLE]
+        lineage["sources"] = [entry.require_source() for entry in sample]
+        lineage["picks"] = [candidate.text for candidate in pick(sample)]
+    return lineage
+
+
+@dataclass(frozen=True)
+class ListSteps(Input):
+    """Puts the commands that made a list into the key of a task that records them.
+
+    Other options of `decode` can give the same dev list, and still translate new text otherwise.
+    """
+
+    nbest: NBest
+    path: str = "the list's steps"  # The manifest lists the fingerprint under this label.
+
+    def fingerprint(self) -> str:
+        steps = list_lineage(self.nbest)["steps"]
+        return digest([step["key"] for step in steps if _is_decoded(steps)])
+
+    def paths(self) -> list[str]:
+        return self.nbest.paths()
+
+
+def _is_decoded(steps: Sequence[Step]) -> bool:
+    return bool(steps) and steps[0]["command"] == "decode"

@@ -1,15 +1,14 @@
 """The model card, which tells a colleague what a tuned system is and how to use it."""
 
 import re
-from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from paratune.corpus.lines import one_line
 from paratune.evaluation.scores import length_explains
-from paratune.reranking.weights import allows_flawed
+from paratune.reranking.reranker import Reranker
 from paratune.shipping.description import HERE, Description
-from paratune.shipping.timing import Timed
+from paratune.shipping.translator import Timed
 from paratune.storage.workspace import EngineUse
 from paratune.text.languages import language_name
 
@@ -18,42 +17,44 @@ class Trial(NamedTuple):
     reranked: Timed
     plain: Timed
     use: EngineUse
-    same_picks: int | None  # It is None if the dev set's list is gone.
+    same_picks: int | None  # It is None if the weights did not record their picks.
 
 
 def model_card(
-    description: Description, tuning: dict[str, Any], dev_set: str, trial: Trial | None
+    description: Description, reranker: Reranker, dev_set: str, trial: Trial | None
 ) -> str:
-    """`tuning` is the content of weights.json."""
+    """Returns the card as Markdown. Of the path `dev_set`, it shows only the file's name."""
     pair, llm = description.languages, description.decoder.llm
     direction = f", {language_name(pair.source)} to {language_name(pair.target)}" if pair else ""
     paragraphs = [
         f"# A tuned translation system{direction}",
         f"    paratune decode --model THIS-FOLDER{' --endpoint URL' * bool(llm)} < text",
         "## What it was tuned on",
-        _tuned_on(tuning, dev_set),
+        _tuned_on(reranker, dev_set),
         "## Verdict",
-        _escaped(tuning.get("verdict", "The weights were tuned without a verdict.")),
+        _escaped(reranker.report.get("verdict", "The weights were tuned without a verdict.")),
         "## Cost",
         _cost(description, trial),
         "## Parts",
-        _decoding(description, allows_flawed(tuning)),
-        "\n".join(_feature_rows(description, tuning["weights"])),
+        _parts(description, reranker),
     ]
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _tuned_on(tuning: dict[str, Any], dev_set: str) -> str:
+def _tuned_on(reranker: Reranker, dev_set: str) -> str:
+    tuning = reranker.report
     names = ", ".join(reference["name"] for reference in tuning["references"])
     target = tuning.get("target") or f"{tuning['metric']} against {names}"
-    before, after = tuning["dev_score"].values()
-    by_length = length_explains(after - before, tuning.get("length_part"))
-    note = " Most of that gain comes from picking longer candidates." if by_length else ""
-    return _escaped(
+    text = (
         f"The weights were tuned for {target}, on {tuning['segments']:,} segments of "
-        f"{PurePosixPath(dev_set).name}, with the method {tuning['method']}. There they took the "
-        f"score from {before:.4g} to {after:.4g}, which flatters them.{note}"
+        f"{PurePosixPath(dev_set).name}, with the method {tuning['method']}."
     )
+    if reranker.used():
+        before, after = tuning["dev_score"].values()
+        text += f" There they took the score from {before:.4g} to {after:.4g}, which flatters them."
+        if length_explains(after - before, tuning.get("length_part")):
+            text += " Most of that gain comes from picking longer candidates."
+    return _escaped(text)
 
 
 def _cost(description: Description, trial: Trial | None) -> str:
@@ -71,23 +72,23 @@ def _cost(description: Description, trial: Trial | None) -> str:
     )
 
 
-def _decoding(description: Description, allows_flawed: bool) -> str:
+def _parts(description: Description, reranker: Reranker) -> str:
     decoder = description.decoder
-    models = " + ".join(map(_shown, decoder.models))
-    server = f" It was served at {_escaped(decoder.llm.url)}." if decoder.llm else ""
-    rule = "" if allows_flawed else " A flawed candidate is passed over if there is another."
-    return (
-        f"The decoder is {models}.{server} It writes up to {decoder.search.nbest} candidates, and "
-        f"the one with the highest weighted sum of these features is picked.{rule} Each model "
-        "keeps its own licence, and one that is not in `models` is fetched by its name."
+    text = (
+        f"The decoder is {' + '.join(map(_shown, decoder.models))}. Each model keeps its own "
+        "licence, and one that is not in `models` is fetched by its name. The decoder writes up to "
+        f"{decoder.search.nbest} candidates, and "
     )
-
-
-def _feature_rows(description: Description, weights: dict[str, float]) -> Iterator[str]:
-    yield from ("| feature | from | weight |", "| --- | --- | --- |")
+    rule = " A flawed candidate is passed over if there is another." if reranker.checks else ""
+    if not reranker.used():
+        return f"{text}the first is taken, since tuning found no better way to pick.{rule}"
+    text += f"the one with the highest weighted sum of these features is picked.{rule}"
     origins = {f.name: f"{f.kind} {_shown(f.argument)}".strip() for f in description.features}
-    for name, weight in weights.items():
-        yield f"| {_escaped(name)} | {origins.get(name, 'the decoder')} | {weight:.4g} |"
+    rows = [
+        f"| {_escaped(name)} | {origins.get(name, 'the decoder')} | {reranker.weights[name]:.4g} |"
+        for name in reranker.used()
+    ]
+    return "\n".join([text, "", "| feature | from | weight |", "| --- | --- | --- |", *rows])
 
 
 def _shown(path: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from paratune.engines.choice import choose_engine
 from paratune.engines.models import Model
@@ -58,9 +58,11 @@ def _warn_of_other_numbers(engine: Engine, precision: Precision) -> None:
 
 
 class Llm(_Fields):
-    url: str  # It is only shown. A folder from someone else must not say where text and keys go.
+    """The server is not among these: someone else's folder must not say where text and keys go."""
+
     prompt: str
     request_fields: str
+    url: str | None = Field(default=None, exclude=True)  # Older systems hold it. It is never used.
 
 
 class Decoder(_Part):
@@ -85,7 +87,7 @@ class SystemFeature(_Part):
 
     def require_same_version(self, folder: str) -> None:
         """A kind from another package may compute other values since it was upgraded."""
-        kind = self.feature_in(folder).kind()
+        kind = self.feature_in(folder).kind()  # This refuses a kind that is not installed.
         if not self.version:  # This spares reading the models.
             return
         now = kind_version(kind.fingerprint(), [item.fingerprint() for item in kind.inputs()])

@@ -17,7 +17,7 @@ from paratune.storage.task import digest
 from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
-    from paratune.reranking.weights import LoadedWeights
+    from paratune.reranking.reranker import Reranker
     from paratune.shipping.description import Description
     from paratune.shipping.translator import SystemTranslator
 
@@ -65,18 +65,15 @@ class SystemKind(FolderKind):
                 f"{result.location / faulty[0]} is missing, or has changed since the system was "
                 "exported. Copy the whole folder again."
             )
-        return SystemTranslator(self.description(), str(result), self._weights(), setup)
+        return SystemTranslator(self.description(), str(result), self._reranker(), setup)
 
     def output_details(self, sources: Iterable[str]) -> dict[str, Any]:
         """These are the details that `rerank apply` records of the same picks."""
-        from paratune.reranking.provenance import Provenance
-
-        loaded = self._weights()
-        used = [name for name, weight in loaded.weights.items() if weight]
+        reranker = self._reranker()
         details = {
-            "chosen_by": Provenance(recipes=loaded.recipes or {}).metrics(used),
-            "tuned_for": list(loaded.tuned_for),
-            "tuned_on": loaded.count_seen(Entry(line, [Candidate("")]) for line in sources),
+            "chosen_by": reranker.provenance.metrics(reranker.used()),
+            "tuned_for": list(reranker.tuned_for),
+            "tuned_on": reranker.count_seen(Entry(line, [Candidate("")]) for line in sources),
         }
         return {key: value for key, value in details.items() if value}
 
@@ -89,10 +86,10 @@ class SystemKind(FolderKind):
     def learner(self, codec: Codec, learning: Learning, runtime: Runtime, scratch: Path) -> Learner:
         return self._decoder().learner(codec, learning, runtime, scratch)
 
-    def _weights(self) -> "LoadedWeights":
-        from paratune.reranking.weights import Weights
+    def _reranker(self) -> "Reranker":
+        from paratune.reranking.reranker import Reranker
 
-        return Weights(str(self._result().location / WEIGHTS)).load()
+        return Reranker.load(self._result().file(WEIGHTS))
 
     def _decoder(self) -> ModelKind:
         models = self.description().decoder.models_in(self.model.folder)

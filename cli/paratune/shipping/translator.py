@@ -1,21 +1,21 @@
 """Translates with a tuned system: it decodes, adds the features and picks, batch after batch."""
 
+import os
+import time
 from collections.abc import Hashable, Sequence
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from paratune.corpus.lines import chunks
 from paratune.corpus.nbest.candidates import Entry
-from paratune.decoding.decode import as_candidate, lines_at_once
+from paratune.decoding.decode import as_candidate, lines_at_once, translate_lines
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.loading import open_translator
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, TranslatorSetup
 from paratune.engines.sharing import sharing_networks
 from paratune.errors import InputError
 from paratune.reranking.feature_kinds.kind import FeatureContext
-from paratune.reranking.features import with_features
-from paratune.reranking.picking import pick_by
-from paratune.reranking.weights import LoadedWeights
+from paratune.reranking.reranker import Reranker
 from paratune.shipping.description import Decoder, Description
 
 # `nbest` asks for the best few picks, `seed` also draws the lines of `--sample`, and protection
@@ -25,29 +25,25 @@ _FREE_OPTIONS = ("nbest", "seed", "protect", "protect_patterns")
 
 class SystemTranslator:
     def __init__(
-        self, description: Description, folder: str, weights: LoadedWeights, setup: TranslatorSetup
+        self, description: Description, folder: str, reranker: Reranker, setup: TranslatorSetup
     ) -> None:
-        self._folder, self._weights, self._search = folder, weights, description.decoder.search
+        self._folder, self._search = folder, description.decoder.search
+        self._kept: dict[Hashable, Any] = {}  # The models that are loaded.
+        features = []
         for part in description.features:
             part.require_same_version(folder)
-        self._kept: dict[Hashable, Any] = {}
+            context = FeatureContext(
+                runtime=part.runtime(replace(setup.runtime, endpoint=None)),
+                languages=part.languages,
+                target_language=part.target_language,
+                split=part.split,
+                kept=self._kept,
+            )
+            features.append((part.feature_in(folder), context))
+        self._reranker = replace(reranker, features=tuple(features))
         with sharing_networks(self._kept):
             self._decoder = _open_decoder(description, folder, setup, self._search)
         self.use = self._decoder.use
-        shared = FeatureContext(kept=self._kept)
-        self._features = [
-            (
-                part.feature_in(folder),
-                replace(
-                    shared,
-                    runtime=part.runtime(replace(setup.runtime, endpoint=None)),
-                    languages=part.languages,
-                    target_language=part.target_language,
-                    split=part.split,
-                ),
-            )
-            for part in description.features
-        ]
 
     def translate(
         self, numbered: Sequence[tuple[int, str]], search: Search
@@ -59,23 +55,22 @@ class SystemTranslator:
             return [found for batch in batches for found in self._reranked(batch, search)]
 
     def _reranked(self, numbered: list[tuple[int, str]], search: Search) -> list[list[Hypothesis]]:
-        own = replace(
-            self._search,
-            protect=self._search.protect or search.protect,
-            protect_patterns=self._search.protect_patterns + search.protect_patterns,
-        )
+        # As with any model, the caller decides about protection. The tuned patterns join in.
+        patterns = (
+            self._search.protect_patterns if search.protect else ()
+        ) + search.protect_patterns
+        own = replace(self._search, protect=search.protect, protect_patterns=patterns)
         lists = self._decoder.translate(numbered, own)
         entries = [
             Entry(line, list(map(as_candidate, hypotheses)))
             for (_, line), hypotheses in zip(numbered, lists, strict=True)
         ]
-        lines = [number + 1 for number, _ in numbered]
-        for feature, context in self._features:
-            with_features(entries, [feature], replace(context, lines=lines))
+        reranker, lines = self._reranker, [number + 1 for number, _ in numbered]
         ranked: list[list[Hypothesis]] = [[] for _ in entries]
         for _ in range(min(search.nbest, max(map(len, lists)))):
             left = [place for place, hypotheses in enumerate(lists) if hypotheses]
-            picks = pick_by([entries[place] for place in left], self._weights)
+            picks = reranker.pick([entries[place] for place in left], lines).candidates
+            reranker = replace(reranker, features=())  # The runners-up have theirs by now.
             for place, chosen in zip(left, picks, strict=True):
                 rank = entries[place].candidates.index(chosen)
                 del entries[place].candidates[rank]
@@ -119,8 +114,8 @@ def _with_prompt(decoder: Decoder, folder: str, runtime: Runtime) -> Runtime:
         return runtime
     if given is None:
         raise InputError(
-            f"{folder} translates with an LLM, so it needs --endpoint. It was tuned with "
-            f"{llm.url}, but your text goes only to a server that you have named."
+            f"{folder} translates with an LLM, so it needs --endpoint. Your text goes only to a "
+            "server that you have named."
         )
     own = {"prompt": llm.prompt, "request_fields": llm.request_fields}
     if any(getattr(given, name) not in (getattr(Endpoint, name), own[name]) for name in own):
@@ -131,3 +126,32 @@ def _with_prompt(decoder: Decoder, folder: str, runtime: Runtime) -> Runtime:
     return replace(
         runtime, endpoint=replace(given, prompt=llm.prompt, request_fields=llm.request_fields)
     )
+
+
+class Speeds(NamedTuple):
+    lines_per_second: float
+    lines_per_cpu_second: float
+
+
+class Timed(NamedTuple):
+    translations: list[str]
+    seconds: float
+    cpu_seconds: float
+
+    def speeds(self) -> Speeds:
+        lines = len(self.translations)
+        return Speeds(lines / self.seconds, lines / self.cpu_seconds)
+
+
+def timed(translator: Translator, search: Search, lines: Sequence[str]) -> Timed:
+    # A feature loads its model when it is first used, which must not count.
+    translator.translate([(0, next((line for line in lines if line.strip()), ""))], search)
+    start, cpu_start = time.perf_counter(), _cpu_time()
+    texts = [found[0].text for found in translate_lines(translator, enumerate(lines), search)]
+    return Timed(texts, time.perf_counter() - start, _cpu_time() - cpu_start)
+
+
+def _cpu_time() -> float:
+    """Marian runs as a child process."""
+    spent = os.times()
+    return time.process_time() + spent.children_user + spent.children_system

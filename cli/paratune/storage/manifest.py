@@ -6,7 +6,8 @@ import sys
 import time
 from datetime import UTC, datetime
 from importlib import metadata
-from typing import Annotated, Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
@@ -14,7 +15,7 @@ from paratune import __version__
 from paratune.errors import InputError
 from paratune.storage.location import sha256_of
 from paratune.storage.task import Task, digest
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import Lineage, Step, Workspace
 
 FORMAT_VERSION = 1
 _LIBRARIES = (
@@ -27,10 +28,20 @@ _NAME = r"[^./\\\x00][^/\\\x00]*"
 FileName = Annotated[str, StringConstraints(pattern=f"^{_NAME}$")]
 FilePath = Annotated[str, StringConstraints(pattern=f"^{_NAME}(/{_NAME})*$")]
 
+# pydantic would drop the keys that it does not know, and a folder's fingerprint would change.
+if TYPE_CHECKING:
+    StoredLineage = Lineage
+else:
+    StoredLineage = dict[str, Any]
+
 
 class StoredFile(BaseModel):
     bytes: int
     sha256: str
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        return cls(bytes=path.stat().st_size, sha256=sha256_of(path))
 
 
 class Timings(BaseModel):
@@ -63,13 +74,13 @@ class Manifest(BaseModel):
     counts: dict[str, Any]
     details: dict[str, Any]
     engines: list[dict[str, str]] = []
-    lineage: dict[str, Any] = {}
+    lineage: StoredLineage = {}
     timings: Timings
     versions: dict[str, str]
 
     @classmethod
     def describe(cls, task: Task, key: str, workspace: Workspace, timings: Timings) -> Self:
-        return cls(
+        manifest = cls(
             command=task.command,
             kind=task.output_kind(),
             key=key,
@@ -77,9 +88,7 @@ class Manifest(BaseModel):
             options=task.options(),
             inputs={item.path: item.fingerprint() for item in task.inputs()},
             files={
-                path.relative_to(workspace.files).as_posix(): StoredFile(
-                    bytes=path.stat().st_size, sha256=sha256_of(path)
-                )
+                path.relative_to(workspace.files).as_posix(): StoredFile.of(path)
                 for path in sorted(workspace.files.rglob("*"))
                 if not path.is_dir()
             },
@@ -90,6 +99,7 @@ class Manifest(BaseModel):
             timings=timings,
             versions=_library_versions(),
         )
+        return manifest.shareable() if workspace.shareable else manifest
 
     @classmethod
     def parse(cls, content: bytes, where: object) -> Self:
@@ -103,6 +113,22 @@ class Manifest(BaseModel):
                 f"{where} is damaged or is not a paratune manifest. "
                 "Check the path, or make the folder again."
             ) from error
+
+    def shareable(self) -> Self:
+        """Leaves out all that may hold its maker's paths or secrets. The fingerprint stays."""
+        counts = {name: n for name, n in self.counts.items() if isinstance(n, int | float)}
+        private: dict[str, Any] = {"options": {}, "inputs": {}, "lineage": {}}
+        return self.model_copy(update=private | {"counts": counts})
+
+    def as_step(self) -> Step:
+        return Step(
+            command=self.command,
+            key=self.key,
+            options=self.options,
+            inputs=self.inputs,
+            details=self.details,
+            folder=self.lineage.get("folder", ""),
+        )
 
     def serialised(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"

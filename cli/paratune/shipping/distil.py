@@ -1,12 +1,14 @@
-"""`distil report` says how much of a tuned system's gain its student keeps, and how fast it is."""
+"""`distil report` compares a student with its teacher, and `distil export` ships the student."""
 
 import json
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
+from paratune.corpus.folders import record_languages
 from paratune.corpus.lines import printable, write_lines
 from paratune.corpus.references import Reference
 from paratune.corpus.texts import Text
+from paratune.engines.kinds.network import NetworkKind
 from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search, TranslatorSetup
@@ -18,11 +20,13 @@ from paratune.evaluation.statistics.resampling import Resampling
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions, metric_inputs
 from paratune.shipping.kind import SystemKind
-from paratune.shipping.timing import Timed, timed
+from paratune.shipping.privacy import remove_paths
+from paratune.shipping.translator import Timed, open_untuned, timed
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages
 
 REPORT = "report.txt"
 _UNTUNED, _TEACHER, _STUDENT = "untuned", "teacher", "student"
@@ -47,7 +51,10 @@ class StudentReportTask(Task):
 
 
 def report_on_student(task: StudentReportTask, out: Out) -> Result:
-    """All three translate in this one process, so that their speeds can be compared."""
+    """Scores the teacher, its decoder without reranking, and the student.
+
+    All three translate in this one process, so that their speeds can be compared.
+    """
     from paratune.evaluation.evaluator import Evaluator
     from paratune.evaluation.mistakes import check_references
 
@@ -84,8 +91,6 @@ def _metrics(task: StudentReportTask, language: str | None) -> list[Metric]:
 def _translate(
     task: StudentReportTask, teacher: SystemKind, lines: list[str], workspace: Workspace
 ) -> dict[str, Timed]:
-    from paratune.shipping.translator import open_untuned
-
     setup = TranslatorSetup(task.runtime)  # It has no state, since stored replies would look fast.
     system = teacher.translator(setup)
     local = replace(task.runtime, endpoint=None)
@@ -145,3 +150,40 @@ def _sentence(scores: Scores, column: Column, share: float | None) -> str:
     else:
         outcome = f"the student keeps {f'{share:.0%}' if share > 0 else 'none'} of the gain"
     return f"{measure_label(column, scale)}: {outcome} (teacher {teacher}, student {student})."
+
+
+@dataclass(frozen=True)
+class StandaloneTask(Task):
+    command: ClassVar[str] = "distil export"
+    kind: ClassVar[str] = "ctranslate2"
+    revision: ClassVar[int] = 2
+
+    model: Model
+    languages: Languages | None = None  # For a model that does not record its own.
+
+    def main_files(self) -> list[str]:
+        return ["model.bin", "config.json"]
+
+
+def export_standalone(task: StandaloneTask, out: Out) -> Result:
+    """Writes one model as a folder for plain CTranslate2."""
+    from paratune.engines.ct2.standalone import write_standalone
+
+    def work(workspace: Workspace) -> None:
+        kind = task.model.kind()
+        if not isinstance(kind, NetworkKind):
+            raise InputError(
+                f"{task.model} is not a single neural network, so CTranslate2 cannot run it. The "
+                "pipeline `distil` makes one from a tuned system."
+            )
+        task.model.require_direction(task.languages, "the model to export")
+        kind.require_engine("ctranslate2")
+        languages = task.languages or kind.languages()
+        codec = kind.codec(languages)
+        write_standalone(kind.ctranslate2_folder(codec), codec, workspace.files)
+        remove_paths(workspace.files)
+        workspace.shareable = True
+        if languages:
+            record_languages(workspace, languages)
+
+    return produce(task, out, work)
