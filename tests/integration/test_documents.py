@@ -326,6 +326,6 @@ def test_a_real_model_gives_the_same_file_in_shards_and_in_python(toy):
     assert Path("out/a.xlf").read_bytes() == written.encode() == model.translate_file(file)
 
     marked = [f"<b>{text}</b> {{n}}" for text in sentences]
-    printed = paratune(*command, write("in", *marked), "--protect").splitlines()
-    assert printed == model.translate(marked, protect=True)
+    printed = paratune(*command, write("in", *marked)).splitlines()
+    assert printed == model.translate(marked)
     assert all(re.fullmatch(r"<b>[^<{]+</b> \{n\}", line) for line in printed)

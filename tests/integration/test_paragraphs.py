@@ -7,8 +7,8 @@ import pytest
 
 import paratune as api
 from paratune.engines.flaws import CUT_OFF, Flaw
-from paratune.engines.joining import best_combinations
 from paratune.engines.protocols import Hypothesis, Search
+from paratune.engines.translating import best_combinations
 from paratune.engines.wrappers.paragraphs import SentenceTranslator
 from paratune.text.languages import Languages
 from support import EN_DE, lines, manifest, missing, paratune, records, write

@@ -1,4 +1,4 @@
-"""`--protect` against stand-in models that lose, repeat, move and invent what they are given."""
+"""Protection against stand-in models that lose, repeat, move and invent what they are given."""
 
 import random
 import re
@@ -8,9 +8,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from paratune.engines.flaws import MISSING, REFUSED, Flaw, FlawTally
 from paratune.engines.protocols import Hypothesis, Search
+from paratune.engines.wrappers.paragraphs import SentenceTranslator
 from paratune.engines.wrappers.protection.translator import ProtectedTranslator
 from paratune.errors import InputError
+from paratune.text.markup import find_codes
 
 WORDS = ["the", "file", "was", "not", "saved.", "and,", "größe:", "файл", "ещё", "(maybe)"]
 LONE = [
@@ -63,9 +66,7 @@ class Model:
 
 
 def translate(model, lines, **options):
-    return ProtectedTranslator(model).translate(
-        list(enumerate(lines)), Search(protect=True, **options)
-    )
+    return ProtectedTranslator(model).translate(list(enumerate(lines)), Search(**options))
 
 
 def shouted(line, **options):
@@ -129,6 +130,8 @@ def test_no_code_is_lost_or_doubled_whatever_the_model_writes(seed):
     )
     found = translate(model, lines, nbest=1 + seed % 2 * 2, protect_patterns=(r"SKU-\d+!",))
     for line, codes, candidates in zip(lines, expected, found, strict=True):
+        if not codes:
+            continue
         assert len({each.text for each in candidates}) == len(candidates) > 0
         for each in candidates:
             assert [each.text.count(code) for code in codes] == [1] * len(codes), (line, each.text)
@@ -166,6 +169,12 @@ def test_no_code_is_lost_or_doubled_whatever_the_model_writes(seed):
         ("Run `make test` first", "RUN `make test` FIRST"),
         ("At %Zd of %,d or %I64u", "AT %Zd OF %,d OR %I64u"),
         ("%s: %d", "%s: %d"),
+        (
+            "Sent to %friend in %#@days@ by <%= a.b %> now",
+            "SENT TO %friend IN %#@days@ BY <%= a.b %> NOW",
+        ),
+        ("Try ``git log`` on v$VERSION, 2%s or %1%2", "TRY ``git log`` ON V$VERSION, 2%s OR %1%2"),
+        ("%sClick here%s", "%sCLICK HERE%s"),
         ("", ""),
         (
             "Got {n, plural, offset:1 =0 {none} other {# by {g, select, f {her} other {{who}}}}}!",
@@ -239,3 +248,46 @@ def test_each_part_gets_the_tag_that_picks_the_language():
     model = Model(lambda line, _: line.removeprefix(">>deu<< ").upper())
     assert translate(model, [">>deu<< one<br>two"])[0][0].text == "ONE<br>TWO"
     assert model.seen == [">>deu<< one", ">>deu<< two"]
+
+
+PROSE = [
+    " A 50%-off sale, 100% sure: (really) [sic]  ",
+    "Eine 13%ige Zunahme über die 5 %-Hürde, von 10%-20%.",
+    "Fiyatlar %90 arttı.",
+    "It cost $5, $US970 or $A12.8 million, in US$bn.",
+    "They cut R&D; Q&A stays, as does AT&T.",
+    "If a<b and c>d, or 1 < 2 > 0, then <3.",
+    "I don`t know, and can`t say ``yes'' or ``no''.",
+    "Meet @anna at 10:30 in room #4 - and/or call.",
+    "2019",
+    "...",
+    "",
+]
+
+
+def test_prose_has_no_codes_and_reaches_the_model_untouched():
+    assert [code.text for line in PROSE for code in find_codes(line)] == []
+    model = Model(lambda line, rank: f" {line} %s <b>{rank}")
+    found = translate(model, [*PROSE, "Hello {name}"], nbest=2)
+    assert model.seen[: len(PROSE)] == PROSE
+    assert found[:-1] == model.translate(list(enumerate(PROSE)), Search(nbest=2))
+
+
+@pytest.mark.parametrize("line", ["Good day<br>Bad {name} day", "Good day. Bad day.", "Bad day"])
+def test_a_line_is_missing_as_a_whole_if_any_request_for_it_fails(line):
+    missing = Hypothesis("", flaws=(Flaw(REFUSED), Flaw(MISSING)))
+
+    class Refusing(Model):
+        def translate(self, numbered, search):
+            found = super().translate(numbered, search)
+            return [[missing] if "BAD" in each[0].text else each for each in found]
+
+    model = Refusing(lambda text, _: text.upper())
+    bad, good = translate(SentenceTranslator(model, None), [line, "Good {name} day"])
+    assert (bad, good[0].text) == ([missing], "GOOD {name} DAY")
+    assert sum("Bad" in text for text in model.seen) == 1
+
+
+def test_no_cell_of_the_list_of_flaws_is_a_formula(tmp_path):
+    FlawTally("m", tmp_path / "flaws.tsv").add(1, [Flaw(REFUSED, "=1+1")], "@a.txt")
+    assert (tmp_path / "flaws.tsv").read_text().splitlines()[1] == "refused\t'@a.txt\t1\t'=1+1"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paratune.corpus.lines import one_line, printable
+from paratune.corpus.tables.sheets import inert
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ TOO_SHORT, CHANGED_NUMBER = "too_short", "changed_number"
 CODES_LOST, UNTRANSLATED = "codes_lost", "untranslated"
 # These flaws show in the output of any model. The gravest comes last.
 CHECKS = (CHANGED_NUMBER, TOO_SHORT, CUT_OFF, LOOPING, COPIED, EMPTY)
-OTHER_SAMPLE = "in a sample that was left out"  # The detail of a flaw that no candidate has.
+OTHER_SAMPLE = "in a sample that was left out"  # The detail of a flaw in an LLM's dropped sample.
 _WARNINGS = {
     UNKNOWN_CHARACTERS: "{model} cannot read or write some characters in {lines}",
     CUT_OFF: "{model} was cut off at the length limit (--max-length-factor) in {lines}",
@@ -95,7 +96,7 @@ class FlawTally:
         if self._listing:
             with self._listing.open("a", encoding="utf-8", newline="\n") as table:
                 table.write("" if self._counts else "flaw\tfile\tline\tdetail\n")
-                table.write("\t".join(map(one_line, cells)) + "\n")
+                table.write("\t".join(inert(one_line(cell)) for cell in cells) + "\n")
 
     def _lines(self, name: str) -> str:
         """Returns words such as "lines 2, 7 of a.de, 1 of b.de and 30 more"."""

@@ -1,5 +1,6 @@
 """Opens models for translating, scoring or training, whatever their kind."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -8,10 +9,14 @@ from paratune.engines.choice import choose_engine
 from paratune.engines.learning import Learner, Learning, NewModel
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Scorer, Translator, TranslatorSetup
+from paratune.engines.translating import LineTranslator
 from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.wrappers.protection.span import WordFinder
 from paratune.engines.wrappers.protection.translator import ProtectedTranslator
 from paratune.storage.location import Location
-from paratune.text.languages import Languages
+from paratune.text.languages import Languages, language_name
+
+logger = logging.getLogger(__name__)
 
 
 def open_codec(model: Model, languages: Languages | None = None) -> Codec:
@@ -26,17 +31,44 @@ def open_translator(
     sampling: bool = False,
     state: Location | None = None,
 ) -> Translator:
-    """Several models form an ensemble. An LLM keeps its replies in `state`, for resuming."""
+    """Returns a translator with the wrappers that its kind needs.
+
+    Args:
+        models: One model, or several that form an ensemble.
+        runtime: The engine, precision and device, or an LLM's endpoint.
+        languages: The direction, for a model that does not record its own.
+        sampling: Whether it will sample, which may choose another engine.
+        state: A folder in which an LLM keeps its replies, for resuming.
+    """
     for model in models:
         model.require_direction(languages or models[0].known_languages(), "each model here")
     first, *others = (model.kind() for model in models)
     setup = TranslatorSetup(runtime, languages, sampling, state)
     translator = first.ensemble(others, setup) if others else first.translator(setup)
+    languages = languages or first.languages()
+    copied_words = _copied_words(translator, languages, models[0])
     if not first.reads_paragraphs:
         from paratune.engines.wrappers.paragraphs import SentenceTranslator
 
-        translator = SentenceTranslator(translator, languages or first.languages())
-    return translator if first.protects_itself else ProtectedTranslator(translator)
+        translator = SentenceTranslator(translator, languages)
+    return translator if first.protects_itself else ProtectedTranslator(translator, copied_words)
+
+
+def _copied_words(translator: Translator, languages: Languages | None, model: Model) -> WordFinder:
+    """Returns the finder of words that the model's vocabulary would garble, if it has one.
+
+    A letter that only the translation needs cannot be copied from the source, so that is a warning.
+    """
+    if not isinstance(translator, LineTranslator):
+        return lambda _: ()
+    if languages and (letters := translator.characters.unwritable_letters(languages.target)):
+        logger.warning(
+            "%s cannot write %s, so words of %s that need them will be misspelt.",
+            *(model, " ".join(letters[:20]), language_name(languages.target)),
+        )
+    return partial(
+        translator.characters.copied_words, language=languages.source if languages else None
+    )
 
 
 def open_scorer(

@@ -1,12 +1,12 @@
-"""Translates lines of any length, with an engine that searches over ids."""
+"""Translates lines of any length with an engine that searches over ids, and joins their parts."""
 
+import heapq
 import logging
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from paratune.engines.flaws import CUT_OFF, Flaw
-from paratune.engines.joining import best_combinations
+from paratune.engines.flaws import CUT_OFF, Flaw, is_missing
 from paratune.engines.protocols import Hypothesis, Search
 from paratune.engines.vocabulary.characters import CharacterCheck
 from paratune.engines.vocabulary.codec import Codec
@@ -34,9 +34,11 @@ class Searcher(Protocol):
 
 
 class LineTranslator:
+    """Encodes lines, cuts the over-long ones into parts, and decodes what the searcher finds."""
+
     def __init__(self, codec: Codec, searcher: Searcher) -> None:
         self.use, self._codec, self._searcher = searcher.use, codec, searcher
-        self._characters = CharacterCheck(codec)
+        self.characters = CharacterCheck(codec)
 
     def translate(
         self, numbered: Sequence[tuple[int, str]], search: Search
@@ -62,7 +64,7 @@ class LineTranslator:
             taken[number] += len(pieces)
         found = self._searcher.search(parts, seeds, search) if parts else []
         return [
-            self._line(found[span], search, self._characters.flaws(line))
+            self._line(found[span], search, self.characters.flaws(line))
             for span, (_, line) in zip(spans, numbered, strict=True)
         ]
 
@@ -90,3 +92,63 @@ class LineTranslator:
             if len(distinct) == search.nbest:
                 break
         return list(distinct.values())
+
+
+class _Ranked(NamedTuple):
+    cost: float  # The lowest is best. It adds up over the parts.
+    hypothesis: Hypothesis
+
+
+def best_combinations(
+    parts: Sequence[Sequence[Hypothesis]], separator: str, count: int
+) -> list[Hypothesis]:
+    """Returns the `count` distinct texts whose parts' scores have the highest sum, best first.
+
+    Each part's candidates must come best first. Where they have no scores, their ranks count. If a
+    part is missing, so is the whole.
+    """
+    if failed := next((part for part in parts if is_missing(part[0].flaws)), None):
+        return list(failed)
+    scored = all(hypothesis.score is not None for part in parts for hypothesis in part)
+    ranked = [
+        [
+            _Ranked(-(h.score or 0) if scored else rank, h._replace(sentence_ends=(len(h.text),)))
+            for rank, h in enumerate(part)
+        ]
+        for part in parts
+    ]
+    return [hypothesis for _, hypothesis in _combined(ranked, separator, count)]
+
+
+def _combined(parts: Sequence[list[_Ranked]], separator: str, count: int) -> list[_Ranked]:
+    """Divides and conquers: finds the best of each half, then merges the two lists with a heap."""
+    if len(parts) == 1:
+        return parts[0][:count]
+    middle = len(parts) // 2
+    left, right = (_combined(half, separator, count) for half in (parts[:middle], parts[middle:]))
+    frontier = [(first.cost + right[0].cost, i, 0) for i, first in enumerate(left)]
+    heapq.heapify(frontier)
+    distinct: dict[str, _Ranked] = {}
+    while frontier and len(distinct) < count:
+        cost, i, j = heapq.heappop(frontier)
+        whole = _joined(left[i].hypothesis, right[j].hypothesis, separator)
+        distinct.setdefault(whole.text, _Ranked(cost, whole))
+        if j + 1 < len(right):
+            heapq.heappush(frontier, (left[i].cost + right[j + 1].cost, i, j + 1))
+    return list(distinct.values())
+
+
+def _joined(first: Hypothesis, second: Hypothesis, separator: str) -> Hypothesis:
+    text = separator.join(filter(None, [first.text, second.text]))
+    start = len(text) - len(second.text)
+    return Hypothesis(
+        text,
+        _sum(first.logprob, second.logprob),
+        _sum(first.score, second.score),
+        tuple(dict.fromkeys([*first.flaws, *second.flaws])),
+        (*first.sentence_ends, *(start + end for end in second.sentence_ends)),
+    )
+
+
+def _sum(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first + second

@@ -5,6 +5,7 @@ compared. A label that names no language, such as src, matches only itself.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # ISO 639 has given these codes to small languages, but in MT they name the sides of a corpus.
 _SIDE_LABELS = frozenset({"src", "trg", "tgt", "ref", "hyp"})
+_COMMON_LETTER = 8  # A letter of the alphabet occurs this often in about 18,000.
 _CODE = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 # gettext and the shell add an encoding or a modifier, as in de_DE.UTF-8 and sr@latin.
 _POSIX_LOCALE = re.compile(
@@ -113,6 +115,29 @@ def language_tag(code: str) -> str:
     return "-".join(filter(None, _resolve(code)[:3]))
 
 
+@cache
+def alphabet(code: str) -> frozenset[str]:
+    """Returns a language's common letters in both cases, or none if the language is unknown.
+
+    No library here has CLDR's alphabets, so the letters are counted in CLDR's names for languages,
+    countries and units. Rare ones come from foreign names, as German's ã does from São Tomé.
+    """
+    from babel import Locale, UnknownLocaleError
+
+    resolved = _resolve(code)
+    try:
+        locale = Locale.parse("_".join(filter(None, [resolved.language, _likely(resolved)[0]])))
+    except (UnknownLocaleError, ValueError):
+        return frozenset()
+    tables = locale.languages, locale.territories, locale.currencies, locale.scripts
+    units = locale.unit_display_names.values()
+    text = " ".join(name for table in (*tables, *units) for name in table.values()).lower()
+    letters = {c for c, n in Counter(text).items() if c.isalpha() and n >= _COMMON_LETTER}
+    # Some letters, such as ß or Russian's ь, begin no word, and so need no capital.
+    capitals = {word[0].upper() for word in text.split() if word[0] in letters}
+    return frozenset(letters | capitals)
+
+
 def best_match(wanted: str, offered: Iterable[str]) -> str | None:
     """Returns the offered spelling that serves best for the wanted language, if any does.
 
@@ -136,12 +161,14 @@ class _Locale(NamedTuple):
 
 
 def _serves(offered: _Locale, wanted: _Locale) -> bool:
+    """Tells whether the language is the same, and the script too where both name a variety."""
     if offered.language != wanted.language:
         return False
     return offered.is_bare() or wanted.is_bare() or _likely(offered)[0] == _likely(wanted)[0]
 
 
 def _distance(offered: str, wanted: str) -> tuple[bool, ...]:
+    """Returns a sort key. Its first differences count most."""
     have, want = _resolve(offered), _resolve(wanted)
     (script, region), (wanted_script, wanted_region) = _likely(have), _likely(want)
     return (

@@ -9,11 +9,11 @@ from typing import NamedTuple
 class Role(IntEnum):
     """Says how far a translation may move a code."""
 
-    LONE = 0
+    LONE = 0  # Like {name} or a URL, it may go anywhere.
     OPENING = 1
     CLOSING = 2
-    FIXED = 3  # Its meaning is unknown, so the codes around it must all keep their order.
-    ORDERED = 4  # A program fills such placeholders in turn, so they cannot change places.
+    FIXED = 3  # Like {% if x %}: all the codes of its line must keep their order.
+    ORDERED = 4  # Like %s: a program fills them from left to right, so they cannot swap.
     BREAK = 5  # The texts on its two sides are translated apart.
 
 
@@ -30,7 +30,7 @@ class Code(NamedTuple):
         return self.start + len(self.text)
 
     def is_ordered(self) -> bool:
-        """A tag or a URL may hold a placeholder that is filled in turn, as <a href="%s"> does."""
+        """Tells whether it is filled from left to right, or holds such a code: <a href="%s">."""
         inner = _IN_TURN.findall(self.text)
         return self.role == Role.ORDERED or not all(map(_NUMBERED_PRINTF.fullmatch, inner))
 
@@ -56,7 +56,13 @@ _PRINTF = (
     r"(?:\d+|\*(?:\d+\$)?)?"
     r"(?:\.(?:\d+|\*(?:\d+\$)?)?)?(?:<PRI\w+>|(?:hh|ll|I64|[hlLqjzZtEOI])?[A-Za-z@])"
 )
-# Scripts without spaces run on after a URL, so their letters count only where a name may begin.
+# These three are prose that only looks like a code.
+_PERCENTAGE = (  # 50%-off and 100%ig, but not 2%s or %1%2.
+    r"(?:(?<=\d)(?<!%\d)|(?<=\d\s)(?=%-[^\W\d]{2}))%(?![sd@](?![A-Za-z])|\(\w+\)|\d+\$|\.\d)"
+)
+_CURRENCY = r"\$[A-Z]{1,2}\d|(?<=[A-Za-z])\$(?![A-Z_]{3})"  # $US970 and US$bn, but not v$VERSION.
+_COMPARISON = r"(?<=\w)<\w+\s[^<>=]*+>\w"  # a<b and c>d
+# Chinese or Thai may follow a URL without a space. Such letters belong to it only after / = # or _.
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\ud7ff"
 _URL_CHARACTER = rf'[^\s<>"|()«»“”„‘’{_UNSPACED}\u3000-\u303f\uff00-\uffff\U00100000-\U0010ffff]'
 # The search for the end of an element stops at the next of its kind, which keeps it linear.
@@ -64,24 +70,33 @@ _CODE = re.compile(
     rf"""
       (?P<marker>{MARKER.pattern})
     | (?P<break>\r?\n|[\t\v\f\r|\x85\u2028\u2029]|\\[nrt](?![a-z]))
-    | (?P<element><!--(?s:(?!<!--).)*?-->|<!\[CDATA\[(?s:(?!<!\[CDATA).)*?\]\]>
+    | (?P<element><%[=@#-]?\s[^<>]*%>|<!--(?s:(?!<!--).)*?-->|<!\[CDATA\[(?s:(?!<!\[CDATA).)*?\]\]>
         | <[?!][A-Za-z][^<>]*>
         | <(?P<verbatim>(?i:code|kbd|samp|script|style)){_ATTRIBUTES}>
           (?s:(?!<(?P=verbatim)[\s>]).)*?</(?P=verbatim)>)
-    | (?P<tag><(?P<slash>/?)(?P<name>[A-Za-z_][\w:.-]*|\d+(?=/?>)){_ATTRIBUTES}/?>)
+    | (?P<tag>(?!{_COMPARISON})
+        <(?P<slash>/?)(?P<name>[A-Za-z_][\w:.-]*|\d+(?=/?>)){_ATTRIBUTES}/?>)
     | (?P<url>(?<![A-Za-z])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:)
         (?:{_URL_CHARACTER}|\({_URL_CHARACTER}*\)|(?<=[/=\#_])[{_UNSPACED}]+)+(?<![.,;:!?'\]…]))
-    | (?P<lone>&(?:[A-Za-z][A-Za-z0-9]*|\#[0-9]+|\#[xX][0-9A-Fa-f]+);
+    | (?P<lone>(?!(?<=[A-Z])&[A-Z]+;)  # Not the end of "R&D;".
+          &(?:[A-Za-z][A-Za-z0-9]*|\#[0-9]+|\#[xX][0-9A-Fa-f]+);
         | (?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+
-        | \$[A-Za-z_][A-Za-z0-9_]*|'[{{}}]+'|`[^`'\n]+`|[\0-\x08\x0e-\x1f{OBJECT}])
+        | (?!{_CURRENCY})\$[A-Za-z_][A-Za-z0-9_]*
+        | (?<![A-Za-z])(?:``[^`'\n]+``|`[^`'\n]+`)  # Not the apostrophes of "don`t" and "can`t".
+        | '[{{}}]+'|[\0-\x08\x0e-\x1f{OBJECT}])
     | (?P<brace>[$%]?\{{|\}})
-    | (?P<printf>%%|{_PRINTF}(?![A-Za-z_])
-        | %[A-Za-z_][A-Za-z0-9_]+%(?![A-Za-z%])|{_PRINTF}|%L?[0-9]+
-        | (?<![0-9])(?<![0-9]\s)%[ ][0-9.]*[dif]\b)
+    | (?P<printf>%%|(?!{_PERCENTAGE})
+        (?: %\#@\w+@ | {_PRINTF}(?![A-Za-z_]) | %[A-Za-z_][A-Za-z0-9_]+%(?![A-Za-z%])
+          | {_PRINTF}[a-z_]* | %L?[0-9]+ | (?<![0-9]\s)%[ ][0-9.]*[dif]\b ))
     | (?P<number>\#)
     """,
     re.VERBOSE,
 )
+# Every code has one of these. Looking for them first spares most prose the slow search.
+_SIGNS = re.compile(
+    rf"[\0-\x1f\x85\u2028\u2029<&@$%`{{}}|\\#{OBJECT}\U00100000-\U0010ffff]|:\S|www\."
+)
+_TWO_DIGITS, _NINTH = re.compile(r"%\d\d+"), re.compile(r"%9(?!\d)")
 _NUMBERED_PRINTF = re.compile(r"%(?:%|L?\d+|\w+%|(?:\d+\$|\(|<[a-z]).*)")
 _IN_TURN = re.compile(rf"%%|{_PRINTF}|\{{[}}:!]")
 _BRACE = re.compile(r"'[{}]+'(?=\s|\w|$)|[{}]")
@@ -99,18 +114,28 @@ def marker(number: int, role: Role) -> str:
 def find_codes(
     text: str, patterns: Sequence[re.Pattern[str]] = (), is_plural: bool = False
 ) -> list[Code]:
-    """Returns the codes in order. What one of `patterns` matches is a code too."""
-    codes = list(_known_codes(text, is_plural))
+    """Returns the codes in order: `<b>`, `%d` and `</b>` for `Found <b>%d</b> files`.
+
+    Args:
+        text: A line, or a message with line breaks.
+        patterns: The user's own patterns, whose matches are codes too.
+        is_plural: Whether the text is a branch of an ICU plural, where # is a code.
+    """
+    codes = list(_known_codes(text, is_plural)) if _SIGNS.search(text) else []
     matches = [found for each in patterns for found in each.finditer(text) if found[0]]
     return _united(text, codes, matches) if matches else codes
 
 
 def _known_codes(text: str, is_plural: bool) -> Iterator[Code]:
     position, closers = 0, _closing_braces(text)
+    has_ninth = _NINTH.search(text)
     while found := _CODE.search(text, position):
         code = _braced(found, closers) if found["brace"] else _code(found)
         position = code.end
         if found["number"] and not is_plural:
+            continue
+        # %90 is a percentage in Turkish and Persian. A message that counts so far also has %9.
+        if _TWO_DIGITS.fullmatch(code.text) and not has_ninth:
             continue
         # A marker inside another code, as in an attribute, may have its partner outside.
         is_opaque = not found["marker"] and not code.branches and MARKER.search(code.text)

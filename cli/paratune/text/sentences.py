@@ -17,7 +17,7 @@ from paratune.text.languages import is_language, macrolanguage, primary_language
 # sentencex never cuts within quotes or brackets, however long they are, so it is not shown them.
 # It also crashes on some spaces that are not ASCII, and on half of a surrogate pair.
 _HIDDEN = regex.compile(r'["“”„‘‚«»‹›()[\]（）「」『』《》\p{Cs}]|[^\S\0-\x7f]')
-# These marks have no other use. sentencex lacks Khmer's, and overlooks the rest before a digit.
+# These marks always end a sentence. sentencex lacks Khmer's, and overlooks the rest before a digit.
 _SURE_END = regex.compile("[。！？។៕]")
 _SHORT_QUOTE = regex.compile(
     r"""(?<!\w)"(?!\s)[^"]{1,80}"|[„“][^„“”]{1,80}[“”]|«[^«»]{1,80}»|»(?!\s)[^«»]{1,80}«"""

@@ -1,6 +1,8 @@
-"""Counts and splits words, in scripts with and without spaces."""
+"""Counts and splits words, and finds repeated ones, in scripts with and without spaces."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 _HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]")
 _KANA = re.compile("[\u3040-\u30ff\uff66-\uff9f]")
@@ -16,9 +18,11 @@ _UNSPACED = (
 )
 _ANY_UNSPACED = re.compile(f"[{''.join(script.pattern[1:-1] for script, _ in _UNSPACED)}]")
 _ETHIOPIC_WORDSPACE = "\u1361"
+_LONGEST_PERIOD = 600  # In bytes. A longer phrase that repeats is not found.
 
 
 def count_words(text: str) -> float:
+    """Estimates the words of an unspaced script from its characters: 0.6 each for Chinese."""
     text = text.replace(_ETHIOPIC_WORDSPACE, " ")
     if text.isascii() or not _ANY_UNSPACED.search(text):
         return len(text.split())
@@ -48,3 +52,40 @@ def split_tokens(text: str) -> list[str]:
     import regex
 
     return regex.findall(r"[\p{L}\p{M}\p{N}]+|[^\s\0]", _ANY_UNSPACED.sub(r" \g<0> ", text))
+
+
+class Repetition(NamedTuple):
+    """Text that repeats back to back. Lengths are in UTF-8, which suits Chinese and English."""
+
+    repeated: int  # The number of bytes after the first occurrence.
+    unit: bytes
+
+    def times(self) -> float:
+        return self.repeated / len(self.unit) + 1
+
+    def weight(self) -> float:
+        return self.repeated * self.times()
+
+
+def worst_repetition(text: str, step: int) -> Repetition | None:
+    """Returns the heaviest repetition. One of under `2 * step` bytes may be overlooked."""
+    data = text.casefold().encode(errors="replace") + b" "  # The last unit lacks its space.
+    return max(_repetitions(data, step), key=Repetition.weight, default=None)
+
+
+def _repetitions(data: bytes, step: int) -> Iterator[Repetition]:
+    """Searches for the next copy of each `step` bytes, and extends the match in both directions."""
+    position = 0
+    while position + step < len(data):
+        probe, following = data[position : position + step], position + step
+        again = data.find(probe, position + 1, following + _LONGEST_PERIOD)
+        if again > 0:
+            period, start, end = again - position, position, following
+            while start and data[start - 1] == data[start - 1 + period]:
+                start -= 1
+            while end + period < len(data) and data[end] == data[end + period]:
+                end += 1
+            if end - start >= period - 2:  # The last copy may end in other punctuation.
+                yield Repetition(end - start, data[start : start + period])
+                following = end
+        position = following

@@ -2,9 +2,12 @@
 
 import codecs
 import gettext
+import io
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 
 from paratune.corpus.documents.document import Document, Gap
 from paratune.corpus.formats.po import ESCAPES, FUZZY, Po, PoEntry, header_direction
@@ -18,19 +21,21 @@ _ESCAPED = str.maketrans(
 )
 _PLURAL_RULE = re.compile(r"^Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\n]+)", re.M)
 _CHARSET = re.compile(r"^Content-Type:.*charset=([\w-]+)", re.M)
+_TOOL_COMMENT = re.compile(r"^[ \t]*#[.:,|]", re.M)
+_FLAGS_OR_PREVIOUS = re.compile(r"^[ \t]*#[,|]", re.M)
 _TEMPLATE_CHARSETS = ("CHARSET", "ASCII", "US-ASCII")
 
 
 class PoDocument(Document):
     def __init__(self, reader: Po) -> None:
         super().__init__(reader)
-        self._encoding, self._entries = reader.reading.encoding, list(reader.entries())
-        self._header = next((entry for entry in self._entries if entry.is_header()), None)
+        self._reader, self._encoding = reader, reader.reading.encoding
+        self._header = next(filter(PoEntry.is_header, reader.entries()), None)
         self._fields = self._header.strings.get("msgstr", "") if self._header else ""
         self._direction = header_direction(self._fields)
         self._language = self._direction[1]
-        self._numbers: list[list[int]] = []  # These numbers take each of the plural forms.
-        self._filled: dict[int, dict[str, str]] = {}  # These are the new strings of each entry.
+        self._numbers: list[list[int]] = []  # For each plural form, the numbers that take it.
+        self._filled: dict[int, tuple[PoEntry, dict[str, str]]] = {}  # By the entry's first line.
 
     @classmethod
     def output_name(cls, name: str) -> str:
@@ -40,30 +45,27 @@ class PoDocument(Document):
     def gaps(self, target: str | None) -> Iterator[Gap]:
         self._language = self._direction[1] or target
         self._numbers = []
-        for index, entry in enumerate(self._entries):
+        for entry in self._reader.entries():
             for source, keywords in self._empty_forms(entry).items():
-                fill = partial(self._fill, index, keywords)
+                fill = partial(self._fill, entry, keywords)
                 yield Gap(source, entry.lines["msgid"][0] + 1, self._direction, fill)
 
     def written(self) -> bytes:
         if not self._filled:
             return self.original
+        changes = list(self._filled.values())
+        fields = self._new_fields()
+        if self._header and fields != self._fields:
+            changes.append((self._header, {"msgstr": fields}))
         text = self.original.decode(self._encoding)
         mark = "\ufeff" * text.startswith("\ufeff")
-        lines = text.removeprefix(mark).split("\n")
-        line_end = "\r" * lines[0].endswith("\r")
-        edited = [[line.removesuffix(line_end)] for line in lines]
-        for index, strings in self._filled.items():
-            entry = self._entries[index]
-            # A form without a translation stays empty, and one that the language lacks is dropped.
-            empty = {key: "" for keywords in self._empty_forms(entry).values() for key in keywords}
-            _mark(edited, entry)
-            _replace(edited, entry, empty | strings)
-        if not self._header:
-            edited[0][:0] = ['msgid ""', *_spelt("msgstr", self._new_fields()), ""]
-        elif (fields := self._new_fields()) != self._fields:
-            _replace(edited, self._header, {"msgstr": fields})
-        text = mark + f"{line_end}\n".join(line for own in edited for line in own)
+        editor = _Editor(text.removeprefix(mark), [entry for entry, _ in changes])
+        for entry, strings in changes:
+            if entry is not self._header:
+                editor.mark_as_machine_translation(entry)
+            editor.replace_translations(entry, strings)
+        header = [] if self._header else ['msgid ""', *_spelt("msgstr", fields), "", ""]
+        text = mark + editor.line_end.join(header) + editor.edited()
         try:
             return text.encode(self._charset())
         except UnicodeEncodeError as error:
@@ -72,8 +74,11 @@ class PoDocument(Document):
                 f"{text[error.start]!r}. Convert the file with `msgconv --to-code=UTF-8`."
             ) from error
 
-    def _fill(self, index: int, keywords: list[str], translation: str) -> None:
-        self._filled.setdefault(index, {}).update(dict.fromkeys(keywords, translation))
+    def _fill(self, entry: PoEntry, keywords: list[str], translation: str) -> None:
+        # A form without a translation stays empty, and one that the language lacks is dropped.
+        empty = {key: "" for own in self._empty_forms(entry).values() for key in own}
+        _, strings = self._filled.setdefault(entry.start, (entry, empty))
+        strings.update(dict.fromkeys(keywords, translation))
 
     def _empty_forms(self, entry: PoEntry) -> dict[str, list[str]]:
         """Returns each source that has to be translated, and the keywords that it is for."""
@@ -93,7 +98,7 @@ class PoDocument(Document):
         return forms
 
     def _plural_rule(self) -> re.Match[str] | None:
-        """The file's own rule comes first, and then the one that Unicode has for the language."""
+        """Returns the file's own Plural-Forms, or else the usual ones for its language."""
         from babel import UnknownLocaleError
         from babel.messages.plurals import get_plural
 
@@ -143,7 +148,10 @@ class PoDocument(Document):
 
 
 def _source_for(entry: PoEntry, numbers: list[int]) -> str:
-    """The form for 1 takes the singular, unless that lacks the number which 21 would need."""
+    """Returns the singular for the form that serves 1, and the plural for the others.
+
+    Russian's form for 1 also serves 21, so it cannot take a singular like "One file".
+    """
     singular, plural = entry.strings["msgid"], entry.strings["msgid_plural"]
     has_number = len(find_codes(singular)) == len(find_codes(plural))
     is_singular = 1 in numbers and 2 not in numbers and (numbers == [1] or has_number)
@@ -156,32 +164,59 @@ def _with_field(fields: str, name: str, value: str) -> str:
     return changed if count else "\n".join([*lines, f"{name}: {value}", ""])
 
 
-def _mark(edited: list[list[str]], entry: PoEntry) -> None:
-    """Adds the note and the flag, each where gettext's order of comments has it."""
-    first = min(own[0] for own in entry.lines.values())
-    comments = {number: edited[number][-1].lstrip() for number in range(entry.start, first)}
+class _Editor:
+    """Edits some entries of a file's text. It stores nothing for each line, which may be blank."""
 
-    def place(*prefixes: str) -> int:
-        return next((n for n, line in comments.items() if line.startswith(prefixes)), first)
+    def __init__(self, text: str, entries: Iterable[PoEntry]) -> None:
+        self._text, self._edits = text, list[tuple[int, int, str]]()
+        self.line_end = "\r\n" if re.match(r"[^\n]*\r\n", text) else "\n"
+        wanted = set()
+        for entry in entries:
+            wanted.add(entry.start)
+            wanted.update(n for own in entry.lines.values() for n in (own[0], own[-1] + 1))
+        lines, previous = io.StringIO(text), 0
+        self._offsets: dict[int, int] = {}  # Where each of the wanted lines starts.
+        for number in sorted(wanted):
+            deque(islice(lines, number - previous), 0)
+            self._offsets[number], previous = lines.tell(), number
 
-    flags = place("#,", "#|")
-    if not entry.is_fuzzy and comments.get(flags, "").startswith("#,"):
-        edited[flags] = [f"#, {FUZZY},{comments[flags][2:]}"]
-    elif not entry.is_fuzzy:
-        edited[flags].insert(0, f"#, {FUZZY}")
-    if _NOTE not in comments.values():
-        edited[place("#.", "#:", "#,", "#|")].insert(0, _NOTE)
+    def mark_as_machine_translation(self, entry: PoEntry) -> None:
+        """Adds the note and the flag, each where gettext's order of comments has it."""
+        start = self._offsets[entry.start]
+        end = self._offsets[min(own[0] for own in entry.lines.values())]
+        if _NOTE not in self._text[start:end]:
+            later = _TOOL_COMMENT.search(self._text, start, end)
+            self._insert(later.start() if later else end, _NOTE + self.line_end)
+        if entry.is_fuzzy:
+            return
+        flags = _FLAGS_OR_PREVIOUS.search(self._text, start, end)
+        if flags and flags[0].endswith(","):
+            self._insert(flags.end(), f" {FUZZY},")
+        else:
+            self._insert(flags.start() if flags else end, f"#, {FUZZY}{self.line_end}")
 
+    def replace_translations(self, entry: PoEntry, strings: dict[str, str]) -> None:
+        """`strings` has the new ones by keyword. The other translations keep their lines."""
+        old = {key: self._span(own) for key, own in entry.lines.items() if key.startswith("msgstr")}
+        new = {key: self._text[slice(*old[key])] for key in old if entry.strings[key]}
+        new |= {key: self.line_end.join(_spelt(key, text)) for key, text in strings.items()}
+        lines = self.line_end.join(new[key] for key in sorted(new))
+        self._edits.append((min(old.values())[0], max(old.values())[1], lines))
 
-def _replace(edited: list[list[str]], entry: PoEntry, strings: dict[str, str]) -> None:
-    """Writes the entry's translations again. Those that it had keep their lines."""
-    old = {key: numbers for key, numbers in entry.lines.items() if key.startswith("msgstr")}
-    new = {key: [edited[n][0] for n in old[key]] for key in old if entry.strings[key]}
-    new |= {keyword: _spelt(keyword, text) for keyword, text in strings.items()}
-    numbers = sorted(number for own in old.values() for number in own)
-    for number in numbers:
-        edited[number] = []
-    edited[numbers[0]] = [line for keyword in sorted(new) for line in new[keyword]]
+    def edited(self) -> str:
+        parts, position = list[str](), 0
+        for start, end, new in sorted(self._edits, key=lambda edit: edit[0]):
+            parts += self._text[position:start], new
+            position = end
+        return "".join([*parts, self._text[position:]])
+
+    def _insert(self, position: int, text: str) -> None:
+        self._edits.append((position, position, text))
+
+    def _span(self, lines: list[int]) -> tuple[int, int]:
+        """Returns where a string's lines start, and where its last quotation mark ends."""
+        start, end = self._offsets[lines[0]], self._offsets[lines[-1] + 1]
+        return start, self._text.rindex('"', start, end) + 1
 
 
 def _spelt(keyword: str, text: str) -> list[str]:

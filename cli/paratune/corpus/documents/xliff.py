@@ -1,13 +1,16 @@
 """Fills the empty targets of XLIFF 1.2 and 2, and marks them as machine translation."""
 
+import codecs
+import re
 from collections import ChainMap, deque
 from collections.abc import Iterator, MutableMapping
 from copy import deepcopy
 from functools import partial
 
+from lxml import etree
+
 from paratune.corpus.documents.document import Document, Gap
 from paratune.corpus.documents.xliff_codes import CodedText
-from paratune.corpus.documents.xml_edits import EditedXml
 from paratune.corpus.formats.directions import Direction
 from paratune.corpus.formats.xliff import (
     CONFIRMED_IN_PHRASE,
@@ -33,13 +36,16 @@ _MARKS_OF_TOOLS = {
     "{MQXliff}status": "MachineTranslated",
     "{http://www.memsource.com/mxlf/2.0}trans-origin": "mt",
 }
+_MARKUP = re.compile(
+    r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<(?:"[^"]*"|'[^']*'|[^<>"']++)*+>""", re.DOTALL
+)
 
 
 class XliffDocument(Document):
     def __init__(self, reader: Xliff) -> None:
         super().__init__(reader)
         deque(reader.units(), 0)  # The reader checks the limits, and explains a broken file.
-        self._xml = EditedXml(self.original, self.file)
+        self._xml = _EditedXml(self.original, self.file)
 
     def gaps(self, target: str | None) -> Iterator[Gap]:
         for file in self._xml.root.iter("{*}file"):
@@ -78,7 +84,7 @@ class XliffDocument(Document):
         self._xml.changed(unit)
 
     def _declare(self, unit: Element, language: str | None, is_second: bool) -> None:
-        """Names the target language in a file that had no need to so far."""
+        """Adds the target language to a file that does not name one."""
         owner = next(unit.iterancestors("{*}xliff" if is_second else "{*}file"), self._xml.root)
         attribute = "trgLang" if is_second else "target-language"
         if owner.get(attribute):
@@ -114,7 +120,7 @@ def _open_sources(unit: Element) -> Iterator[Element]:
 
 
 def _is_open(source: Element, target: Element | None, is_new: bool) -> bool:
-    """Many tools start a target as a copy of its source, and mark it as new."""
+    """Tells whether a target is missing, empty, or a copy of its source that is marked as new."""
     if target is None:
         return True
     words, translated = (each.xpath("string()").split() for each in (source, target))
@@ -174,3 +180,69 @@ def _sentence_in(target: Element, sentence: Element) -> Element:
         else:
             target.insert(0, marks[label])
     return marks[label]
+
+
+class _EditedXml:
+    """An XML tree of which only the changed elements are written anew.
+
+    A parser forgets how a file was spelt: its quotes, entities, line ends and the spaces in its
+    tags. Writing the whole tree would therefore change lines that nobody has touched.
+    """
+
+    def __init__(self, original: bytes, name: object) -> None:
+        """The file must have passed the checks of `xml_elements`."""
+        parser = etree.XMLParser(resolve_entities=False, strip_cdata=False, huge_tree=True)
+        self._original, self._name = original, name
+        self.root = etree.fromstring(original, parser)
+        self._elements = list(self.root.iter(etree.Element))
+        self._changed: dict[Element, bool] = {}
+
+    def changed(self, element: Element, content: bool = True) -> None:
+        """Notes a change. Without `content`, only the element's attributes have changed."""
+        self._changed[element] = content
+
+    def written(self) -> bytes:
+        if not self._changed:
+            return self._original
+        encoding = self._encoding()
+        old, new = self._original.decode(encoding), etree.tostring(self.root, encoding="unicode")
+        old_spans = self._spans(old, self._elements)
+        new_spans = self._spans(new, list(self.root.iter(etree.Element)))
+        line_end = "\r\n" if re.match(r"[^\n]*\r\n", old) else "\n"
+        parts: list[str] = []
+        position = 0
+        for element, (start, end) in sorted(old_spans.items(), key=lambda item: item[1]):
+            parts += old[position:start], new[slice(*new_spans[element])].replace("\n", line_end)
+            position = end
+        return "".join([*parts, old[position:]]).encode(encoding, "xmlcharrefreplace")
+
+    def _encoding(self) -> str:
+        """Returns a codec that keeps the byte order and its mark, which Python's utf-16 does not."""
+        for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+            if self._original.startswith(("\ufeff".encode(name), "<".encode(name))):
+                return name
+        declared: str = self.root.getroottree().docinfo.encoding
+        try:
+            return (
+                "utf-8"
+                if self._original.startswith(codecs.BOM_UTF8)
+                else codecs.lookup(declared).name
+            )
+        except LookupError as error:
+            raise InputError(
+                f"{self._name} cannot be written in {declared}. Save it as UTF-8."
+            ) from error
+
+    def _spans(self, text: str, elements: list[Element]) -> dict[Element, tuple[int, int]]:
+        """Returns the start and end in `text` of each changed element. lxml knows only lines."""
+        spans, opened, upcoming = {}, [], iter(elements)
+        for tag in _MARKUP.finditer(text):
+            if (kind := text[tag.start() + 1]) in "!?":
+                continue
+            if kind != "/":
+                opened.append((next(upcoming), tag))
+            if kind == "/" or tag[0].endswith("/>"):
+                element, first = opened.pop()
+                if element in self._changed:
+                    spans[element] = first.start(), (tag if self._changed[element] else first).end()
+        return spans

@@ -20,7 +20,7 @@ from paratune.errors import InputError
 from paratune.text.markup import MARKER, MARKER_NUMBERS, Role, find_codes, marker
 
 _CONTAINERS = {"g", "pc", "mrk"}
-_WRAPPED = re.compile(r"[ \t]*\n[ \t]+")  # Only the layout of the file indents a line.
+_WRAPPED = re.compile(r"[ \t]*\n[ \t]+")  # A line break before indentation is only layout.
 _MARKERS = re.compile(f"({MARKER.pattern})")
 _PHRASE_OR_MARKER = re.compile(f"{PHRASE_CODE.pattern}|{MARKER.pattern}")
 
@@ -33,6 +33,8 @@ class _Inline(NamedTuple):
 
 
 class CodedText:
+    """A source as `text`, in which each inline code is one character from `markup.marker`."""
+
     def __init__(self, source: Element, markup: Mapping[str, str], is_phrase: bool) -> None:
         """`markup` has the original codes by id. Phrase writes its codes into the text."""
         self._source, self._markup = source, markup
@@ -110,7 +112,7 @@ class CodedText:
         return self._marker(inline, _role(code_types(element), shown or kept))
 
     def _pin(self, markup: str) -> str:
-        """Keeps a code in turn if its markup holds such a placeholder, as <a href="%s"> does."""
+        """Returns an invisible code that keeps a tag such as <a href="%s"> in order with other %s."""
         is_ordered = any(code.is_ordered() for code in find_codes(markup))
         return self._marker(_Inline(""), Role.ORDERED) if is_ordered else ""
 

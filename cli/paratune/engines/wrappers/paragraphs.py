@@ -5,8 +5,8 @@ from itertools import islice
 
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.engines.flaws import is_cut_off
-from paratune.engines.joining import best_combinations
 from paratune.engines.protocols import Hypothesis, Search, Translator
+from paratune.engines.translating import best_combinations
 from paratune.engines.vocabulary.codec import LANGUAGE_TAG
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.text.languages import Languages
@@ -33,9 +33,10 @@ class SentenceTranslator:
     def _whole(
         self, sentences: list[str], parts: list[list[Hypothesis]], search: Search
     ) -> list[Hypothesis]:
-        """Half of a list is kept for the best combinations of sentences that are not flawed.
+        """Joins the sentences' candidates into the paragraph's n-best list.
 
-        The best of all differ in only a few words, so they may all hold one copied sentence.
+        The best combinations differ in only a few words, so all may share one flawed sentence.
+        Half of the list is therefore reserved for combinations without a flaw.
         """
         if len(parts) == 1:
             return parts[0]

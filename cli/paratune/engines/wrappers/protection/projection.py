@@ -13,7 +13,7 @@ from paratune.engines.wrappers.protection.span import Marked, has_letters, joine
 from paratune.text.markup import OBJECT, Code, Role
 from paratune.text.words import count_words, split_tokens
 
-_LONGEST = 8  # A phrase of more words is too easily found with a word too few or too many.
+_LONGEST = 8  # In words. The edges of a longer phrase are too often misplaced.
 _MOST_WORK = 20_000  # The search takes time in proportion to the characters times the codes.
 
 
@@ -53,9 +53,13 @@ def with_inner(phrases: Sequence[Phrase]) -> Iterator[Phrase]:
 def with_tags(
     translation: Marked, phrases: Sequence[Phrase], clues: Mapping[Code, list[str]], least: float
 ) -> Marked | None:
-    """`clues` has the likely translations of each phrase, by its opening tag.
+    """Returns the translation with each phrase's tags, or None if a phrase is not found in it.
 
-    Returns None unless words are found for every phrase whose similarity to a clue is `least`.
+    Args:
+        translation: The translation of the text without its tags.
+        phrases: The tagged phrases of the source.
+        clues: The likely translations of each phrase, by its opening tag.
+        least: How similar to a clue the words must be, from 0 to 1.
     """
     text = translation.skeleton
     spans: dict[tuple[int, int], Phrase] = {}
@@ -91,7 +95,7 @@ def _outermost(marked: Marked) -> Iterator[Phrase]:
 
 
 def _similar_spans(text: str, clue: str) -> Iterator[tuple[float, int, int]]:
-    """Yields each run of whole tokens that may be the clue, with their share of equal bigrams."""
+    """Yields the similarity (Dice, of character bigrams), start and end of each run of tokens."""
     wanted, tokens = _bigrams(clue), list(_token_spans(text))
     for first, (start, _) in enumerate(tokens):
         for _, end in tokens[first : first + 2 * len(clue)]:

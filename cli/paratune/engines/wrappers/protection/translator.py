@@ -1,18 +1,69 @@
-"""Wraps any translator, so that each of a line's codes comes back exactly once."""
+"""Wraps any translator, so that each of a line's codes comes back exactly once.
+
+A span may need several tries. Each try is written as a generator that yields the texts to
+translate and is sent their candidates, so that the model gets the tries of all lines in one batch.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
+from paratune.engines.flaws import CODES_LOST, UNTRANSLATED, Flaw, is_missing
 from paratune.engines.protocols import Hypothesis, Search, Translator
+from paratune.engines.translating import best_combinations
 from paratune.engines.vocabulary.codec import LANGUAGE_TAG
-from paratune.engines.wrappers.protection.attempts import Asking, best_choices, renderings, together
-from paratune.engines.wrappers.protection.message import Message
+from paratune.engines.wrappers.protection.projection import (
+    phrases_in,
+    with_inner,
+    with_tags,
+    without_tags,
+)
+from paratune.engines.wrappers.protection.span import (
+    Marked,
+    Message,
+    Span,
+    StandIns,
+    WordFinder,
+    has_letters,
+    joined,
+)
+from paratune.text.markup import OBJECT, find_codes
+
+# Models copy what looks like a product's name, and even small vocabularies have these characters.
+_STAND_INS = (
+    StandIns("X{}", re.compile(r"X ?([0-9]{1,4})(?![0-9])")),
+    StandIns("({})", re.compile(r"[(（] ?([0-9]{1,4}) ?[)）]")),
+)
+_SURE, _LIKELY = 0.7, 0.4  # Tags go around words that are this similar to their phrase.
+_WORDS = re.compile(r"\w(?:.*(?:\w|(?<=\w)[.!?]))?", re.DOTALL)
+
+
+class Rendering(NamedTuple):
+    """A span's translation with all of its codes."""
+
+    marked: Marked
+    hypothesis: Hypothesis  # Only its scores and flaws count.
+
+
+Request = TypeVar("Request")
+Outcome = TypeVar("Outcome")
+# Yields a list of requests, is sent the candidates for each, and in the end returns its outcome.
+Asking = Generator[list[Request], list[list[Hypothesis]], Outcome]
+Attempts = Asking[str, list[Rendering]]
 
 
 class ProtectedTranslator:
-    def __init__(self, translator: Translator) -> None:
-        self.use, self._translator = translator.use, translator
+    """Hides codes from a translator. A line without any passes through untouched.
+
+    Args:
+        translator: The model, which never sees a code.
+        copied_words: Finds the words that this model would garble. They are treated as codes.
+    """
+
+    def __init__(self, translator: Translator, copied_words: WordFinder = lambda _: ()) -> None:
+        self.use, self._translator, self._copied_words = translator.use, translator, copied_words
 
     def translate(
         self, numbered: Sequence[tuple[int, str]], search: Search
@@ -20,8 +71,8 @@ class ProtectedTranslator:
         if not (numbered and (search.protect or search.protect_patterns)):
             return self._translator.translate(numbered, search)
         patterns = list(map(re.compile, search.protect_patterns))
+        lines = _together([self._line(*line, patterns, search.nbest) for line in numbered])
         search = replace(search, protect=False, protect_patterns=())
-        lines = together([_line(*line, patterns, search.nbest) for line in numbered])
         requests = next(lines)
         while True:
             replies = self._translator.translate(requests, search)
@@ -30,27 +81,175 @@ class ProtectedTranslator:
             except StopIteration as finished:
                 return list(finished.value)
 
-
-def _line(
-    number: int, line: str, patterns: Sequence[re.Pattern[str]], count: int
-) -> Asking[tuple[int, str], list[Hypothesis]]:
-    tag = LANGUAGE_TAG.match(line)  # It is an order to the model, which every part needs.
-    message = Message(line[tag.end() :].lstrip() if tag else line, patterns)
-    if not (stretches := list(message.stretches())):
-        # A line without words gets the scores of an empty line, so that no feature is missing.
-        (blank,) = yield [(number, "")]
-        return [blank[0]._replace(text=message.assembled({}))]
-    attempts = together([renderings(stretch, count) for stretch in stretches])
-    try:
+    def _line(
+        self, number: int, line: str, patterns: Sequence[re.Pattern[str]], count: int
+    ) -> Asking[tuple[int, str], list[Hypothesis]]:
+        tag = LANGUAGE_TAG.match(line)  # Every span needs it, since it picks the target language.
+        prefix, text = (f"{tag[0]} ", line[tag.end() :].lstrip()) if tag else ("", line)
+        if not (find_codes(text, patterns) or any(self._copied_words(text))):
+            (candidates,) = yield [(number, line)]
+            return candidates
+        message = Message(text, patterns, self._copied_words)
+        if not (spans := list(message.spans())):
+            # A line without words gets the scores of an empty line, so that no feature is missing.
+            (blank,) = yield [(number, "")]
+            return [blank[0]._replace(text=message.assembled({}))]
+        attempts = _together([_renderings(span, count) for span in spans])
         texts = next(attempts)
         while True:
-            texts = attempts.send((yield [(number, f"{tag[0]} {t}" if tag else t) for t in texts]))
-    except StopIteration as finished:
-        parts = finished.value
-    # A candidate that has come through unchanged keeps the ends of its sentences.
-    unchanged = {each.text: each.sentence_ends for _, each in parts[0]}
-    distinct: dict[str, Hypothesis] = {}
-    for chosen, whole in best_choices(parts, count):
-        text = message.assembled(dict(zip(stretches, chosen, strict=True)))
-        distinct.setdefault(text, whole._replace(text=text, sentence_ends=unchanged.get(text, ())))
+            replies = yield [(number, prefix + each) for each in texts]
+            # A line is whole or empty. A fallback would only hide that a request has failed.
+            if failed := next((each for each in replies if is_missing(each[0].flaws)), None):
+                return failed
+            try:
+                texts = attempts.send(replies)
+            except StopIteration as finished:
+                return _assembled(message, finished.value, count)
+
+
+def _assembled(message: Message, parts: list[list[Rendering]], count: int) -> list[Hypothesis]:
+    """Returns the line's best distinct candidates, given the renderings of each of its spans."""
+    spans, distinct = list(message.spans()), dict[str, Hypothesis]()
+    for chosen, whole in _best_choices(parts, count):
+        text = message.assembled(dict(zip(spans, chosen, strict=True)))
+        distinct.setdefault(text, whole._replace(text=text))
     return list(distinct.values())
+
+
+def _renderings(span: Span, count: int) -> Attempts:
+    """Tries each strategy in turn, from the most fluent to the safest, until one keeps the codes.
+
+    Returns up to `count` renderings, and always at least one.
+    """
+    projection = _Projection(span)
+    if projection.phrases:
+        projection.replies = yield projection.texts()
+        if sure := projection.renderings(_SURE):
+            return sure
+    for stand_ins in _STAND_INS:
+        (candidates,) = yield [span.for_model(stand_ins)]
+        if sound := _restored(span, candidates, stand_ins):
+            return sound
+        if not span.source.codes:
+            break
+        if len(sentences := _sentences(span)) > 1:  # One failure need not spoil them all.
+            return (yield from _by_sentence(sentences, count))
+    if projection.phrases and (likely := projection.renderings(_LIKELY)):
+        return [Rendering(marked, _flawed(each, CODES_LOST)) for marked, each in likely]
+    if span.source.codes and (pieced := (yield from _in_pieces(span, count))):
+        return pieced
+    return [Rendering(span.source, _flawed(candidates[0], UNTRANSLATED))]
+
+
+def _together(each: Sequence[Asking[Request, Outcome]]) -> Asking[Request, list[Outcome]]:
+    """Runs the generators side by side, so that the model gets their requests in one batch."""
+    requests, outcomes = dict(enumerate(map(next, each))), {}
+    while requests:
+        replies = iter((yield [request for own in requests.values() for request in own]))
+        for index, own in list(requests.items()):
+            try:
+                requests[index] = each[index].send(list(islice(replies, len(own))))
+            except StopIteration as finished:
+                outcomes[index] = finished.value
+                del requests[index]
+    return [outcomes[index] for index in range(len(each))]
+
+
+def _best_choices(
+    parts: Sequence[Sequence[Rendering]], count: int
+) -> Iterator[tuple[list[Marked], Hypothesis]]:
+    """Yields the best ways to choose a rendering of each part, with their scores and flaws."""
+    ranks = [[r.hypothesis._replace(text=str(rank)) for rank, r in enumerate(p)] for p in parts]
+    for whole in best_combinations(ranks, " ", count):
+        chosen = zip(parts, map(int, whole.text.split()), strict=True)
+        yield [part[rank].marked for part, rank in chosen], whole._replace(sentence_ends=())
+
+
+def _restored(span: Span, candidates: list[Hypothesis], stand_ins: StandIns) -> list[Rendering]:
+    restored = ((span.restored(each.text, stand_ins), each) for each in candidates)
+    return [Rendering(marked, each) for marked, each in restored if marked]
+
+
+class _Projection:
+    """Translates a span without its tags, and the phrase within each pair of them."""
+
+    def __init__(self, span: Span) -> None:
+        self._span, self.phrases = span, phrases_in(span.source)
+        self.replies: list[list[Hypothesis]] = []
+        sources = [without_tags(span.source), *(p.content for p in with_inner(self.phrases))]
+        self._parts = [Span(source, span.reserved) for source in sources]
+
+    def texts(self) -> list[str]:
+        return [part.for_model(_STAND_INS[0]) for part in self._parts]
+
+    def renderings(self, least: float) -> list[Rendering]:
+        wholes, *contents = (
+            _restored(part, candidates, _STAND_INS[0])
+            for part, candidates in zip(self._parts, self.replies, strict=True)
+        )
+        clues = {
+            # The source is a clue too, since a name often stays as it is.
+            phrase.opening: [phrase.content.skeleton]
+            + [_fitted(marked.skeleton, phrase.content.skeleton) for marked, _ in own[:3]]
+            for phrase, own in zip(with_inner(self.phrases), contents, strict=True)
+        }
+        tagged = ((with_tags(marked, self.phrases, clues, least), each) for marked, each in wholes)
+        return [Rendering(m, each) for m, each in tagged if m and self._span.accepts(m)]
+
+
+def _sentences(span: Span) -> list[Span]:
+    from paratune.text.sentences import split_sentences
+
+    source, end, found = span.source, 0, []
+    for sentence in split_sentences(source.skeleton):
+        start = source.skeleton.index(sentence, end)
+        found.append(Span(source.between(start, end := start + len(sentence)), span.reserved))
+    return found
+
+
+def _by_sentence(sentences: list[Span], count: int) -> Attempts:
+    from paratune.text.sentences import sentence_separator
+
+    parts = yield from _together([_renderings(sentence, count) for sentence in sentences])
+    gap = Marked(sentence_separator([part[0].marked.skeleton for part in parts]))
+    return [
+        Rendering(joined([each for marked in chosen for each in (gap, marked)][1:]), whole)
+        for chosen, whole in _best_choices(parts, count)
+    ]
+
+
+def _in_pieces(span: Span, count: int) -> Attempts:
+    """Translates the texts between the codes apart, so that the model never sees a code."""
+    places = {
+        index: words.span()
+        for index, text in enumerate(span.texts)
+        if has_letters(text) and (words := _WORDS.search(text))
+    }
+    sources = [span.texts[index][start:end] for index, (start, end) in places.items()]
+    candidates = yield sources
+    pieces = [
+        [Rendering(Marked(_fitted(h.text, source)), h) for h in own if _is_plain(h.text)]
+        or [Rendering(Marked(source), _flawed(own[0], UNTRANSLATED))]
+        for source, own in zip(sources, candidates, strict=True)
+    ]
+    found = []
+    for chosen, whole in _best_choices(pieces, count):
+        texts = list(span.texts)
+        for (index, (start, end)), piece in zip(places.items(), chosen, strict=True):
+            texts[index] = texts[index][:start] + piece.skeleton + texts[index][end:]
+        if texts != span.texts and (marked := span.from_pieces(texts)):
+            found.append(Rendering(marked, _flawed(whole, CODES_LOST)))
+    return found
+
+
+def _is_plain(text: str) -> bool:
+    return has_letters(text) and OBJECT not in text and not find_codes(text)
+
+
+def _fitted(translation: str, source: str) -> str:
+    """Removes the full stop that a model adds when it takes a few words for a sentence."""
+    return translation.strip() if source[-1] in ".!?" else translation.strip().rstrip(".。")
+
+
+def _flawed(hypothesis: Hypothesis, name: str) -> Hypothesis:
+    return hypothesis._replace(flaws=(*hypothesis.flaws, Flaw(name)), sentence_ends=())
