@@ -19,6 +19,7 @@ _RUN = re.compile(rf"({OBJECT}(?:(?:\s*|[^\w\s{OBJECT}]+){OBJECT})*)")
 # The model need not see the codes in "%s: not found" or in "Not found: %s".
 _LEAD = re.compile(rf".*{OBJECT}\S*?[:：]\s+", re.DOTALL)
 _TRAIL = re.compile(rf"(?:[:：]|(?<=[.!?])\s|(?<=[。！？]))(?=.*{OBJECT})", re.DOTALL)
+_EMOJI = re.compile("[\u2600-\u27bf\U0001f000-\U0001faff]")  # At an edge, it is no part of the text.
 _SYNTAX = {"%": "%", "$": "$", "<": "<>&", "&": "<>&"}  # Special signs, by a code's first sign.
 _DEEPEST = 20  # ICU arguments that are nested more deeply are copied whole.
 
@@ -380,6 +381,9 @@ def _outermost(core: Marked) -> tuple[int, int]:
     if text != text.strip():
         return len(text) - len(text.lstrip()), len(text) - len(text.rstrip())
     front, back = text[0] == OBJECT, text[-1] == OBJECT
+    emoji = front and bool(_EMOJI.match(codes[0].text)), back and bool(_EMOJI.match(codes[-1].text))
+    if any(emoji):
+        return emoji
     pairs = partners(codes)
     if pairs is None or any(code.role == Role.FIXED for code in codes):
         # The codes keep their order anyway, so a tag at an edge may as well stay there.
