@@ -15,7 +15,7 @@ from paratune import __version__
 from paratune.errors import InputError
 from paratune.storage.location import sha256_of
 from paratune.storage.task import Task, digest
-from paratune.storage.workspace import Lineage, Step, Workspace
+from paratune.storage.workspace import Details, Lineage, Step, Workspace
 
 FORMAT_VERSION = 1
 _LIBRARIES = (
@@ -30,9 +30,10 @@ FilePath = Annotated[str, StringConstraints(pattern=f"^{_NAME}(/{_NAME})*$")]
 
 # pydantic would drop the keys that it does not know, and a folder's fingerprint would change.
 if TYPE_CHECKING:
+    StoredDetails = Details
     StoredLineage = Lineage
 else:
-    StoredLineage = dict[str, Any]
+    StoredDetails = StoredLineage = dict[str, Any]
 
 
 class StoredFile(BaseModel):
@@ -72,7 +73,7 @@ class Manifest(BaseModel):
     inputs: dict[str, str]
     files: dict[FilePath, StoredFile]
     counts: dict[str, Any]
-    details: dict[str, Any]
+    details: StoredDetails
     engines: list[dict[str, str]] = []
     lineage: StoredLineage = {}
     timings: Timings

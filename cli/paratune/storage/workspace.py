@@ -1,4 +1,4 @@
-"""Where a stage works until its result is published."""
+"""Where a stage works until its result is published, and what it records about the result."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,31 @@ class EngineUse(NamedTuple):
     device: str
 
 
+class Details(TypedDict, total=False):
+    """How to read a folder's files. They count in its fingerprint."""
+
+    src_lang: str
+    tgt_lang: str
+    # Corpora, as text or encoded
+    synthetic: bool  # `backtranslate` made it.
+    layout: dict[str, Any]  # How the ids are stored.
+    vocabulary: str  # A digest of the vocabulary that gave the ids.
+    text: list[str]  # The fingerprints of the corpus that was encoded.
+    # Models
+    optimisation: dict[str, Any]  # Fine-tuning continues with these settings,
+    steps: int  # from this step,
+    learning_rate: float  # and at this rate.
+    # N-best lists
+    split: bool  # False if the decoder got whole paragraphs, as the features then do.
+    subset: str  # The part of the test set that a pool holds.
+    features: dict[str, str]  # Each feature's identity,
+    feature_recipes: dict[str, dict[str, str]]  # and its kind. See `Provenance`.
+    # A reranker's picks
+    chosen_by: list[str]  # The metrics among its features.
+    tuned_for: list[str]  # The metrics that it was tuned on.
+    tuned_on: int  # How many of these segments it was tuned on.
+
+
 class Step(TypedDict):
     """One of the commands that made an n-best list, as its manifest described it."""
 
@@ -20,7 +45,7 @@ class Step(TypedDict):
     key: str
     options: dict[str, Any]
     inputs: dict[str, str]
-    details: dict[str, Any]
+    details: Details
     folder: NotRequired[str]
 
 
@@ -42,7 +67,7 @@ class Workspace:
     scratch: Path  # This is removed when the command ends.
     state: Location  # This outlives a failed run, and holds checkpoints and finished shards.
     counts: dict[str, Any] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)  # These say how to read the files.
+    details: Details = field(default_factory=Details)
     engines: set[EngineUse] = field(default_factory=set)  # These ran the models.
     # These files in `state` are quick to make again. If it holds no others, bad input removes it.
     preparations: set[str] = field(default_factory=set)
