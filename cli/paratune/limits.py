@@ -18,8 +18,9 @@ DOCUMENT_GAPS = 200_000  # Each empty target takes about 6 kB.
 
 TABLE_COLUMNS = 1_000  # The fields of JSON Lines and Parquet count as columns.
 CELL_LINES = 1_000  # A row of CSV or TSV spans several lines if its quoted cells hold breaks.
-SHEET_CELLS = 10_000_000  # A sheet of ratings, scores or paraphrases is held in memory.
-SHEET_CHARACTERS = 200_000_000  # This also bounds the text of any workbook.
+# A workbook is held in memory, and so is any sheet of ratings, scores or paraphrases.
+SHEET_CELLS = 10_000_000
+SHEET_CHARACTERS = 200_000_000
 PARQUET_BYTES = 2_000_000_000  # A file such as a.parquet.gz has to be unpacked first.
 PARQUET_ROW_BYTES = 200_000_000  # A row's size is estimated from the file's metadata.
 
@@ -27,4 +28,3 @@ XLSX_BYTES = 200_000_000  # This is the workbook's size once it is unpacked.
 XLSX_ELEMENTS = 5_000_000  # An empty cell with a format takes one, and a cell of text up to four.
 XLSX_STYLE_ELEMENTS = 500_000
 XLSX_ROWS = 2_000_000  # The rows of all sheets count together.
-XLSX_COLUMNS = 100  # Later columns are not read.

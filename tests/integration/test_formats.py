@@ -8,7 +8,18 @@ import pytest
 import sacrebleu
 
 from paratune.corpus.texts import Text
-from support import EN_DE, dropped, lines, manifest, pairs, paratune, refusal, scores, write
+from support import (
+    EN_DE,
+    attempt,
+    dropped,
+    lines,
+    manifest,
+    pairs,
+    paratune,
+    refusal,
+    scores,
+    write,
+)
 
 SOURCES = ["The ferry is late again today.", "My sister paints old doors.", "We eat at six."]
 FIRST = [
@@ -201,3 +212,31 @@ def test_the_tag_lines_of_iwslts_training_files_are_no_pairs():
         paratune(*command, "--data", "train.tags.en-de", *EN_DE, "--out", command[0])
         assert pairs(command[0]) == list(zip(SOURCES, FIRST, strict=True))
         assert [row["reason"] for row in dropped(command[0])] == ["markup"] * 4
+
+
+def test_a_reference_leaves_out_the_segments_that_nobody_has_translated():
+    def xliff(*drafts):
+        mark = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
+        units = (
+            f"<trans-unit><source>{SOURCES[n]}</source><target {mark * (n in drafts)}>"
+            f"{(OUTPUT if n in drafts else FIRST)[n]}</target></trans-unit>"
+            for n in range(3)
+        )
+        return write("ref.xlf", "<xliff><file>", *units, "</file></xliff>")
+
+    output = write("out.de", *OUTPUT)
+    outcome = attempt("score", output, "--ref", xliff(1), "--json")
+    (found,) = json.loads(outcome.out)["scores"]
+    right = sacrebleu.corpus_bleu(OUTPUT[::2], [FIRST[::2]]).score
+    assert (found["score"], found["segments"]) == (pytest.approx(right), 2)
+    assert "1 of the 3 targets" in outcome.err
+    both = "--ref", "r=ref.xlf", "--ref", f"r={write('second.de', *SECOND)}"
+    assert bleu(output, *both) == expected([FIRST[0], None, FIRST[2]], SECOND)
+    assert "3 of the 3 targets" in refusal("score", output, "--ref", xliff(0, 1, 2))
+
+
+def test_no_dropped_cell_runs_as_a_formula():
+    rows = "=1+1\t", '\t"@SUM(A1)"', "\t".join(PAIRS[0])
+    selected(write("a.tsv", "en\tde", *rows))
+    cells = [line.split("\t")[4:] for line in lines("out/dropped.tsv")[1:]]
+    assert cells == [["'=1+1", ""], ["", '\'"@SUM(A1)"']]

@@ -272,7 +272,7 @@ def test_an_mqm_file_rates_a_part_of_its_segments():
     rows = (f"a\t{n}\tr\ttext {n}\tAccuracy\t{'Critical' if n == 8 else 'Minor'}" for n in range(9))
     mqm = write("mqm.tsv", "system\tseg_id\trater\ttarget\tcategory\tseverity", *rows)
     outcome = attempt("score", write("a", "text 7", "text 8"), "--ratings", mqm, "--json")
-    assert means(json.loads(outcome.out)) == {"a": -(1 + 25) / 2} and not outcome.err
+    assert means(json.loads(outcome.out)) == {"a": -(1 + 5) / 2} and not outcome.err
 
 
 def test_teds_mqm_errors_give_the_published_means(data):

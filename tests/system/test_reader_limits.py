@@ -230,8 +230,8 @@ CASES = {
     ),
     "sheet cells": Case(
         "SHEET_CELLS",
-        lambda n: packed(f"sheet{n}.tsv.gz", "a\t" * 9999 + "b\n", "c\n", n // 10_000),
-        over=10_000,
+        lambda n: packed(f"sheet{n}.tsv.gz", "a\t" * 999 + "b\n", "\t" * 999 + "c\n", n // 1000),
+        over=1000,
     ),
 }
 

@@ -244,3 +244,50 @@ def test_po_with_escaped_bytes_and_po_that_changes_its_language():
     joined = write("b.po", *catalogue("de", "Tür"), *catalogue("fr", "Porte"))
     with pytest.raises(InputError, match="another language, fr"):
         Text(joined).load()
+
+
+@pytest.mark.parametrize(
+    ("state", "is_kept"),
+    [
+        ('state="needs-review-translation" state-qualifier="mt-suggestion"', False),
+        ('state-qualifier="mt-suggestion"', False),
+        ('state="translated" state-qualifier="leveraged-mt"', False),
+        ('state="x-machine-translated"', False),
+        ('state="translated" state-qualifier="mt-suggestion"', True),
+        ('state="signed-off" state-qualifier="leveraged-mt"', True),
+        ('state="translated" state-qualifier="leveraged-tm"', True),
+    ],
+)
+def test_machine_output_counts_only_once_it_is_reviewed(state, is_kept):
+    name = xliff(unit("b", state=state), unit("c", 'approved="yes"', state))
+    expected = [("a", "b") if is_kept else "untranslated", ("a", "c")]
+    assert read(name) == read(f"{write('en', 'a', 'a')}::{name}") == expected
+    assert list(Text(name, is_output=True).lines()) == ["b", "c"]
+
+
+def test_machine_output_in_xliff_2():
+    segment = '<segment state="{}" subState="paratune:machine-translation">{}</segment>'
+    texts = "<source>a</source><target>b</target>"
+    segments = (segment.format(state, texts) for state in ("translated", "reviewed"))
+    name = write("a.xlf", '<xliff srcLang="en"><file><unit>', *segments, "</unit></file></xliff>")
+    assert read(name) == ["untranslated", ("a", "b")]
+
+
+@pytest.mark.parametrize(
+    ("language", "rule", "forms", "expected"),
+    [
+        ("lv", "nplurals=3; plural=(n==0 ? 0 : n%10==1 && n%100!=11 ? 1 : 2);", "012", "12"),
+        ("de", "nplurals=2; plural=(n == 1);", "01", "10"),
+        ("ja", "nplurals=1; plural=0;", "0", "00"),
+        ("ar", None, "012345", "13"),
+        ("pl", None, "012", "01"),
+    ],
+)
+def test_plural_forms_follow_the_header_or_else_the_language(language, rule, forms, expected):
+    header = f'msgstr "Language: {language}\\n' + f"Plural-Forms: {rule}\\n" * bool(rule) + '"'
+    written = (f'msgstr[{form}] "{form}"' for form in forms)
+    name = write("a.po", 'msgid ""', header, 'msgid "a key"', 'msgid_plural "keys"', *written)
+    assert read(name, f"en {language}") == list(zip(("a key", "keys"), expected, strict=True))
+    name = write("a.po", 'msgid "a"', 'msgid_plural "b"', *(f'msgstr[{n}] "c"' for n in range(3)))
+    with pytest.raises(InputError, match="Plural-Forms"):
+        read(name)

@@ -44,6 +44,9 @@ def test_other_encodings_are_refused_until_named():
     Path("a.de").write_bytes("gut\nschön\n".encode("cp1252"))
     with pytest.raises(InputError, match=r"a\.de, line 2.*--encoding"):
         list(Text("a.de").lines())
+    Path("long.de").write_bytes("schön\n".encode() * 5000 + b"\xff")
+    with pytest.raises(InputError, match="line 5001:"):
+        Text("long.de").load()
     assert list(Text("a.de", Reading("cp1252")).lines()) == ["gut", "schön"]
 
 
@@ -95,7 +98,7 @@ def test_ambiguous_corpora_are_refused(name, content, message):
 
 def test_sgml_keeps_origins_and_bare_ampersands():
     write("a.sgm", '<doc origlang="de" docid="x">', '<seg id="1">A & B</seg>', "<seg></seg></doc>")
-    assert list(Text("a.sgm").segments()) == [("A & B", ("de", "x")), ("", ("de", "x"))]
+    assert list(Text("a.sgm").segments()) == [("A & B", ("de", "x", "1")), ("", ("de", "x", None))]
 
 
 def test_moses_round_trip():

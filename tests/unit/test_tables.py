@@ -14,6 +14,7 @@ import pytest
 from paratune.corpus.lines import Reading
 from paratune.corpus.pairs import LeftOut
 from paratune.corpus.parallel import Corpus
+from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.text.languages import Languages
@@ -193,16 +194,8 @@ def test_what_pythons_csv_writer_quotes_comes_back(name, plain_rows):
 
 
 def test_a_workbook_with_several_sheets():
-    book = openpyxl.Workbook()
-    book.active.append(["Read this first."])
-    for title, rows in (
-        ("one", [("en", "de"), *PAIRS]),
-        ("two", [("de", "en"), (3, "a_x000D_\nb")]),
-    ):
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save("a.xlsx")
+    two = [("de", "en"), (3, "a_x000D_\nb")]
+    workbook(notes=[("Read this first.",)], one=[("en", "de"), *PAIRS], two=two)
     assert read("a.xlsx") == [*PAIRS, ("a b", "3")]
 
 
@@ -282,3 +275,47 @@ def test_fields_beside_the_text_are_not_taken_for_it(record):
     name = save_records("a.jsonl", [record(*pair) for pair in PAIRS])
     assert read(name) == PAIRS
     assert list(Text(name).lines()) == GERMAN and not Text(name).parts("ref")
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save("a.xlsx")
+    return "a.xlsx"
+
+
+def sheet_rows(name):
+    rows = Sheet(name).rows(lambda names: {"en", "de"} <= {*names})
+    return [(row.cells["en"], row.cells["de"]) for row in rows]
+
+
+@pytest.mark.parametrize("reader", [read, sheet_rows])
+def test_no_sheet_or_column_of_a_workbook_is_skipped(reader):
+    table = [("en", "de"), *PAIRS]
+    assert reader(workbook(notes=[("Hello",)], one=table, two=table)) == PAIRS * 2
+    with pytest.raises(InputError, match="the sheet two has no header"):
+        reader(workbook(one=table, two=PAIRS))
+    assert read("a.xlsx", columns=("1", "2")) == PAIRS * 2
+    assert reader(workbook(wide=[(en, *[None] * 150, de) for en, de in table])) == PAIRS
+    with pytest.raises(InputError, match="the sheet two has no header"):
+        Text(workbook(one=[("German",), ("eins",)], two=[("zwei",)])).load()
+
+
+@pytest.mark.parametrize("reader", [read, sheet_rows])
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize("separator", "\t;,|")
+def test_corpora_and_sheets_take_any_separator_title_and_case(reader, name, separator):
+    with Path(name).open("w", encoding="utf-8-sig", newline="") as file:
+        rows = [("Pairs, for May", ""), ("", ""), ("EN", " De"), PAIRS[0], (), *PAIRS[1:], ("", "")]
+        csv.writer(file, delimiter=separator).writerows(rows)
+    assert [pair for pair in reader(name) if pair != "empty"] == PAIRS
+
+
+def test_a_sheet_loses_no_row_above_its_header_and_no_doubled_column():
+    with pytest.raises(InputError, match="row 2: rows of the table stand above"):
+        sheet_rows(save("a.csv", [PAIRS[0], ("en", "de"), *PAIRS[1:]]))
+    with pytest.raises(InputError, match="two columns are called 'de'"):
+        sheet_rows(save("a.csv", [("en", "de", "DE"), "abc"]))

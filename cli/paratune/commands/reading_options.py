@@ -37,5 +37,5 @@ def _table_reading(
     return Reading(encoding, (source, target), header)
 
 
-TextReading = Annotated[Reading, Group(_text_reading)]
-TableReading = Annotated[Reading, Group(_table_reading)]
+TextReading = Annotated[Reading, Group(_text_reading, "Reading files")]
+TableReading = Annotated[Reading, Group(_table_reading, "Reading files")]

@@ -9,7 +9,7 @@ from typing import ClassVar, TypeVar
 from paratune.corpus.folders import DROPPED, CorpusWriter, write_origins
 from paratune.corpus.pairs import LeftOut
 from paratune.corpus.parallel import Corpus
-from paratune.corpus.segments import WHOLE_SET, Origin, make_origin, segment_id, select_subset
+from paratune.corpus.segments import WHOLE_SET, Origin, select_subset
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
@@ -100,7 +100,7 @@ def _rows(
         if isinstance(pair, LeftOut):
             writer.leave_out(pair, (number, line))
         elif origlang and not origin.origlang:
-            yield *pair, make_origin(origlang, origin.document, segment_id(origin))
+            yield *pair, origin._replace(origlang=origlang)
         else:
             yield *pair, origin
 

@@ -10,6 +10,7 @@ from typing import Self
 from paratune.corpus.lines import one_line, open_for_writing, read_own_lines, write_lines
 from paratune.corpus.pairs import LeftOut
 from paratune.corpus.segments import Origin, Segment, origin_fields, origin_from
+from paratune.corpus.tables.sheets import inert
 from paratune.errors import InputError
 from paratune.storage.locate import locate
 from paratune.storage.location import File
@@ -96,6 +97,11 @@ def file_or_stored(path: str, kind: str, name: str, purpose: str) -> File:
     return location if location.is_file() else open_kind(path, (kind,), purpose).file(name)
 
 
+def _cell(text: str) -> str:
+    """A spreadsheet runs a formula even in quotes, which this file does not escape."""
+    return one_line(text if inert(bare := text.lstrip('" ')) == bare else f"'{text}")
+
+
 class CorpusWriter(ExitStack):
     """Writes the pairs that are kept and those that are dropped, and counts both."""
 
@@ -131,8 +137,8 @@ class CorpusWriter(ExitStack):
         self, pair: tuple[str, str], reason: str, score: float | None, place: tuple[int, int]
     ) -> None:
         """`place` is the input's number and the pair's number in it, both from 1."""
-        cells = [reason, "" if score is None else f"{score:.4g}", *map(str, place), *pair]
-        self._dropped.write("\t".join(map(one_line, cells)) + "\n")
+        cells = [reason, "" if score is None else f"{score:.4g}", *map(str, place)]
+        self._dropped.write("\t".join([*cells, *map(_cell, pair)]) + "\n")
         self.dropped[reason] = self.dropped.get(reason, 0) + 1
 
     def leave_out(self, pair: LeftOut, place: tuple[int, int]) -> None:

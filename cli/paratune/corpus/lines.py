@@ -1,10 +1,12 @@
 """Reads and writes lines of text. Only LF ends a line."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import re
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO, TextIO, TypeVar
+from typing import IO, Any, BinaryIO, TextIO, TypeVar, cast
 
 from paratune.errors import InputError
 from paratune.limits import LINE_CHARACTERS, TEXT_CHARACTERS, TEXT_SEGMENTS
@@ -28,6 +30,7 @@ def _open_zstandard(file: BinaryIO) -> Any:
     return zstd.open(file)
 
 
+# The file is open already, and may be a bucket's stream, so each format's own `open` is called.
 DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": gzip.open,
     ".xz": lzma.open,
@@ -38,7 +41,7 @@ DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 _BREAKS = re.compile("[\0\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 UNDECODABLE = "\ufdd0"  # No real text has this code point.
-_UNDECODED = re.compile("[\udc80-\udcff]")
+codecs.register_error("paratune.mark", lambda error: (UNDECODABLE, cast(Any, error).end))
 
 
 @dataclass(frozen=True)
@@ -84,14 +87,30 @@ def open_decompressed(file: File) -> Iterator[BinaryIO]:
             raise InputError(f"{file} cannot be decompressed: {error}. Copy it again.") from error
 
 
+@contextmanager
+def open_seekable(file: File, limit: int) -> Iterator[IO[bytes]]:
+    """Opens a binary file for random access. A compressed one may unpack to `limit` bytes."""
+    if not is_compressed(file.name):
+        with file.local().open("rb") as plain:
+            yield plain
+        return
+    with tempfile.TemporaryFile() as copy:
+        with open_decompressed(file) as binary:
+            while block := binary.read(1 << 20):
+                if copy.tell() + len(block) > limit:
+                    raise InputError(f"{file} unpacks to over {limit:,} bytes. Unpack it first.")
+                copy.write(block)
+        copy.seek(0)
+        yield copy
+
+
 def read_lines(
     file: File, encoding: str = "utf-8", lenient: bool = False, limit: int = LINE_CHARACTERS
 ) -> Iterator[str]:
     """Reads a user's file. If `lenient`, bytes that are not text become UNDECODABLE."""
     number = 0
     with open_decompressed(file) as binary:
-        # Bad bytes are let through as surrogates, so that their line can be named.
-        text = io.TextIOWrapper(binary, encoding, "surrogateescape", newline="\n")
+        text = io.TextIOWrapper(binary, encoding, "paratune.mark" if lenient else "strict", "\n")
         try:
             for number, line in enumerate(iter(partial(text.readline, limit), ""), 1):
                 if len(line) == limit:
@@ -99,34 +118,19 @@ def read_lines(
                         f"{file}, line {number}: it reaches the limit of {limit:,} "
                         "characters. Is this a text file whose lines end in LF?"
                     )
-                if not line.isascii() and _has_bad_bytes(line):
-                    if not lenient:
-                        raise _undecodable(f"{file}, line {number}", encoding)
-                    line = _UNDECODED.sub(UNDECODABLE, line)
                 yield line.lstrip("\ufeff").removesuffix("\n").rstrip("\r")
         except UnicodeError as error:
-            raise _undecodable(f"{file}, from line {number + 1} on", encoding) from error
-
-
-def _has_bad_bytes(line: str) -> bool:
-    """Encoding finds their surrogates several times as fast as a regular expression does."""
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        return True
-    return False
+            if isinstance(error, UnicodeDecodeError):  # The decoder is a block of lines ahead.
+                number += error.object.count(b"\n", 0, error.start)
+            raise InputError(
+                f"{file}, line {number + 1}: these bytes are not {encoding} text. Name the file's "
+                "encoding with --encoding (such as cp1252 or utf-16), or save it as UTF-8."
+            ) from error
 
 
 def read_own_lines(file: File) -> Iterator[str]:
     """Reads a file that paratune wrote. Its lines may be longer than those of a user's file."""
     return read_lines(file, limit=-1)
-
-
-def _undecodable(where: str, encoding: str) -> InputError:
-    return InputError(
-        f"{where}: these bytes are not {encoding} text. Name the file's encoding with "
-        "--encoding (such as cp1252 or utf-16), or save it as UTF-8."
-    )
 
 
 def within_memory(

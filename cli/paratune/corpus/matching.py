@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from paratune.corpus.lines import in_step, within_memory
-from paratune.corpus.segments import Origin, Segment, segment_id
+from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
 
 _Key = tuple[str | None, str | None]  # These are a document's id and a segment's.
@@ -61,20 +61,20 @@ def _matched(
 
 
 def _key(origin: Origin) -> _Key:
-    return origin.document, segment_id(origin)
+    return origin.document, origin.segment
 
 
 def _comparable_keys(*texts: Sequence[Origin]) -> list[list[_Key]]:
     """Returns a key for each segment of two texts, made of the ids that both of them have."""
     documents = [{origin.document for origin in text} for text in texts]
-    ids = [set(map(segment_id, text)) for text in texts]
+    ids = [{origin.segment for origin in text} for text in texts]
     by_document = not any(None in each for each in documents)
     # A segment's id counts within its document, and says nothing if the two share no id.
     by_id = (by_document or documents[0] == documents[1] == {None}) and (
         not any(None in each for each in ids) and not ids[0].isdisjoint(ids[1])
     )
     return [
-        [(o.document if by_document else None, segment_id(o) if by_id else None) for o in text]
+        [(o.document if by_document else None, o.segment if by_id else None) for o in text]
         for text in texts
     ]
 

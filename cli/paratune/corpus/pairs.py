@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Self
 
 Pair = tuple[str, str]
+UNTRANSLATED = "untranslated"  # The reason for a unit without a finished target.
 
 
 class LeftOut(tuple[str, str]):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from paratune.corpus import folders
 from paratune.corpus.formats.directions import match_both
 from paratune.corpus.formats.format import FileFormat
-from paratune.corpus.formats.iwslt import has_tag_lines, unless_tags
 from paratune.corpus.formats.table import (
     PLAIN,
     format_class,
@@ -18,8 +17,8 @@ from paratune.corpus.formats.table import (
 )
 from paratune.corpus.lines import DECOMPRESSORS, Reading, format_of, in_step
 from paratune.corpus.matching import side_by_side
-from paratune.corpus.pairs import Pair
-from paratune.corpus.segments import Origin, Segment
+from paratune.corpus.pairs import UNTRANSLATED, LeftOut, Pair
+from paratune.corpus.segments import NO_TEXT, Origin, Segment
 from paratune.corpus.texts import Text, split_part
 from paratune.errors import InputError
 from paratune.storage.locate import locate
@@ -28,10 +27,22 @@ from paratune.storage.task import Input
 from paratune.text.languages import HasLanguages, Languages, is_language
 
 __all__ = ["Corpus", "Pair"]
+# IWSLT's train.tags.* files describe each talk in lines of these tags between the sentences.
+_TALK_TAG = re.compile(
+    r"\s*</?(doc|url|keywords|speaker|talkid|title|description|reviewer|translator)[\s/>]"
+)
 
 
 @dataclass(frozen=True)
 class Corpus(Input):
+    """Sentence pairs that are streamed when they are needed.
+
+    Args:
+        path: One file of pairs, a prefix, SOURCE::TARGET or an output folder.
+        direction: The two languages, or a model that knows them.
+        reading: The encoding, and how a table is laid out.
+    """
+
     path: str
     direction: HasLanguages
     reading: Reading = field(default_factory=Reading)
@@ -47,43 +58,27 @@ class Corpus(Input):
 
     def fingerprint(self) -> str:
         if sides := self._sides():
-            method = ["iwslt"] if has_tag_lines(self.path) else []
+            method = ["iwslt"] if self._has_talk_tags() else []
             return " ".join([*dict.fromkeys(side.fingerprint() for side in sides), *method])
         layout = self.reading.encoding, self.reading.columns, self.reading.header
         path, part = split_part(self.path)
         return f"{locate(path).fingerprint()} {format_fingerprint(path)} {layout} {part}"
-
-    def first_fingerprint(self) -> str:
-        if sides := self._sides():
-            return " ".join(dict.fromkeys(side.first_fingerprint() for side in sides))
-        return f"{locate(split_part(self.path)[0]).fingerprint()} {self.reading}"
 
     def pairs(self) -> Iterator[Pair]:
         """Yields one item for each line, row or unit: a pair, or a `LeftOut` in its place."""
         languages, sides = self.direction.languages(), self._sides()
         if not sides:
             return self._file().pairs(languages)
-        if has_tag_lines(self.path):
-            return (pair for pair, _ in self.pairs_with_origins())
         source, target = sides
-        if source.is_plain() or target.is_plain():  # There are no ids to match, so this is quick.
+        if source.is_plain() and target.is_plain() and not self._has_talk_tags():  # This is quick.
             sources = source.lines("source", languages.source)
             return in_step(sources, target.lines("target", languages.target), *sides)
-        return ((first.text, second.text) for first, second in self._side_by_side(*sides))
+        return (pair for pair, _ in self.pairs_with_origins())
 
     def pairs_with_origins(self) -> Iterator[tuple[Pair, Origin]]:
         if not (sides := self._sides()):
             return self._file().pairs_with_origins(self.direction.languages())
-        rows = (
-            (
-                (source.text, target.text),
-                source.origin if source.origin.is_known() else target.origin,
-            )
-            for source, target in self._side_by_side(*sides)
-        )
-        if has_tag_lines(self.path):
-            return ((unless_tags(pair), origin) for pair, origin in rows)
-        return rows
+        return self._aligned(*sides)
 
     def segment_pairs(self) -> Iterator[tuple[Segment, Segment]]:
         return (
@@ -100,10 +95,20 @@ class Corpus(Input):
         path, part = split_part(self.path)
         return format_class(path)(locate(path), self.reading, part)
 
-    def _side_by_side(self, source: Text, target: Text) -> Iterator[tuple[Segment, Segment]]:
-        languages = self.direction.languages()
+    def _has_talk_tags(self) -> bool:
+        return "train.tags." in self.path.rpartition("/")[2]
+
+    def _aligned(self, source: Text, target: Text) -> Iterator[tuple[Pair, Origin]]:
+        languages, has_tags = self.direction.languages(), self._has_talk_tags()
         sources = source.segments("source", languages.source)
-        return side_by_side(sources, target.segments("target", languages.target), source, target)
+        targets = target.segments("target", languages.target)
+        for first, second in side_by_side(sources, targets, source, target):
+            pair = first.text, second.text
+            if first.text is NO_TEXT or second.text is NO_TEXT:
+                pair = LeftOut(UNTRANSLATED, *pair)
+            elif has_tags and any(map(_TALK_TAG.match, pair)):
+                pair = LeftOut("markup", *pair)
+            yield pair, first.origin if first.origin.is_known() else second.origin
 
     def _sides(self) -> tuple[Text, Text] | None:
         """Returns the two texts to align, or None where one file holds pairs."""

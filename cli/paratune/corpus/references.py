@@ -8,10 +8,11 @@ from typing import Self
 
 from paratune.corpus.lines import Reading, length_hint
 from paratune.corpus.matching import in_order_of, missing_hint
-from paratune.corpus.segments import WHOLE_SET, Origin, Segment, select_subset, subsets_of
+from paratune.corpus.segments import NO_TEXT, WHOLE_SET, Origin, Segment, select_subset, subsets_of
 from paratune.corpus.texts import Side, Text
 from paratune.errors import InputError, unknown_name
 from paratune.storage.locate import locate
+from paratune.warning import ScoreWarning, warn
 
 # A text that is too long is read on for this many lines, so that the message can give its length.
 _SPARE_LINES = 10_000
@@ -25,6 +26,8 @@ def split_name(spec: str) -> tuple[str | None, str]:
 
 @dataclass(frozen=True)
 class System:
+    """A system's output, under the name that tables and reports give it."""
+
     name: str
     text: Text
 
@@ -86,7 +89,13 @@ def with_baseline(
 
 @dataclass(frozen=True)
 class Reference:
-    """One or more reference translations that are scored together."""
+    """One or more reference translations that are scored together.
+
+    Args:
+        name: Tables and reports call it so.
+        texts: The translations. A file that holds several stands for all of them.
+        subset: It covers only these segments, such as "orig-en".
+    """
 
     name: str
     texts: tuple[Text, ...]
@@ -121,7 +130,25 @@ class Reference:
                 raise self._mismatch(text, segments, origins, counterpart)
             lines = in_order_of([origins[number] for number in covered], segments, text)
             streams.append(lines if covered is numbers else [lines[n] for n in numbers])
-        return AlignedReference(self.name, self.subset, numbers, streams)
+        return self._translated(numbers, streams)
+
+    def _translated(self, numbers: list[int], streams: list[list[str]]) -> "AlignedReference":
+        """Leaves out the segments that have no finished translation, such as fuzzy PO entries."""
+        if not any(text is NO_TEXT for stream in streams for text in stream):
+            return AlignedReference(self.name, self.subset, numbers, streams)
+        rows = ([t for t in texts if t is not NO_TEXT] for texts in zip(*streams, strict=True))
+        kept = {number: texts for number, texts in zip(numbers, rows, strict=True) if texts}
+        if missing := len(numbers) - len(kept):
+            message = (
+                f"{missing:,} of the {len(numbers):,} targets in {self.texts[0]} are missing, "
+                "fuzzy or unreviewed machine translation."
+            )
+            if not kept:
+                raise InputError(f"{message} Give a file that has been translated or reviewed.")
+            warn(ScoreWarning(f"{message} Their segments are left out.", reference=self.name))
+        # Repeating one of a segment's references changes neither BLEU nor chrF.
+        streams = [[texts[n % len(texts)] for texts in kept.values()] for n in range(len(streams))]
+        return AlignedReference(self.name, self.subset, list(kept), streams)
 
     def _mismatch(
         self, text: Text, segments: list[Segment], origins: Sequence[Origin], counterpart: object

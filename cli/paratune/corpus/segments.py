@@ -11,37 +11,26 @@ WHOLE_SET = "all"
 class Origin(NamedTuple):
     origlang: str | None = None  # The segment was first written in this language.
     document: str | None = None
+    segment: str | None = None  # This is its id, which may count within the document.
 
     def is_known(self) -> bool:
-        return self != (None, None) or isinstance(self, _NumberedOrigin)
-
-
-class _NumberedOrigin(Origin):
-    """Also has the segment's id. That is no field, because programs unpack an origin as a pair."""
-
-    segment: str
-
-
-def make_origin(origlang: str | None, document: str | None, segment: str | None) -> Origin:
-    if segment is None:
-        return Origin(origlang, document)
-    origin = _NumberedOrigin(origlang, document)
-    origin.segment = segment
-    return origin
-
-
-def segment_id(origin: Origin) -> str | None:
-    return origin.segment if isinstance(origin, _NumberedOrigin) else None
+        return self != (None, None, None)
 
 
 def origin_fields(origin: Origin) -> dict[str, str | None]:
     """Returns the origin as it is stored in JSON."""
-    segment = segment_id(origin)
-    return origin._asdict() if segment is None else {**origin._asdict(), "segment": segment}
+    return {key: value for key, value in origin._asdict().items() if value or key != "segment"}
 
 
 def origin_from(fields: Mapping[str, Any]) -> Origin:
-    return make_origin(fields.get("origlang"), fields.get("document"), fields.get("segment"))
+    return Origin(fields.get("origlang"), fields.get("document"), fields.get("segment"))
+
+
+class _NoText(str):
+    """An empty text that `is NO_TEXT` tells from a translation that really is empty."""
+
+
+NO_TEXT = _NoText()  # It holds the place of a unit that has no finished translation.
 
 
 class Segment(NamedTuple):

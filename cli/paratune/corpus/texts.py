@@ -20,10 +20,19 @@ Side = Literal["source", "target"]
 
 @dataclass(frozen=True)
 class Text(Input):
+    """A text that is read when it is needed.
+
+    Args:
+        path: A file in any format, FILE#NAME, "-" for standard input, or an output folder.
+        reading: The encoding, and how a table is laid out.
+        is_output: From a file that holds both, take a system's text and not a reference.
+        target_language: This chooses among the languages that a file holds.
+    """
+
     path: str
     reading: Reading = field(default_factory=Reading)
-    is_output: bool = False  # From a file that holds both, take a system's text, not a reference.
-    target_language: str | None = None  # This chooses among the languages that a file holds.
+    is_output: bool = False
+    target_language: str | None = None
 
     def __str__(self) -> str:
         return str(locate(self.path))
@@ -32,15 +41,12 @@ class Text(Input):
         return [split_part(self.path)[0]]
 
     def fingerprint(self) -> str:
-        path = split_part(self.path)[0]
-        file_format = format_fingerprint(path) if locate(path).is_file() else None
-        choice = file_format and self.target_language
-        return " ".join(filter(None, [self.first_fingerprint(), file_format, choice]))
-
-    def first_fingerprint(self) -> str:
         path, part = split_part(self.path)
         encoding = None if self.reading.encoding == "utf-8" else self.reading.encoding
-        return " ".join(filter(None, [fingerprint_of(locate(path)), encoding, part]))
+        file_format = format_fingerprint(path) if locate(path).is_file() else None
+        choice = file_format and self.target_language
+        words = fingerprint_of(locate(path)), encoding, part, file_format, choice
+        return " ".join(filter(None, words))
 
     def for_target(self, language: str | None) -> "Text":
         """Returns this text as part of a test set with the given target language."""

@@ -1,12 +1,14 @@
-"""Finds the wanted languages in a file that records its own, perhaps several."""
+"""Files that record their own languages: finds the wanted pairs, or the wanted side, in them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from paratune.corpus.formats.format import Wanted
+from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.pairs import LeftOut, Pair
-from paratune.corpus.segments import Origin
+from paratune.corpus.segments import NO_TEXT, Origin, Segment
 from paratune.errors import InputError
 from paratune.text.languages import Languages, best_match, is_language, primary_language
 
@@ -150,3 +152,46 @@ def no_such_language(name: object, what: str, found: Iterable[str]) -> InputErro
         f"{name} has no {what}. Its languages are: {', '.join(dict.fromkeys(found)) or 'none'}. "
         "Check the file and the options that name languages."
     )
+
+
+class Bilingual(FileFormat, ABC):
+    """The base of XLIFF and PO, in which each unit is a source and its translation."""
+
+    has_parts = True  # FILE#de picks a language.
+    surveyed = SURVEYED  # This many units at the start show the file's languages.
+
+    @abstractmethod
+    def units(self) -> Iterator[TranslationUnit]: ...
+
+    def pairs(self, languages: Languages) -> Iterator[Pair]:
+        return (pair for pair, _ in self.pairs_with_origins(languages))
+
+    def pairs_with_origins(self, languages: Languages) -> Iterator[tuple[Pair, Origin]]:
+        return directed_pairs(self.units, languages, self.file)
+
+    def segments(self, wanted: Wanted) -> Iterator[Segment]:
+        """Gives an untranslated unit the target NO_TEXT, so that the two sides stay aligned."""
+        wanted = wanted._replace(language=self.part or wanted.language)
+        directions = list(dict.fromkeys(self._directions()))
+        side = choose_side(wanted, directions, self.file)
+        targets = [target for _, target in directions if target]
+        for unit in (unit for unit in self.units() if side.includes(unit.direction)):
+            if targets and (target := unit.direction[1]) and target not in targets:
+                if not best_match(target, targets):
+                    raise InputError(
+                        f"{self.file} goes on in another language, {target}. "
+                        "Split the file, or take one language from it with `paratune select`."
+                    )
+                targets.append(target)
+            if side.is_source:
+                yield Segment(unit.source, unit.origin)
+            elif unit.problem and wanted.role != "hyp":  # A machine's output is always a draft.
+                yield Segment(NO_TEXT, unit.origin)
+            else:
+                yield Segment(unit.target, unit.origin)
+
+    def language(self, wanted: Wanted) -> str | None:
+        return self.part or recorded_language(wanted, self._directions())
+
+    def _directions(self) -> Iterator[Direction]:
+        return (unit.direction for unit in islice(self.units(), self.surveyed))

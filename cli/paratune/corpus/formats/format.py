@@ -1,13 +1,11 @@
 """What a file format provides: the segments of a text, sentence pairs, or both."""
 
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import IO, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
-from paratune.corpus.lines import Reading, is_compressed, open_decompressed, read_lines
+from paratune.corpus.lines import Reading, read_lines
 from paratune.corpus.pairs import Pair
 from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
@@ -63,20 +61,3 @@ class FileFormat:
     def file_lines(self) -> Iterator[str]:
         """Returns the file's own lines, unpacked and decoded."""
         return read_lines(self.file, self.reading.encoding, self.reading.lenient)
-
-
-@contextmanager
-def open_seekable(file: File, limit: int) -> Iterator[IO[bytes]]:
-    """Opens a binary file for random access. A compressed one may unpack to `limit` bytes."""
-    if not is_compressed(file.name):
-        with file.local().open("rb") as plain:
-            yield plain
-        return
-    with tempfile.TemporaryFile() as copy:
-        with open_decompressed(file) as binary:
-            while block := binary.read(1 << 20):
-                if copy.tell() + len(block) > limit:
-                    raise InputError(f"{file} unpacks to over {limit:,} bytes. Unpack it first.")
-                copy.write(block)
-        copy.seek(0)
-        yield copy

@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from paratune.corpus.formats.records import Fields, flattened, table_of
-from paratune.corpus.formats.tabular import BadRow, TableRows, Tabular, preview
+from paratune.corpus.formats.columns import Columns
+from paratune.corpus.formats.tabular import BadRow, Cells, TableRows, Tabular
+from paratune.corpus.tables.grids import preview
 from paratune.errors import InputError
-from paratune.limits import LINE_CHARACTERS
+from paratune.limits import LINE_CHARACTERS, TABLE_COLUMNS
 
+Fields = dict[str, str | None]  # A record's values by their dotted names. Parquet has them too.
+_DEPTH = 4
 # If the second line opens a list too, then each line is a record of its own.
 _LIST_OF_RECORDS = re.compile(r'\s*+(?!.*\]\n\[)\[\s*[{\[]|\s*\[[ \t]*\n|\s*\[\s*".*"\s*\]\s*\Z')
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
@@ -60,3 +63,56 @@ def _checked(record: object) -> Fields | BadRow:
     if _HALF_CHARACTER.search("".join([*fields, *filter(None, fields.values())])):
         return BadRow("encoding", "it has half a character (a lone surrogate). Remove that.")
     return fields
+
+
+def flattened(record: object) -> Fields:
+    """Returns a record's texts and whole numbers under names such as translation.de and refs.1."""
+    fields: Fields = {}
+    _flatten({"text": record} if isinstance(record, str) else record, "", _DEPTH, fields)
+    return fields
+
+
+def _flatten(value: object, prefix: str, depth: int, fields: Fields) -> None:
+    if isinstance(value, dict):
+        items = iter(value.items())
+    else:
+        items = (
+            ((str(n), item) for n, item in enumerate(value, 1))
+            if isinstance(value, list)
+            else iter(())
+        )
+    for key, item in items:
+        if isinstance(item, str) or item is None:
+            fields[prefix + key] = item or ""
+        elif type(item) is int:
+            fields[prefix + key] = str(item)
+        elif depth and len(fields) <= TABLE_COLUMNS:
+            _flatten(item, f"{prefix}{key}.", depth - 1, fields)
+
+
+def table_of(
+    name: object, noun: str, records: Iterator[tuple[int, Fields | BadRow]]
+) -> Iterator[TableRows]:
+    """Takes the columns from the first records. A file without records has no table."""
+    first = preview(records, lambda record: _size(record[1]))
+    found = (key for _, fields in first if not isinstance(fields, BadRow) for key in fields)
+    names = list(dict.fromkeys(found))
+    if len(names) > TABLE_COLUMNS:
+        raise InputError(f"{name} has over {TABLE_COLUMNS:,} fields. Give one record a segment.")
+    if first and not names:
+        number, fields = first[0]
+        detail = fields.detail if isinstance(fields, BadRow) else "it has no field with text."
+        raise InputError(f"{name}, {noun} {number}: {detail}")
+
+    def rows() -> Iterator[tuple[int, Cells | BadRow]]:
+        for number, fields in chain(first, records):
+            yield number, fields if isinstance(fields, BadRow) else list(map(fields.get, names))
+
+    if names:
+        yield TableRows(Columns(name, names, not all(map(str.isdecimal, names))), rows())
+
+
+def _size(fields: Fields | BadRow) -> int:
+    if isinstance(fields, BadRow):
+        return len(fields.content)
+    return sum(len(key) + len(text or "") for key, text in fields.items())

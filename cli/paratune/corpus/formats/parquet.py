@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from paratune.corpus.formats.format import open_seekable
-from paratune.corpus.formats.records import Fields, flattened, table_of
+from paratune.corpus.formats.json_lines import Fields, flattened, table_of
 from paratune.corpus.formats.tabular import TableRows, Tabular
+from paratune.corpus.lines import open_seekable
 from paratune.errors import InputError
 from paratune.limits import LINE_CHARACTERS, PARQUET_BYTES, PARQUET_ROW_BYTES
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from paratune.corpus.formats.delimited import Tsv
 from paratune.corpus.formats.format import FileFormat, Wanted
+from paratune.corpus.formats.spreadsheets import Tsv
 from paratune.corpus.lines import format_of, open_decompressed
 from paratune.corpus.pairs import Pair
 from paratune.corpus.segments import Origin, Segment
@@ -14,8 +14,8 @@ from paratune.text.languages import Languages
 _OBJECT = r'\{\s*"[^"\n]*"\s*:'
 _ITEM = r'".*"(\s*:|,\s*\n)'  # This is a key of an object, or a string in a list.
 _CONVERT = "Save it in a format that paratune reads."
-# These patterns show how other kinds of file begin, whose markup would be scored as words. Each
-# asks for more than the first token, since a sentence may begin with <html> too.
+# A file that begins so is refused, as docs/files.md promises, since its markup would be scored as
+# words. Libraries that tell file types go by the first token, and a sentence may begin with <html>.
 _SIGNATURES = {
     rf'(\[\s*)?{_OBJECT}.*(\s*\Z|\n\s*{_OBJECT}|,\s*\n\s*")|[{{\[]\s*\n\s*({_OBJECT}|{_ITEM})': (
         "JSON. Give it the suffix .jsonl."

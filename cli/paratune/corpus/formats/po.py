@@ -1,20 +1,25 @@
 """The PO files of gettext. They are read entry by entry, so a large one needs little memory."""
 
+import gettext
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from paratune.corpus.formats.bilingual import UNTRANSLATED, Bilingual
-from paratune.corpus.formats.directions import Direction, TranslationUnit
+from paratune.corpus.formats.directions import Bilingual, Direction, TranslationUnit
 from paratune.corpus.lines import unwrapped
-from paratune.corpus.segments import make_origin
+from paratune.corpus.pairs import UNTRANSLATED
+from paratune.corpus.segments import Origin
 from paratune.errors import InputError
 from paratune.limits import LINE_CHARACTERS
+from paratune.text.languages import language_tag
 
 _LINE = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
 _ESCAPE = re.compile(r"((?:\\[0-3][0-7]{2}|\\x[0-9A-Fa-f]{2})+)|\\(.)")
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "v": "\v", "a": "\a", "b": "\b"}
 _AS_TEXT = str.maketrans("\r\t\f\v", "\n   ", "\a\b")
+_PLURAL_FORMS = re.compile(r"(?im)^Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\n]+)")
 FUZZY = "fuzzy"  # This flag marks a translation that a tool has guessed.
 
 
@@ -34,23 +39,44 @@ class PoEntry:
 class Po(Bilingual):
     suffixes = (".po", ".pot")
     surveyed = 1  # The header names the language of the whole file.
+    revision = 2
     document = "paratune.corpus.documents.po:PoDocument"
 
     def units(self) -> Iterator[TranslationUnit]:
-        direction: Direction = None, None
+        header, direction = "", header_direction("")
         for entry in self.entries():
             if entry.is_header():
-                direction = header_direction(entry.strings.get("msgstr", ""))
+                header = entry.strings.get("msgstr", "")
+                direction = header_direction(header)
             if not entry.strings["msgid"]:
                 continue
             strings = {keyword: text.translate(_AS_TEXT) for keyword, text in entry.strings.items()}
-            for source, target in _forms(strings):
+            for source, target in self._forms(strings, header):
                 text, translation = unwrapped(source), unwrapped(target)
                 problem = UNTRANSLATED if entry.is_fuzzy or not translation else ""
                 label = "|".join(filter(None, [strings.get("msgctxt"), text]))
                 yield TranslationUnit(
-                    text, translation, direction, make_origin(None, None, label), problem
+                    text, translation, direction, Origin(None, None, label), problem
                 )
+
+    def _forms(self, entry: dict[str, str], header: str) -> list[tuple[str, str]]:
+        """Pairs the singular with the form for 1, and the plural with the form for a few."""
+        if "msgid_plural" not in entry:
+            return [(entry["msgid"], entry.get("msgstr", ""))]
+        written = [text for keyword, text in entry.items() if keyword.startswith("msgstr")]
+        if not any(written):
+            return [(entry["msgid"], written[0]), (entry["msgid_plural"], written[0])]
+        rule = plural_rule(header, header_direction(header)[1])
+        if not rule and len(written) > 2:
+            raise InputError(
+                f"{self.file} has plurals, but no Plural-Forms in its header. Add them."
+            )
+        try:
+            forms = _singular_and_plural(rule[1] if rule else "n != 1" if written[1:] else "0")
+        except (ValueError, ZeroDivisionError) as error:
+            raise InputError(f"{self.file}: its Plural-Forms are wrong ({error}).") from error
+        singular, plural = (entry.get(f"msgstr[{form}]", "") for form in forms)
+        return [(entry["msgid"], singular), (entry["msgid_plural"], plural)]
 
     def entries(self) -> Iterator[PoEntry]:
         parts: dict[str, list[str]] = {}
@@ -112,11 +138,23 @@ def _field(header: str, name: str) -> str | None:
     return found[1] if found and found[1] != "C" else None
 
 
-def _forms(entry: dict[str, str]) -> list[tuple[str, str]]:
-    """Pairs the singular and the plural of a message with their translations."""
-    if "msgid_plural" not in entry:
-        return [(entry["msgid"], entry.get("msgstr", ""))]
-    # Arabic's six forms begin with zero, one and two. Chinese has one form for all numbers.
-    forms = (1, 3) if "msgstr[5]" in entry else (0, 1) if "msgstr[1]" in entry else (0, 0)
-    singular, plural = (entry.get(f"msgstr[{form}]", "") for form in forms)
-    return [(entry["msgid"], singular), (entry["msgid_plural"], plural)]
+@lru_cache(maxsize=16)
+def plural_rule(header: str, language: str | None) -> tuple[int, str] | None:
+    """Returns the number of forms and their formula: the header's own, or else the language's."""
+    from babel import UnknownLocaleError
+    from babel.messages.plurals import get_plural
+
+    if own := _PLURAL_FORMS.search(header):
+        return int(own[1]), own[2]
+    if language:
+        with suppress(UnknownLocaleError, ValueError):
+            rule = get_plural(language_tag(language).replace("-", "_"))
+            return rule.num_plurals, rule.plural_expr
+    return None
+
+
+@lru_cache(maxsize=16)
+def _singular_and_plural(formula: str) -> tuple[int, int]:
+    """The plural is the first other form from 3 on, since Arabic and Slovene have a dual for 2."""
+    form = gettext.c2py(formula)
+    return form(1), next((form(n) for n in (*range(3, 100), 2) if form(n) != form(1)), form(1))

@@ -8,7 +8,7 @@ from itertools import islice
 from paratune.corpus.formats.directions import language_or_none
 from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.lines import read_lines
-from paratune.corpus.segments import Origin, Segment, make_origin
+from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
 from paratune.limits import SGML_CHARACTERS
 from paratune.storage.location import File
@@ -47,7 +47,7 @@ def read_sgml(file: File, encoding: str) -> Iterator[Segment]:
             start, found = None, True
         else:
             number = _attributes(tag[2].removesuffix("/")).get("id")
-            origin = make_origin(origlang, document, number)
+            origin = Origin(origlang, document, number)
             if tag[2].endswith("/"):
                 yield Segment("", origin)
             else:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from paratune.corpus.formats.columns import Columns
 from paratune.corpus.formats.directions import (
@@ -20,14 +20,12 @@ from paratune.corpus.formats.directions import (
 from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.lines import unwrapped
 from paratune.corpus.pairs import LeftOut, Pair
-from paratune.corpus.segments import Origin, Segment, make_origin
+from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
 from paratune.text.languages import Languages, is_language
 
 Cells = Sequence[str | None]  # None stands for a field that a record lacks.
-T = TypeVar("T")
 HEADER, EMPTY = "header", "empty"
-PREVIEW_ROWS, _PREVIEW_CHARACTERS = 1000, 2_000_000
 # WMT writes a language pair as en-de_DE, in a field of its own or at the start of a document's id.
 _LANGUAGE_PAIR = re.compile(r"([a-z]{2,3})-([a-z]{2,3}(?:_[A-Za-z]+)*)(?:_#_|$)")
 
@@ -43,16 +41,6 @@ class BadRow(NamedTuple):
 class TableRows(NamedTuple):
     columns: Columns
     rows: Iterator[tuple[int, Cells | BadRow]]  # Each row comes with its number in the file.
-
-
-def preview(rows: Iterator[T], size: Callable[[T], int]) -> list[T]:
-    """Takes the first rows, from which a table's layout is learnt. Long rows make them fewer."""
-    taken, total = [], 0
-    for row in islice(rows, PREVIEW_ROWS):
-        taken.append(row)
-        if (total := total + size(row)) > _PREVIEW_CHARACTERS:
-            break
-    return taken
 
 
 class Tabular(FileFormat, ABC):
@@ -217,7 +205,7 @@ def _origin_reader(columns: Columns, *texts: int) -> Callable[[Cells], Origin]:
     ]
     if fields == [None] * 3:
         return lambda _: Origin()
-    return lambda cells: make_origin(*(None if n is None else cells[n] or None for n in fields))
+    return lambda cells: Origin(*(None if n is None else cells[n] or None for n in fields))
 
 
 def _direction_reader(columns: Columns) -> Callable[[Cells], Direction] | None:

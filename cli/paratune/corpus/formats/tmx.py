@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 
-from paratune.corpus.formats.bilingual import UNTRANSLATED
 from paratune.corpus.formats.directions import (
     SURVEYED,
     Direction,
@@ -16,8 +15,8 @@ from paratune.corpus.formats.directions import (
 from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.formats.inline import segment_text
 from paratune.corpus.formats.xml_stream import XML_LANG, Element, xml_elements
-from paratune.corpus.pairs import LeftOut, Pair
-from paratune.corpus.segments import Segment
+from paratune.corpus.pairs import UNTRANSLATED, LeftOut, Pair
+from paratune.corpus.segments import NO_TEXT, Segment
 from paratune.errors import InputError
 from paratune.text.languages import Languages, best_match
 
@@ -25,6 +24,7 @@ from paratune.text.languages import Languages, best_match
 class Tmx(FileFormat):
     suffixes = (".tmx",)
     has_parts = True  # FILE#de picks a language.
+    revision = 2
 
     def pairs(self, languages: Languages) -> Iterator[Pair]:
         varieties, matched = Varieties(self._codes), False
@@ -46,7 +46,7 @@ class Tmx(FileFormat):
             raise no_such_language(self.file, f"{languages} pairs", varieties.codes)
 
     def segments(self, wanted: Wanted) -> Iterator[Segment]:
-        """Keeps a unit that lacks the language as an empty segment, so that all stay aligned."""
+        """Gives NO_TEXT for a unit that lacks the language, so that all stay aligned."""
         varieties, language, matched = Varieties(self._codes), self.language(wanted), False
         if language is None:
             codes = list(dict.fromkeys(islice(self._codes(), SURVEYED))) or ["de"]
@@ -57,9 +57,8 @@ class Tmx(FileFormat):
         for unit in self._units():
             code = best_match(language, unit)
             matched = matched or code is not None
-            yield Segment(
-                segment_text(unit[code]) if code and varieties.serves(code, language) else ""
-            )
+            text = segment_text(unit[code]) if code and varieties.serves(code, language) else ""
+            yield Segment(text or NO_TEXT)
         if not matched:
             raise no_such_language(self.file, f"text in {language}", varieties.codes)
 

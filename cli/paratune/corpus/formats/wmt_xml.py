@@ -17,7 +17,7 @@ from paratune.corpus.formats.directions import (
 from paratune.corpus.formats.format import FileFormat, Role, Wanted
 from paratune.corpus.formats.xml_stream import Element, local_name, xml_elements
 from paratune.corpus.lines import unwrapped
-from paratune.corpus.segments import Segment, make_origin
+from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError, unknown_name
 
 _NAMED_BY: dict[Role, str] = {"src": "", "ref": "translator", "hyp": "system"}
@@ -54,7 +54,7 @@ class WmtXml(FileFormat):
             for versions in zip(*(self._lines(document, text) for text in own), strict=False):
                 lines = [line for _, line in versions if line] or [""]
                 line = lines[min(position or 0, len(lines) - 1)]
-                yield Segment(line, make_origin(origlang, name, versions[0][0]))
+                yield Segment(line, Origin(origlang, name, versions[0][0]))
 
     def parts(self, wanted: Wanted) -> list[str]:
         if not any(each.role == wanted.role for each in self._labels):

@@ -1,24 +1,35 @@
 """XLIFF 1.2 and 2, and the dialects of Trados, memoQ, Wordfast and Phrase."""
 
+import re
 from collections import ChainMap
 from collections.abc import Iterator, MutableMapping
 
-from paratune.corpus.formats.bilingual import UNTRANSLATED, Bilingual
-from paratune.corpus.formats.directions import Direction, TranslationUnit, language_or_none
+from paratune.corpus.formats.directions import (
+    Bilingual,
+    Direction,
+    TranslationUnit,
+    language_or_none,
+)
 from paratune.corpus.formats.inline import segment_text, without_phrase_codes
 from paratune.corpus.formats.xml_stream import XML_LANG, Element, local_name, xml_elements
-from paratune.corpus.segments import make_origin
+from paratune.corpus.pairs import UNTRANSLATED
+from paratune.corpus.segments import Origin
 from paratune.errors import InputError
 
 # A target in one of these states is a copy of the source or another sentence's translation.
 STALE_STATES = {"new", "initial", "needs-translation", "needs-adaptation", "needs-l10n"}
-_STALE_IN_MEMOQ = {"NotStarted", "Rejected"}
+_STALE_IN_MEMOQ = {"NotStarted", "Rejected", "MachineTranslated"}
+_REVIEWED_STATES = {"reviewed", "signed-off", "final"}
+# Tools say so in state, state-qualifier or subState: mt-suggestion, leveraged-mt, acme:machine.
+_BY_MACHINE = re.compile(r"(?<![a-z])(n?mt(?![a-z])|machine)", re.IGNORECASE)
 _CONFIRMED_IN_TRADOS = {"Translated", "ApprovedTranslation", "ApprovedSignOff"}
+_SAVED_IN_WORDFAST = "{http://www.gs4tr.org/schema/xliff-ext}seginfo"
 CONFIRMED_IN_PHRASE = "{http://www.memsource.com/mxlf/2.0}confirmed"
 
 
 class Xliff(Bilingual):
     suffixes = (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff", ".txlf")
+    revision = 2
     document = "paratune.corpus.documents.xliff:XliffDocument"
 
     def units(self) -> Iterator[TranslationUnit]:
@@ -69,9 +80,7 @@ def _units_in(
             text, translation = (without_phrase_codes(t, codes) for t in (text, translation))
         # A unit that has only inline codes holds the document's structure, and is no sentence.
         if text and "".join(source.itertext()).strip() and not is_po_header(unit):
-            origin = make_origin(
-                None, document, "/".join(filter(None, [unit.get("id"), label])) or None
-            )
+            origin = Origin(None, document, "/".join(filter(None, [unit.get("id"), label])) or None)
             problem = UNTRANSLATED if is_stale or is_locked or not translation else ""
             yield TranslationUnit(text, translation, direction, origin, problem)
 
@@ -89,7 +98,7 @@ def _segments(unit: Element) -> Iterator[tuple[str | None, Element, Element, boo
     """Yields each sentence's id within the unit, its source and target, and if it is stale."""
     if local_name(unit) == "unit":
         for segment in unit.findall("{*}segment"):
-            is_stale = segment.get("state") in STALE_STATES
+            is_stale = segment.get("state") in STALE_STATES or _is_raw_machine_output(segment)
             yield segment.get("id"), segment.find("{*}source"), segment.find("{*}target"), is_stale
         return
     target = unit.find("{*}target")
@@ -122,9 +131,19 @@ def _is_stale(unit: Element, target: Element | None) -> bool:
     return (
         state in STALE_STATES
         or (state.startswith("needs-review") and qualifier == "fuzzy-match")
+        or (target is not None and unit.get("approved") != "yes" and _is_raw_machine_output(target))
         or unit.get("{MQXliff}status") in _STALE_IN_MEMOQ
         or unit.get(CONFIRMED_IN_PHRASE) in ("0", "false")
     )
+
+
+def _is_raw_machine_output(element: Element) -> bool:
+    """Tells whether a target or segment is marked as a machine's, and nobody has reviewed it."""
+    state, *details = (element.get(key, "") for key in ("state", "state-qualifier", "subState"))
+    # The qualifier of a suggestion may stay after a translator has confirmed it.
+    is_confirmed = state == "translated" or element.get(_SAVED_IN_WORDFAST) is not None
+    is_reviewed = state in _REVIEWED_STATES or (is_confirmed and "mt-suggestion" in details)
+    return not is_reviewed and any(map(_BY_MACHINE.search, [state, *details]))
 
 
 def is_po_header(unit: Element) -> bool:

@@ -23,8 +23,8 @@ _TOO_DEEP = f"it is nested over {XML_DEPTH} deep."
 _EMBEDDED = "internal-file"  # Trados keeps the whole original document in this element.
 
 
-class _Rationed:
-    """Stops reading when no unit ends, because the parser keeps all that it has not handed over."""
+class _LimitedReader:
+    """Limits a unit's size, as lxml cannot: it holds all that it has not yet handed over."""
 
     def __init__(self, file: File, binary: BinaryIO) -> None:
         self._file, self._binary = file, binary
@@ -48,7 +48,7 @@ def xml_elements(file: File, units: set[str]) -> Iterator[tuple[str, str, Elemen
     from lxml import etree  # Python's own parser misreads encoding='utf8', which WMT's files have.
 
     with open_decompressed(file) as binary:
-        source, depth = _Rationed(file, binary), 0
+        source, depth = _LimitedReader(file, binary), 0
         parser = etree.iterparse(source, ("start", "end"), **_SETTINGS)
         try:
             for event, element in parser:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from paratune.corpus.segments import Origin, make_origin, segment_id
+from paratune.corpus.segments import Origin
 from paratune.errors import InputError
 
 DECODER_SCORE = "decoder"  # The feature by which the decoder itself ordered the candidates.
@@ -50,8 +50,7 @@ class Entry:
         return list(names)
 
     def in_document(self, name: str | None) -> "Entry":
-        origin = make_origin(self.origin.origlang, name, segment_id(self.origin))
-        return replace(self, origin=origin)
+        return replace(self, origin=self.origin._replace(document=name))
 
     def require_source(self) -> str:
         if self.source is None:

@@ -1,21 +1,19 @@
-"""Sheets that people fill in: XLSX, or CSV as spreadsheets save it."""
+"""Sheets of ratings, scores or paraphrases, whose columns are known by name: XLSX, CSV or TSV."""
 
 import csv
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from paratune.corpus.formats.header import HEADER_ROWS
-from paratune.corpus.formats.table import format_fingerprint
-from paratune.corpus.formats.xlsx import Xlsx, read_workbook, saved_time
 from paratune.corpus.lines import Reading, format_of, one_line, read_lines, within_memory
-from paratune.corpus.tables.workbook import SheetColumn, write_workbook
+from paratune.corpus.tables import grids, workbook
+from paratune.corpus.tables.grids import Grid, Header, Rows
+from paratune.corpus.tables.workbook import SheetColumn
 from paratune.errors import InputError
 from paratune.limits import SHEET_CELLS, SHEET_CHARACTERS
 from paratune.storage.locate import locate
@@ -23,15 +21,16 @@ from paratune.storage.task import Input
 
 __all__ = ["Row", "Sheet", "SheetColumn", "SheetFormat", "inert", "write_sheet"]
 
-Column = SheetColumn  # Version 0.1.0 used this name.
 SheetFormat = Literal["xlsx", "csv"]
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?")
+_REVISION = 2  # Raise it whenever the same sheet would be read differently.
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class Row(NamedTuple):
     place: str  # Messages name the file and row with this.
     cells: dict[str, str]  # The keys are the columns' names in lower case.
+    sheet: str = ""  # It is named only in a workbook that has several.
 
     def number(self, column: str) -> float | None:
         """Returns None for an empty cell. A comma is a decimal one, since no score is that big."""
@@ -51,83 +50,87 @@ class Sheet(Input):
         return str(locate(self.path))
 
     def fingerprint(self) -> str:
-        words = (
-            locate(self.path).fingerprint(),
-            self.reading.encoding,
-            format_fingerprint(self.path),
-        )
-        return " ".join(filter(None, words))
+        content, suffix = locate(self.path).fingerprint(), format_of(self.path)
+        return f"{content} {self.reading.encoding} {suffix}/{_REVISION}"
 
     def is_workbook(self) -> bool:
-        return format_of(self.path) in Xlsx.suffixes
+        return format_of(self.path) in workbook.SUFFIXES
 
     def saved(self) -> datetime | None:
         """Returns the time that a workbook records. A file's own changes when it is mailed."""
-        return saved_time(locate(self.path)) if self.is_workbook() else None
+        return workbook.saved_time(locate(self.path)) if self.is_workbook() else None
 
     def rows(self, is_header: Callable[[list[str]], bool]) -> list[Row] | None:
-        """Returns the rows with content below the header, or None if there is no such header."""
-        for grid in self.grids():
-            if header := _find_header(grid, is_header):
-                return list(self.named(grid, *header))
-        return None
+        """Returns the rows with content, from every sheet, or None if no header is found.
 
-    def named(self, grid: Iterator[list[str]], names: list[str], skipped: int) -> Iterator[Row]:
-        file = str(self)
-        for number, cells in enumerate(grid, skipped + 1):
-            if (number - skipped) * len(names) > SHEET_CELLS:
-                raise InputError(f"{self} has over {SHEET_CELLS:,} cells. Remove unused columns.")
-            if any(cells[len(names) :]):
+        Args:
+            is_header: Tells from a row's cells, in lower case, whether it is the header.
+        """
+
+        def header_in(rows: Rows) -> Header | None:
+            return grids.find_header(rows, lambda position: is_header(_names(rows[position])))
+
+        sheets = [(grid, header_in(grid.start)) for grid in self._grids(header_in)]
+        if not any(header for _, header in sheets):
+            return None
+        found: list[Row] = []
+        for grid, header in sheets:
+            if header and header.is_below_data:
                 raise InputError(
-                    f"{self}, row {number}: there is text beyond the last column. "
-                    "Remove it, or put the cell that holds a separator in quotes."
+                    f"{self._place(grid, header.position + 1)}: rows of the table stand above its "
+                    "header. Move the header up or, if they are a title, add an empty row below it."
                 )
-            if any(cells) and [cell.lower() for cell in cells] != names:
-                padded = [*cells, *[""] * len(names)]
-                yield Row(f"{file}, row {number}", dict(zip(names, padded, strict=False)))
+            if header:
+                found += self._named(grid, _names(grid.start[header.position]), header.position + 1)
+            elif not grids.skip_notes(locate(self.path), grid):
+                raise grids.no_header(locate(self.path), grid)
+        return found
 
-    def grids(self) -> Iterator[Iterator[list[str]]]:
-        """Yields each way to see the file as cells: by a workbook's sheet, or by a separator."""
-        if format_of(self.path) in (".xls", ".ods", ".numbers"):
+    def rows_without_header(self, names: list[str], fits: Callable[[Rows], bool]) -> list[Row]:
+        """Gives the columns these names, if the first rows of every sheet fit. Else it is empty."""
+        sheets = self._grids(fits)
+        if not all(fits(grid.start) for grid in sheets):
+            return []
+        return [row for grid in sheets for row in self._named(grid, names, 0)]
+
+    def _grids(self, fits: Callable[[Rows], object]) -> list[Grid]:
+        file, suffix = locate(self.path), format_of(self.path)
+        if suffix in (".xls", ".ods", ".numbers"):
             raise InputError(f"{self}: save it as XLSX or CSV.")
         if self.is_workbook():
-            for grid in read_workbook(locate(self.path)).values():
-                yield ([_cell_text(cell) for cell in row] for row in grid)
-            return
-        read = read_lines(locate(self.path), self.reading.encoding)
-        lines = list(within_memory(read, len, self, SHEET_CHARACTERS))
-        if len(lines) == 1 and "\r" in lines[0]:
-            raise InputError(f"{self} ends its rows in lone CRs. Save it as CSV UTF-8 or XLSX.")
-        for separator in "\t;,":
-            yield self._separated(lines, separator)
-        yield (line.split() for line in lines)  # WMT publishes its scores so.
+            return grids.workbook_grids(file)
+        lines = within_memory(read_lines(file, self.reading.encoding), len, self, SHEET_CHARACTERS)
+        separators = f"{grids.SEPARATORS} "  # WMT publishes its scores between spaces.
+        return grids.text_grids(file, lines, fits, suffix in grids.TAB_SUFFIXES, separators)
 
-    def _separated(self, lines: list[str], separator: str) -> Iterator[list[str]]:
-        # Public TSV files do not quote, so a quotation mark is part of the sentence.
-        quoted = format_of(self.path) != ".tsv" or "".join(lines[:1]).startswith('"')
-        reader = csv.reader(
-            (line.replace("\r", " ") + "\n" for line in lines),
-            delimiter=separator,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            strict=True,
-            skipinitialspace=True,
-        )
-        try:
-            yield from ([_cell_text(cell) for cell in row] for row in reader)
-        except csv.Error as error:
-            raise InputError(
-                f"{self}, line {reader.line_num}: {error}. Mend its quotes."
-            ) from error
+    def _named(self, grid: Grid, names: list[str], skipped: int) -> Iterator[Row]:
+        start, doubled = self._place(grid, ""), {n for n in names if n and names.count(n) > 1}
+        for number, (_, given) in enumerate(islice(grid.rows, skipped, None), skipped + 1):
+            place = f"{start}{number}"
+            if (number - skipped) * len(names) > SHEET_CELLS:
+                raise InputError(f"{self} has over {SHEET_CELLS:,} cells. Remove unused columns.")
+            if isinstance(given, str):
+                raise InputError(f"{place}: its quotes do not pair up. Mend them.")
+            cells = [*map(_cell_text, given), *[""] * (len(names) - len(given))]
+            if any(cells[len(names) :]):
+                raise InputError(
+                    f"{place}: there is text beyond the last column. "
+                    "Remove it, or put the cell that holds a separator in quotes."
+                )
+            # Files that were joined repeat their header.
+            if any(cells) and [cell.lower() for cell in cells[: len(names)]] != names:
+                row = Row(place, dict(zip(names, cells, strict=False)), grid.sheet)
+                for name, cell in zip(names, cells, strict=False) if doubled else ():
+                    if name in doubled and cell not in ("", row.cells[name]):
+                        raise InputError(f"{place}: two columns are called '{name}'. Rename one.")
+                yield row
+
+    def _place(self, grid: Grid, number: int | str) -> str:
+        return f"{self}{f', sheet {grid.sheet}' * bool(grid.sheet)}, row {number}"
 
 
-def _find_header(
-    grid: Iterator[list[str]], is_header: Callable[[list[str]], bool]
-) -> tuple[list[str], int] | None:
-    with suppress(InputError):  # Quotes go wrong when the separator is the wrong one.
-        for number, cells in enumerate(islice(grid, HEADER_ROWS), 1):
-            if is_header(names := [cell.lower() for cell in cells]):
-                return names, number
-    return None
+def _names(cells: Sequence[str]) -> list[str]:
+    return [_cell_text(cell).lower() for cell in cells]
 
 
 def _cell_text(cell: str) -> str:
@@ -148,7 +151,7 @@ def write_sheet(
     above = [[line] for line in instructions] + [[]] * bool(instructions)
     grid = [*above, [column.name for column in columns], *plain]
     if path.suffix == ".xlsx":
-        write_workbook(path, grid, len(above) + 1, columns)
+        workbook.write_workbook(path, grid, len(above) + 1, columns)
         return
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the BOM.
         csv.writer(file).writerows(map(inert, row) for row in grid)

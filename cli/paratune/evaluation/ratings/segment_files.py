@@ -1,85 +1,167 @@
 """Reads the files that hold a number for each system and segment."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 
+from paratune.corpus.tables.grids import Rows
 from paratune.corpus.tables.sheets import Row, Sheet
+from paratune.corpus.tables.workbook import trimmed
 from paratune.errors import InputError
+from paratune.evaluation.ratings.direction import names_a_metric
 from paratune.evaluation.ratings.mqm import is_mqm_header, read_mqm, score_in
 from paratune.evaluation.ratings.segment_table import ItemMeans, SegmentTable
+from paratune.evaluation.ratings.system_names import Spellings, folded
 
 # The names that each column may have. The first one that a header has is taken.
-_SYSTEM = ("system", "sys")
+_SYSTEM = ("system", "sys", "engine", "model")
 _LINE = ("line", "seg_id", "segment", "sid")
 _SCORE = ("score", "rating", "z.scr")
 _DOCUMENT = ("doc", "document", "docid", "doc_id")
+_RATER = ("rater", "annotator", "username", "user", "rater_id", "annotator_id", "workerid")
 # Rows that differ in one of these must not be averaged.
-_DIVIDING = ("lp", "language", "metric", "aspect", "criterion", "testset")
+_DIVIDING = ("lp", "language", "srclang", "trglang", "metric", "aspect", "criterion", "testset")
+_KNOWN = {"", *_SYSTEM, *_LINE, *_SCORE, *_DOCUMENT, *_RATER, *_DIVIDING}
+_REAL_ITEMS = ("tgt", "system", "")
+_CONTROL_NAME = re.compile(r"#(bad|dup|incomplete)\b|^[a-z]{4,6}-tutorial\d+$")
+_NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,eE+-]*")
+_COMET_SEGMENT = re.compile(r"Segment (\d+)")
 
 
 def read_segment_table(sheet: Sheet) -> SegmentTable:
+    """Reads any of the layouts that docs/files.md lists."""
     rows = sheet.rows(lambda names: is_mqm_header(names) or _is_header(names))
-    rows = rows or two_column_rows(sheet)
-    if not rows or _has_other_header(rows[0]):
+    if rows is None:
+        rows = _comet_rows(sheet) or two_column_rows(sheet)
+    if not rows or rows[0].cells.get("score", "").lower() in _KNOWN - {""}:
         raise InputError(
             f"{sheet} holds no segment scores. It needs rows under a header with system, line and "
-            "score, or under MQM's, or a system and a score for every segment, as in *.seg.score. "
-            "Of `human analyse`, give the folder that --out writes."
+            "score, or with line and each system, or under MQM's. Without a header it may be a "
+            "*.seg.score or comet-score's output. Of `human analyse`, give the folder of --out."
         )
+    _require_one_table(sheet, rows)
     if is_mqm_header(rows[0].cells):
         return read_mqm(rows)
-    if len(columns := [name for name in _SCORE if name in rows[0].cells]) > 1:
-        raise InputError(
-            f"{sheet} has the columns {' and '.join(columns)}, and either could be meant. "
-            "Remove or rename one."
-        )
+    rows = _without_controls(sheet, rows)
     for column in _DIVIDING:
-        if len(values := {row.cells.get(column, "") for row in rows}) > 1:
+        if len(values := {row.cells.get(column, "").lower() for row in rows}) > 1:
             raise InputError(
                 f"{sheet} mixes {', '.join(sorted(values)[:5])} under '{column}'. "
                 "Keep the rows of only one."
             )
-    if _column(rows[0].cells, _LINE):
-        return _by_line(rows)
-    if others := rows[0].cells.keys() - {"", *_SYSTEM, *_SCORE, *_DIVIDING}:
-        raise InputError(
-            f"{sheet} has no column called line, only {', '.join(sorted(others))}. "
-            "Give that name to the column that counts the segments from 1."
-        )
-    return _in_blocks(rows)
+    if not _column(rows[0].cells, _SYSTEM):
+        rows = _one_row_a_score(sheet, rows)
+    score = _score_column(sheet, rows[0].cells)
+    table = (_by_line if _column(rows[0].cells, _LINE) else _in_blocks)(rows, score)
+    table.measure = rows[0].cells.get("metric", score)
+    return table
 
 
-def two_column_rows(sheet: Sheet) -> list[Row] | None:
+def two_column_rows(sheet: Sheet) -> list[Row]:
     """Returns the rows of a table that has a system and a score in each, and no header."""
-    for cut in sheet.grids():
-        with suppress(InputError):  # Quotes go wrong when the separator is the wrong one.
-            grid = list(cut)
-            widths = {sum(map(bool, cells)) for cells in grid if any(cells)}
-            if max(widths, default=0) == 2 and not any(any(cells[2:]) for cells in grid):
-                return list(sheet.named(iter(grid), ["system", "score"], 0))
-    return None
+    return sheet.rows_without_header(
+        ["system", "score"], lambda rows: max(map(len, map(trimmed, rows)), default=0) == 2
+    )
 
 
-def _has_other_header(first: Row) -> bool:
-    """Notices a header of two columns, such as line and score, that was read as a score."""
-    return first.cells.get("score", "").lower() in (*_SYSTEM, *_LINE, *_SCORE)
+def _comet_rows(sheet: Sheet) -> list[Row]:
+    """Reads `a.de<TAB>Segment 0<TAB>score: 0.8`, and skips the means that comet-score adds."""
+
+    def fits(rows: Rows) -> bool:
+        return any(len(row) > 2 and _COMET_SEGMENT.fullmatch(row[1].strip()) for row in rows)
+
+    found = []
+    for row in sheet.rows_without_header(["system", "line", "score"], fits):
+        if segment := _COMET_SEGMENT.fullmatch(row.cells["line"]):
+            score = row.cells["score"].removeprefix("score:").strip()
+            cells = row.cells | {
+                "line": str(int(segment[1]) + 1),
+                "score": score,
+                "metric": "COMET",
+            }
+            found.append(row._replace(cells=cells))
+    return found
 
 
 def _is_header(names: list[str]) -> bool:
-    return bool(_column(names, _SYSTEM) and _column(names, _SCORE))
+    if _column(names, _SYSTEM):
+        return bool(_column(names, _SCORE) or any(map(names_a_metric, {*names} - _KNOWN)))
+    return bool(_column(names, _LINE) and {*names} - _KNOWN and not _column(names, _SCORE))
 
 
 def _column(names: Iterable[str], spellings: tuple[str, ...]) -> str:
     return next((name for name in spellings if name in names), "")
 
 
-def _in_blocks(rows: list[Row]) -> SegmentTable:
+def _score_column(sheet: Sheet, names: Collection[str]) -> str:
+    found = [name for name in _SCORE if name in names]
+    found = found or [name for name in names if names_a_metric(name)]
+    if len(found) > 1:
+        raise InputError(
+            f"{sheet} has the columns {' and '.join(found)}, and either could be meant. "
+            "Remove or rename one."
+        )
+    others = {*names} - {"", *_SYSTEM, *found, *_DIVIDING}
+    if others and not _column(names, _LINE):
+        raise InputError(
+            f"{sheet} has no column called line, only {', '.join(sorted(others))}. "
+            "Give that name to the column that counts the segments from 1."
+        )
+    return found[0]
+
+
+def _require_one_table(sheet: Sheet, rows: list[Row]) -> None:
+    """A workbook's sheets are read together, so they must have the same columns."""
+    for row in {row.sheet: row for row in rows}.values():
+        if row.cells.keys() - {""} != rows[0].cells.keys() - {""}:
+            raise InputError(
+                f"{sheet}: the sheets {rows[0].sheet} and {row.sheet} have different columns. "
+                "Give them the same ones, or remove a sheet."
+            )
+
+
+def _without_controls(sheet: Sheet, rows: list[Row]) -> list[Row]:
+    """Drops the items with which Appraise trains and tests its raters, as WMT does.
+
+    Its column of item types has TGT for a real translation, and BAD, REF or CHK for the others.
+    """
+    for column in rows[0].cells.keys() - (_KNOWN - {""}):
+        types = {row.cells.get(column, "").lower() for row in rows}
+        if re.fullmatch("item.?type", column) or types & {"tgt", "bad_ref"}:
+            rows = [row for row in rows if row.cells.get(column, "").lower() in _REAL_ITEMS]
+    for column in (*_SYSTEM, *_DOCUMENT):
+        if rows and column in rows[0].cells:
+            rows = [row for row in rows if not _CONTROL_NAME.search(row.cells[column])]
+    if not rows:
+        raise InputError(f"{sheet} has only control items, and no rating of the type TGT.")
+    return rows
+
+
+def _one_row_a_score(sheet: Sheet, rows: list[Row]) -> list[Row]:
+    """Unfolds a table that has a column for each system. A column without numbers is no system."""
+    known = [name for name in rows[0].cells if name and name in _KNOWN]
+    systems = [
+        name
+        for name in rows[0].cells
+        if name not in _KNOWN and any(_NUMERAL.fullmatch(row.cells[name]) for row in rows)
+    ]
+    if not systems:
+        raise InputError(f"{sheet} has no column called system, and none with a system's scores.")
+    unfolded = []
+    for row in rows:
+        shared = {name: row.cells[name] for name in known}
+        for name in systems:
+            score_in(row, name)  # A cell that is no number is refused under its own column's name.
+            unfolded.append(row._replace(cells=shared | {"system": name, "score": row.cells[name]}))
+    return unfolded
+
+
+def _in_blocks(rows: list[Row], column: str) -> SegmentTable:
     """Each system's rows follow the order of the source, as in mt-metrics-eval."""
-    system, column = (_column(rows[0].cells, names) for names in (_SYSTEM, _SCORE))
+    system, spellings = _column(rows[0].cells, _SYSTEM), Spellings()
     table, lengths = SegmentTable({}), Counter[str]()
     for row in rows:
-        name = _system_in(row, system)
+        name = spellings.system(row, row.cells[system])
         lengths[name] += 1
         scores = table.scores.setdefault(name, {})
         if (score := score_in(row, column)) is not None:
@@ -88,32 +170,41 @@ def _in_blocks(rows: list[Row]) -> SegmentTable:
     return table
 
 
-def _by_line(rows: list[Row]) -> SegmentTable:
-    system, line, column = (_column(rows[0].cells, names) for names in (_SYSTEM, _LINE, _SCORE))
-    given, listed, last = ItemMeans(), dict[str, dict[str, float]](), 0
-    document, documents = _column(rows[0].cells, _DOCUMENT), dict[float, str]()
+def _by_line(rows: list[Row], column: str) -> SegmentTable:
+    system, line, document, rater = (
+        _column(rows[0].cells, names) for names in (_SYSTEM, _LINE, _DOCUMENT, _RATER)
+    )
+    table, given, spellings = SegmentTable({}), ItemMeans(), Spellings()
+    sheets: dict[tuple[str, str, str], str] = {}
     for row in rows:
-        number = row.number(line)
-        if number is None or number < 1 or not number.is_integer():
-            remedy = " Add 1 to every line of this table." * (number == 0)
+        number = _line_in(row, line)
+        own = row.cells[document] if document else ""
+        if own and table.documents.setdefault(number, own) != own:
             raise InputError(
-                f"{row.place}: {row.cells[line]!r} is no line, since lines count from 1.{remedy}"
-            )
-        if document and documents.setdefault(number, row.cells[document]) != row.cells[document]:
-            raise InputError(
-                f"{row.place}: line {number:.0f} is in two documents. Count the lines through the "
+                f"{row.place}: line {number} is in two documents. Count the lines through the "
                 "whole test set, and not from 1 in each document."
             )
-        name, last = _system_in(row, system), max(last, int(number))
-        listed[name] = {}
-        if (score := score_in(row, column)) is not None:
-            given.add(name, str(int(number)), score)
-    named = {str(int(number)): name for number, name in documents.items() if name}
-    scores = listed | given.means()
-    return SegmentTable(scores, last_line=last, documents=named, repeated=given.repeated())
+        who = folded(row.cells[rater]) if rater else ""
+        name = spellings.system(row, row.cells[system], number, who)
+        table.scores[name], table.last_line = {}, max(table.last_line, int(number))
+        if (score := score_in(row, column)) is None:
+            continue
+        if row.sheet and (other := sheets.setdefault((name, number, who), row.sheet)) != row.sheet:
+            raise InputError(
+                f"{row.place}: the sheet {other} scores this segment of {name} too. If they are "
+                "two people's ratings, add a column called rater. Otherwise remove a sheet."
+            )
+        given.add(name, number, score, who)
+    table.scores |= given.means()
+    table.raters, table.repeated = given.by_rater(), given.repeated()
+    return table
 
 
-def _system_in(row: Row, column: str) -> str:
-    if not row.cells[column]:
-        raise InputError(f"{row.place}: the system's name is missing. Write it in every row.")
-    return row.cells[column]
+def _line_in(row: Row, column: str) -> str:
+    number = row.number(column)
+    if number is None or number < 1 or not number.is_integer():
+        remedy = " Add 1 to every line of this table." * (number == 0)
+        raise InputError(
+            f"{row.place}: {row.cells[column]!r} is no line, since lines count from 1.{remedy}"
+        )
+    return str(int(number))

@@ -16,7 +16,7 @@ from paratune.errors import InputError
 from paratune.evaluation.ratings import direction
 from paratune.evaluation.ratings.segment_files import read_segment_table
 from paratune.evaluation.ratings.segment_table import RATINGS_FILE, SegmentTable
-from paratune.evaluation.ratings.system_names import match_names
+from paratune.evaluation.ratings.system_names import match_names, require_distinct_spellings
 from paratune.storage.locate import locate
 from paratune.storage.result import Result
 from paratune.storage.task import Input
@@ -66,7 +66,7 @@ class SegmentScores(Input):
             said: The direction that the user has stated, if any.
         """
         table = self._table
-        names = [name or str(self), table.measure, PurePosixPath(self.path).name]
+        names = [*filter(None, [name, table.measure, PurePosixPath(self.path).name])]
         values = (value for scores in table.scores.values() for value in scores.values())
         return direction.higher_is_better(
             names, values, table.higher_is_better if said is None else said
@@ -109,6 +109,7 @@ class SegmentScores(Input):
         leave_out_strangers: bool = False,
     ) -> Matched:
         table, size = self._table, len(next(iter(outputs.values())))
+        require_distinct_spellings(outputs, self)
         names = match_names([name for name in outputs if name not in authors], table.scores)
         spellings = match_names({name for each in authors.values() for name in each}, table.scores)
         self._require_lengths(table, names | spellings, size)
@@ -270,7 +271,9 @@ class _Scored:
     def _is_rated_text(self, system: str, line: int, text: str, assumed: str | None) -> bool:
         """`assumed` stands for the system's text where the table does not record it."""
         rated = self._texts.get(system, {}).get(line, assumed)
-        versions = [rated, *self._edited.get(system, {}).get(line, ())]
+        # An edited text counts only for the system's own output, as another may have written it.
+        edited = self._edited.get(system, {}).get(line, ()) if text == assumed else ()
+        versions = [rated, *edited]
         return any(each is not None and _same(each, text) for each in versions)
 
 

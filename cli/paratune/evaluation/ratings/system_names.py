@@ -1,10 +1,13 @@
-"""Finds a system in a table that spells its name without the file's folder and suffixes."""
+"""Matches systems' names, whatever their letter case, folder and suffixes."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
 from pathlib import PurePosixPath
 from unicodedata import normalize
+
+from paratune.corpus.tables.sheets import Row
+from paratune.errors import InputError
 
 # Languages and formats may follow any name, and WMT puts the test set before a submission's.
 _SUFFIX = re.compile(r"\.([a-z]{2,3}([-_][a-z]{2,4})?|bz2|text|sgml|json|jsonl|xlsx|parquet)$")
@@ -25,8 +28,42 @@ def match_names(own: Collection[str], listed: Collection[str]) -> dict[str, str]
     return found
 
 
+def folded(name: str) -> str:
+    return " ".join(normalize("NFC", name).casefold().split())
+
+
+def require_distinct_spellings(outputs: Collection[str], table: object) -> None:
+    seen: dict[str, str] = {}
+    for name in outputs:
+        if (other := seen.setdefault(_shortened(name, 0), name)) != name:
+            raise InputError(
+                f"{table} cannot tell '{other}' from '{name}', since letter case does not count. "
+                "Rename one, in the table too."
+            )
+
+
+class Spellings:
+    """Gives each system of a table its first spelling, so that `A` and `a` are one system."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+        self._rated: dict[tuple[str, str, str], str] = {}
+
+    def system(self, row: Row, name: str, segment: str = "", rater: str = "") -> str:
+        """If one rater scores a segment under both spellings, they may be two systems."""
+        if not name:
+            raise InputError(f"{row.place}: the system's name is missing. Write it in every row.")
+        first = self._first.setdefault(folded(name), name)
+        if segment and (other := self._rated.setdefault((first, segment, rater), name)) != name:
+            raise InputError(
+                f"{row.place}: both '{other}' and '{name}' have a score for this segment. "
+                "Spell them alike if they are one system, and rename one if they are two."
+            )
+        return first
+
+
 def _shortened(name: str, cuts: int) -> str:
-    name = normalize("NFC", name).casefold()
+    name = folded(name)
     if cuts:
         name = _TEST_SET.sub("", PurePosixPath(name).name)
     for _ in range(cuts - 1):

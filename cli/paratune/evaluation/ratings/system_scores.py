@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError, unknown_name
 from paratune.evaluation.ratings.segment_files import two_column_rows
+from paratune.evaluation.ratings.system_names import Spellings, match_names
 from paratune.evaluation.scores import RATINGS
 from paratune.warning import ScoreWarning, warn
 
@@ -50,7 +51,13 @@ def _rows(sheet: Sheet) -> list[Row]:
         return any(name in names for name in _SYSTEM) and any(name in names for name in _SCORE)
 
     if (rows := sheet.rows(is_header)) is not None:
-        for cells in (row.cells for row in rows):
+        for row in rows:
+            cells = row.cells
+            if next(n for n in _SCORE if n in cells) == "mqm" and (row.number("mqm") or 0) > 0:
+                raise InputError(
+                    f"{row.place}: MQM above 0 may count errors. If it does, negate the column. "
+                    "If higher is better, call the column score."
+                )
             for own, names in (("system", _SYSTEM), ("score", _SCORE)):
                 cells[own] = next(cells[name] for name in names if name in cells)
         return rows
@@ -60,18 +67,11 @@ def _rows(sheet: Sheet) -> list[Row]:
 
 
 def _matched(rows: list[Row], systems: Sequence[str]) -> dict[str, list[Row]]:
-    """One name may be a part of the other, as UCAM.6731 is of newstest2019.UCAM.6731.en-de."""
-    found = {
-        system: [row for row in rows if row.cells["system"] == system]
-        or [row for row in rows if _within(system, row.cells["system"])]
-        for system in systems
-    }
-    return {system: named for system, named in found.items() if named}
-
-
-def _within(*names: str) -> bool:
-    short, long = sorted(names, key=len)
-    return f".{short}." in f".{long}."
+    by_name, spellings = dict[str, list[Row]](), Spellings()
+    for row in rows:
+        by_name.setdefault(spellings.system(row, row.cells["system"]), []).append(row)
+    listed = match_names(systems, by_name)
+    return {system: by_name[listed[system]] for system in systems if system in listed}
 
 
 def _only_score(system: str, rows: list[Row]) -> float | None:
