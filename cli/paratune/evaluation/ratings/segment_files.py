@@ -30,9 +30,11 @@ _COMET_SEGMENT = re.compile(r"Segment (\d+)")
 
 def read_segment_table(sheet: Sheet) -> SegmentTable:
     """Reads any of the layouts that docs/files.md lists."""
-    rows = sheet.rows(lambda names: is_mqm_header(names) or _is_header(names))
-    if rows is None:
-        rows = _comet_rows(sheet) or two_column_rows(sheet)
+    rows = (
+        (not sheet.is_workbook() and _comet_rows(sheet))
+        or sheet.rows(lambda names: is_mqm_header(names) or _is_header(names))
+        or two_column_rows(sheet)
+    )
     if not rows or rows[0].cells.get("score", "").lower() in _KNOWN - {""}:
         raise InputError(
             f"{sheet} holds no segment scores. It needs rows under a header with system, line and "
