@@ -186,6 +186,8 @@ def test_tables_that_do_not_fit_are_refused(rated):
         ("Mu\u0308ller", "Müller.txt", True),
         ("model.new.txt", "model.old", False),
         ("model.v2", "model", False),
+        ("UCAM.de", "UCAM.6731", True),
+        ("UCAM.1", "UCAM.2", False),
     ],
 )
 def test_a_name_may_lose_its_suffixes_but_never_swap_them(own, listed, matches):

@@ -11,6 +11,7 @@ from paratune.errors import InputError
 
 # Languages and formats may follow any name, and WMT puts the test set before a submission's.
 _SUFFIX = re.compile(r"\.([a-z]{2,3}([-_][a-z]{2,4})?|bz2|text|sgml|json|jsonl|xlsx|parquet)$")
+_SUBMISSION = re.compile(r"\.\d+$")  # WMT's tables number the systems: UCAM.6731.
 _TEST_SET = re.compile(r"^\w*test\d+\.")
 _CUTS = range(5)
 
@@ -25,6 +26,12 @@ def match_names(own: Collection[str], listed: Collection[str]) -> dict[str, str]
         free = _unambiguous([name for name in listed if name not in found.values()], listed_cuts)
         wanted = _unambiguous([name for name in own if name not in found], own_cuts)
         found |= {name: free[spelling] for spelling, name in wanted.items() if spelling in free}
+    numbered = {name: _SUBMISSION.sub("", name) for name in listed if name not in found.values()}
+    counts = Counter(numbered.values())
+    bare = {short: name for name, short in numbered.items() if short != name and counts[short] == 1}
+    if bare:
+        rest = match_names([name for name in own if name not in found], bare)
+        found |= {name: bare[short] for name, short in rest.items()}
     return found
 
 
