@@ -229,10 +229,10 @@ def test_a_reference_leaves_out_the_segments_that_nobody_has_translated():
     (found,) = json.loads(outcome.out)["scores"]
     right = sacrebleu.corpus_bleu(OUTPUT[::2], [FIRST[::2]]).score
     assert (found["score"], found["segments"]) == (pytest.approx(right), 2)
-    assert "1 of the 3 targets" in outcome.err
+    assert "1 untranslated" in outcome.err
     both = "--ref", "r=ref.xlf", "--ref", f"r={write('second.de', *SECOND)}"
     assert bleu(output, *both) == expected([FIRST[0], None, FIRST[2]], SECOND)
-    assert "3 of the 3 targets" in refusal("score", output, "--ref", xliff(0, 1, 2))
+    assert "it is no reference" in refusal("score", output, "--ref", xliff(0, 1, 2))
 
 
 def test_no_dropped_cell_runs_as_a_formula():

@@ -12,7 +12,6 @@ from paratune.corpus.segments import NO_TEXT, WHOLE_SET, Origin, Segment, select
 from paratune.corpus.texts import Side, Text
 from paratune.errors import InputError, unknown_name
 from paratune.storage.locate import locate
-from paratune.warning import ScoreWarning, warn
 
 # A text that is too long is read on for this many lines, so that the message can give its length.
 _SPARE_LINES = 10_000
@@ -138,14 +137,11 @@ class Reference:
             return AlignedReference(self.name, self.subset, numbers, streams)
         rows = ([t for t in texts if t is not NO_TEXT] for texts in zip(*streams, strict=True))
         kept = {number: texts for number, texts in zip(numbers, rows, strict=True) if texts}
-        if missing := len(numbers) - len(kept):
-            message = (
-                f"{missing:,} of the {len(numbers):,} targets in {self.texts[0]} are missing, "
-                "fuzzy or unreviewed machine translation."
+        if not kept:
+            raise InputError(
+                f"Every target in {self.texts[0]} is missing, fuzzy or unreviewed machine "
+                "translation, so it is no reference. Give a file that people have translated."
             )
-            if not kept:
-                raise InputError(f"{message} Give a file that has been translated or reviewed.")
-            warn(ScoreWarning(f"{message} Their segments are left out.", reference=self.name))
         # Repeating one of a segment's references changes neither BLEU nor chrF.
         streams = [[texts[n % len(texts)] for texts in kept.values()] for n in range(len(streams))]
         return AlignedReference(self.name, self.subset, list(kept), streams)

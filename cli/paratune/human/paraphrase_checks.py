@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from paratune.errors import InputError
-from paratune.evaluation.alignment import misaligned_runs
 from paratune.evaluation.report.table_formats import aligned
+from paratune.evaluation.alignment import misaligned_runs
 from paratune.human.paraphrase_sheets import (
     LOST_LETTERS,
     OTHER_SENTENCE,

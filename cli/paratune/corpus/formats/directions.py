@@ -11,6 +11,7 @@ from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.segments import NO_TEXT, Origin, Segment
 from paratune.errors import InputError
 from paratune.text.languages import Languages, best_match, is_language, primary_language
+from paratune.warning import warn_once
 
 Direction = tuple[str | None, str | None]  # A file may record neither of its two languages.
 SURVEYED = 100_000  # A text's languages are looked for in this many units at the start of a file.
@@ -154,6 +155,19 @@ def no_such_language(name: object, what: str, found: Iterable[str]) -> InputErro
     )
 
 
+def counting_gaps(segments: Iterable[Segment], name: object) -> Iterator[Segment]:
+    """Says how many segments are NO_TEXT, which keeps a file's two sides aligned."""
+    gaps = 0
+    for segment in segments:
+        gaps += segment.text is NO_TEXT
+        yield segment
+    if gaps:
+        warn_once(
+            f"{name}: {gaps:,} untranslated, fuzzy or unreviewed machine-translated segment(s) "
+            "are left out."
+        )
+
+
 class Bilingual(FileFormat, ABC):
     """The base of XLIFF and PO, in which each unit is a source and its translation."""
 
@@ -170,7 +184,9 @@ class Bilingual(FileFormat, ABC):
         return directed_pairs(self.units, languages, self.file)
 
     def segments(self, wanted: Wanted) -> Iterator[Segment]:
-        """Gives an untranslated unit the target NO_TEXT, so that the two sides stay aligned."""
+        return counting_gaps(self._segments(wanted), self.file)
+
+    def _segments(self, wanted: Wanted) -> Iterator[Segment]:
         wanted = wanted._replace(language=self.part or wanted.language)
         directions = list(dict.fromkeys(self._directions()))
         side = choose_side(wanted, directions, self.file)

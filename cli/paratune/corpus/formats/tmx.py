@@ -8,6 +8,7 @@ from paratune.corpus.formats.directions import (
     SURVEYED,
     Direction,
     Varieties,
+    counting_gaps,
     language_or_none,
     match_both,
     no_such_language,
@@ -46,7 +47,9 @@ class Tmx(FileFormat):
             raise no_such_language(self.file, f"{languages} pairs", varieties.codes)
 
     def segments(self, wanted: Wanted) -> Iterator[Segment]:
-        """Gives NO_TEXT for a unit that lacks the language, so that all stay aligned."""
+        return counting_gaps(self._segments(wanted), self.file)
+
+    def _segments(self, wanted: Wanted) -> Iterator[Segment]:
         varieties, language, matched = Varieties(self._codes), self.language(wanted), False
         if language is None:
             codes = list(dict.fromkeys(islice(self._codes(), SURVEYED))) or ["de"]

@@ -16,7 +16,7 @@ _HEADERS = (
 )
 _SEVERITIES = {"critical": 5, "major": 5, "minor": 1, "neutral": 0, "no-error": 0, "no error": 0}
 _ATTENTION_CHECK = "hotw-test"  # Such a row is about an error that was planted to test the rater.
-_UNRATED = ("none", "nan", "null", "na", "n/a", "#n/a", "-")
+UNRATED = ("none", "nan", "null", "na", "n/a", "#n/a", "-")
 
 
 def is_mqm_header(names: Iterable[str]) -> bool:
@@ -69,7 +69,7 @@ def _record_texts(table: SegmentTable, targets: dict[tuple[str, str], list[str]]
 
 def score_in(row: Row, column: str) -> float | None:
     """Returns None for an empty cell, and for the words that programs write in place of one."""
-    return None if row.cells[column].lower() in _UNRATED else row.number(column)
+    return None if row.cells[column].lower() in UNRATED else row.number(column)
 
 
 def _weight(row: Row) -> float:

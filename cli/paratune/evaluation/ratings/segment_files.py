@@ -9,7 +9,7 @@ from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.corpus.tables.workbook import trimmed
 from paratune.errors import InputError
 from paratune.evaluation.ratings.direction import names_a_metric
-from paratune.evaluation.ratings.mqm import is_mqm_header, read_mqm, score_in
+from paratune.evaluation.ratings.mqm import UNRATED, is_mqm_header, read_mqm, score_in
 from paratune.evaluation.ratings.segment_table import ItemMeans, SegmentTable
 from paratune.evaluation.ratings.system_names import Spellings, folded
 
@@ -61,9 +61,12 @@ def read_segment_table(sheet: Sheet) -> SegmentTable:
 
 def two_column_rows(sheet: Sheet) -> list[Row]:
     """Returns the rows of a table that has a system and a score in each, and no header."""
-    return sheet.rows_without_header(
-        ["system", "score"], lambda rows: max(map(len, map(trimmed, rows)), default=0) == 2
-    )
+
+    def fits(rows: Rows) -> bool:
+        pairs = [cells for cells in map(trimmed, rows) if len(cells) > 1]
+        return {*map(len, pairs)} == {2} and any(_is_score(score) for _, score in pairs)
+
+    return sheet.rows_without_header(["system", "score"], fits)
 
 
 def _comet_rows(sheet: Sheet) -> list[Row]:
@@ -83,6 +86,10 @@ def _comet_rows(sheet: Sheet) -> list[Row]:
             }
             found.append(row._replace(cells=cells))
     return found
+
+
+def _is_score(cell: str) -> bool:
+    return cell.lower() in UNRATED or bool(_NUMERAL.fullmatch(cell))
 
 
 def _is_header(names: list[str]) -> bool:

@@ -36,7 +36,7 @@ def match_names(own: Collection[str], listed: Collection[str]) -> dict[str, str]
 
 
 def folded(name: str) -> str:
-    return " ".join(normalize("NFC", name).casefold().split())
+    return " ".join(normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def require_distinct_spellings(outputs: Collection[str], table: object) -> None:
