@@ -18,7 +18,7 @@ from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.pipeline.files import load_pipeline
 from paratune.pipeline.substitution import Substitution
-from paratune.reranking.weights import Weights
+from paratune.reranking.reranker import Weights
 from paratune.text.languages import Languages
 from support import write
 

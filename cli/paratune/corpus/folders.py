@@ -15,7 +15,7 @@ from paratune.errors import InputError
 from paratune.storage.locate import locate
 from paratune.storage.location import File
 from paratune.storage.result import Result, open_result
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import Details, Workspace
 from paratune.text.languages import Languages, best_match
 
 TRANSLATIONS = "translations.txt"
@@ -38,13 +38,18 @@ def languages_of(result: Result) -> Languages:
     return Languages(result.manifest.details["src_lang"], result.manifest.details["tgt_lang"])
 
 
+def recorded_languages(details: Details) -> Languages | None:
+    known = "src_lang" in details and "tgt_lang" in details
+    return Languages(details["src_lang"], details["tgt_lang"]) if known else None
+
+
 def stored_spelling(stored: Languages, language: str) -> str:
     """Returns the code under which a corpus folder keeps a language, such as deu for de."""
     return best_match(language, (stored.source, stored.target)) or language
 
 
 def record_languages(workspace: Workspace, languages: Languages) -> None:
-    workspace.details.update(src_lang=languages.source, tgt_lang=languages.target)
+    workspace.details.update({"src_lang": languages.source, "tgt_lang": languages.target})
 
 
 def read_stored(result: Result, name: str) -> Iterator[Segment]:
@@ -116,14 +121,7 @@ class CorpusWriter(ExitStack):
         self._source, self._target, self._dropped = (
             self.enter_context(open_for_writing(self._workspace.files / name)) for name in names
         )
-        header = [
-            "reason",
-            "score",
-            "input",
-            "line",
-            self._languages.source,
-            self._languages.target,
-        ]
+        header = "reason", "score", "input", "line", self._languages.source, self._languages.target
         self._dropped.write("\t".join(header) + "\n")
         self.callback(self._record)
         return self

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 from paratune.corpus import folders
 from paratune.corpus.formats.format import FileFormat, Role, Wanted
@@ -14,6 +14,7 @@ from paratune.storage.locate import locate
 from paratune.storage.location import Location
 from paratune.storage.result import Result, fingerprint_of, open_result
 from paratune.storage.task import Input
+from paratune.storage.workspace import Details
 
 Side = Literal["source", "target"]
 
@@ -93,9 +94,10 @@ class Text(Input):
         """Returns the language that an output folder or a test set records for this side."""
         if file := self._file():
             return file.language(self._wanted(side, None))
-        return self.details().get("src_lang" if side == "source" else "tgt_lang")
+        details = self.details()
+        return details.get("src_lang") if side == "source" else details.get("tgt_lang")
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         location = self._location()
         return {} if location.is_file() else open_result(location).manifest.details
 

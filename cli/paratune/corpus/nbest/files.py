@@ -25,7 +25,7 @@ from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
 from paratune.storage.result import find_result
 from paratune.storage.task import Input
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import Details, Workspace
 
 NBEST, MOSES_NBEST = folders.NBEST, "nbest.moses"
 _JSON_LINE_CHARACTERS = 5_000 * CANDIDATES  # One line holds all of a segment's candidates.
@@ -42,7 +42,7 @@ class NBest(Input):
     def fingerprint(self) -> str:
         return Text(self.path, self.reading).fingerprint()
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         result = find_result(locate(self.path))
         return result.manifest.details if result else {}
 
