@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import threading
 from types import SimpleNamespace
 
 import ctranslate2
@@ -9,6 +10,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from paratune.engines.choice import choose_engine
 from paratune.engines.ct2 import inference
 from paratune.engines.devices.hardware import GPUS_VARIABLE
 from paratune.engines.loading import open_codec, open_scorer, open_translator
@@ -23,11 +25,13 @@ V100 = SimpleNamespace(name="Tesla V100", major=7, minor=0)
 def machine(monkeypatch):
     """Returns a function that pretends a driver, and a build of torch that counts its card."""
 
-    def pretend(driver=13000, status=0, built_for="13.0"):
+    def pretend(driver=13000, status=0, built_for="13.0", capability=(8, 0)):
         def report(value):
             return lambda pointer: setattr(pointer.contents, "value", value)
 
         def load(name, *arguments, real=ctypes.CDLL, **options):
+            if str(name).endswith("libcublas.so.12"):
+                return None
             if name != "libcuda.so.1":
                 return real(name, *arguments, **options)
             if not driver:
@@ -36,6 +40,8 @@ def machine(monkeypatch):
                 cuInit=lambda _: status,
                 cuDriverGetVersion=report(driver),
                 cuDeviceGetCount=report(1),
+                cuDeviceGet=lambda *_: 0,
+                cuDeviceGetAttribute=lambda found, part, _: report(capability[part - 75])(found),
             )
 
         monkeypatch.setattr(ctypes, "CDLL", load)
@@ -77,11 +83,46 @@ def test_a_step_says_why_it_cannot_use_its_gpu(toy, machine, monkeypatch, state,
 def test_no_engine_runs_a_gpu_step_on_the_cpu(toy, machine, monkeypatch):
     command = decoding(toy)
     machine(driver=11080)
-    monkeypatch.setattr("paratune.engines.choice.require_cublas", lambda: None)
     monkeypatch.setenv(GPUS_VARIABLE, "1")
-    assert "CTranslate2 is built for CUDA 12" in refusal(*command)
+    assert "runs only CUDA 11.8" in refusal(*command)
+    assert "CTranslate2 is built for CUDA 12" in refusal(*command, "--engine", "ctranslate2")
     machine(driver=None)
     assert "was given a GPU" in refusal(*command, "--engine", "marian")
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability", "built_for_gpus", "engine"),
+    [
+        (12040, (8, 9), True, "ctranslate2"),
+        (12080, (9, 0), True, "ctranslate2"),
+        (12060, (9, 0), True, "torch"),
+        (11080, (8, 0), True, "torch"),
+        (12080, (5, 0), True, "torch"),
+        (13000, (9, 0), False, "torch"),
+    ],
+)
+def test_auto_takes_ctranslate2_only_where_it_can_run(
+    machine, monkeypatch, driver, capability, built_for_gpus, engine
+):
+    machine(driver, capability=capability)
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: int(built_for_gpus))
+    assert choose_engine([], Runtime(), "beam") == engine
+    assert choose_engine([], Runtime(device="cpu"), "beam") == "ctranslate2"
+
+
+def test_ctranslate2_gets_work_for_every_card_at_once(toy, monkeypatch):
+    sources = [" ".join(["man"] * length) for length in (1, 12, 20, 28)]
+    command = "decode", "--model", toy.tuned, "--input", write("in", *sources)
+    expected, all_busy = paratune(*command), threading.Barrier(4, timeout=30)
+
+    class FourCards(CoarseTranslator):
+        def translate_batch(self, *arguments, **options):
+            all_busy.wait()
+            return self._translator.translate_batch(*arguments, **options)
+
+    monkeypatch.setattr(ctranslate2, "Translator", FourCards)
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 4)
+    assert paratune(*command, "--precision", "float32") == expected
 
 
 def test_outside_a_step_an_idle_gpu_gets_a_warning(toy, machine):

@@ -11,11 +11,14 @@ from pathlib import Path
 import pytest
 
 from llm_mock import Answer, choice, completion, failure, llm_server, shout
+from paratune import load_model
 from paratune.decoding.loaded_model import LoadedModel
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.llm import connection
+from paratune.engines.llm.replies import ReplyReader
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
+from paratune.errors import InputError, ParatuneError
 from paratune.text.languages import Languages
 from support import (
     EN_DE,
@@ -59,7 +62,7 @@ def asked(server):
 
 def test_the_request_names_the_languages_and_keeps_the_users_text(server):
     sources = ["Hi {target_language} {text} {0} \\1 $x", "", "  ", "Grüße"]
-    assert paratune(*command(server, sources)).split("\n")[:-1] == [
+    assert paratune(*command(server, sources, "--no-protect")).split("\n")[:-1] == [
         sources[0].upper(),
         "",
         "",
@@ -109,7 +112,7 @@ def test_text_goes_only_to_the_named_endpoint_and_with_no_other_secret(server, m
 def test_the_key_is_in_no_file_and_no_message(server):
     server.answer = lambda r: failure(400, f"Not for {KEY}") if r.line == "b" else shout(r)
     outcome = attempt(*command(server, "ab", "--out", "out"))
-    assert outcome.code == 0 and "Not for [key]" in outcome.err
+    assert outcome.code == 1 and "Not for [key]" in outcome.err
     assert not [file for file in Path().rglob("*") if file.is_file() and KEY in file.read_text()]
     server.answer = lambda _: failure(401, f"Incorrect API key: {KEY}")
     message = refusal(*command(server, "a"))
@@ -124,45 +127,197 @@ def test_the_key_is_in_no_file_and_no_message(server):
         assert option[0] in message and KEY not in message
 
 
-def test_no_reply_shifts_a_line_and_each_flaw_is_counted(server):
+def test_a_secret_request_field_is_sent_but_never_recorded(server, monkeypatch):
+    server.answer = lambda r: failure(400, "Not hunter2") if r.line == "b" else shout(r)
+    monkeypatch.setenv("TENANT", "hunter2")
+    for out, value in (("literal", "hunter2"), ("named", "$TENANT")):
+        fields = json.dumps({"extra": [{"id": value}], "reasoning_effort": "low", "top_p": 0.5})
+        outcome = attempt(*command(server, "ab", "--request-fields", fields, "--out", out))
+        assert server.requests[-1].body["extra"] == [{"id": "hunter2"}]
+        assert "Not [key]" in outcome.err and "hunter2" not in outcome.err
+        recorded = manifest(out)["options"]["runtime"]["endpoint"]["request_fields"]
+        assert '"reasoning_effort": "low", "top_p": 0.5' in recorded
+        # A tuned system has only the record, and takes neither a secret nor a variable from it.
+        with pytest.raises(InputError, match="with your own values"):
+            Endpoint(server.url).tuned_as(Endpoint.prompt, recorded)
+        own = Endpoint(server.url, request_fields=fields.replace(value, "mine"))
+        assert own.tuned_as(Endpoint.prompt, recorded).fields()["extra"] == [{"id": "mine"}]
+    assert not [f for f in Path().rglob("*") if f.is_file() and "hunter2" in f.read_text()]
+    other = command(server, "ab", "--request-fields", fields.replace("$TENANT", "other"))
+    assert "other options" in refusal(*other, "--out", "literal")
+    assert "$UNSET, which" in refusal(*command(server, "a", "--request-fields", '{"a": "$UNSET"}'))
+
+
+def test_no_bad_reply_is_written_or_shifts_a_line(server):
     answers = {
         "long": completion(choice("Ein Anf", "length")),
         "nothing": completion(None),
         "blank": completion(" \n"),
-        "chatty": completion("Here it is:\r\n\r\nHallo\u2028Welt"),
+        "lines": completion("Here it is:\r\n\r\nHallo\u2028Welt"),
+        "chatty": completion("Here is the translation: Hallo"),
+        "declined": completion(choice(None, refusal="I cannot.")),
+        "filtered": completion(choice("Ein", "content_filter: RECITATION")),
+        "blocked": completion({"finish_reason": "content_filter: OTHER"}),
+        "huge": failure(400, "The context is too long."),
         "padded": completion("\nHallo\tWelt \ud83d\n"),
         "parts": completion([{"type": "thinking"}, {"type": "text", "text": "Teil"}]),
-        "declined": completion(choice(None, refusal="I cannot.")),
-        "filtered": completion(choice("Ein", "content_filter")),
-        "huge": failure(400, "The context is too long."),
     }
     server.answer = lambda request: answers.get(request.line) or shout(request)
     outcome = attempt(*command(server, [*answers, "last"], "--out", "out"))
-    expected = [
-        "Ein Anf",
-        "",
-        "",
-        "Here it is: Hallo Welt",
-        "Hallo Welt ?",
-        "Teil",
-        "",
-        "",
-        "",
-        "LAST",
-    ]
-    assert lines("out/translations.txt") == expected
-    counts = {"segments": 10, "cut_off": 1, "empty_reply": 2, "many_lines": 1, "refused": 3}
-    assert manifest("out")["counts"] == counts
-    assert "refused to translate lines 7, 8, 9: " in outcome.err and "too long" in outcome.err
-    listed = [row.split("\t")[2] for row in lines("out/flaws.tsv")]
-    assert listed == ["line", "1", "2", "3", "4", "7", "8", "9"]
+    assert outcome.code == 1 and "9 line(s) got no usable reply" in outcome.err
+    assert lines("out/translations.txt") == [""] * 9 + ["Hallo Welt ?", "Teil", "LAST"]
+    causes = {"cut_off": 1, "empty_reply": 2, "many_lines": 1, "chatty": 1, "refused": 4}
+    assert manifest("out")["counts"] == {"segments": 12, "missing": 9, **causes}
+    assert "refused to translate lines 6, 7, 8, 9: " in outcome.err
+    assert "too long" in Path("out/flaws.tsv").read_text()
+    assert [asked(server)[line] for line in ("chatty", "huge", "parts")] == [2, 2, 1]
 
 
-def test_reasoning_is_not_part_of_the_translation(server):
-    server.answer = lambda request: completion(f"<think>\nLet me see.\n</think>\n\n{request.line}")
-    text = ["Hallo", "<think>Text</think> bleibt"]
-    outcome = attempt(*command(server, text))
-    assert outcome.out.splitlines() == text and "reply" not in outcome.err
+@pytest.mark.parametrize(
+    ("source", "content", "expected"),
+    [
+        ("A cat.", "<think>\nLet me see.\n</think>\n\nEine Katze.", "Eine Katze."),
+        ("A cat.", "<think>Cat is Katze.</think>Eine Katze.", "Eine Katze."),
+        ("A cat.", "It is feminine.</think>Eine Katze.", "Eine Katze."),
+        ("A cat.", "[THINK]Easy.[/THINK]Eine Katze.", "Eine Katze."),
+        ("A cat.", "<|channel|>analysis<|message|>Hm<|channel|>final<|message|>Katze", "Katze"),
+        ("Use </think> here", "On </think>.</think>Nutze </think> hier", "Nutze </think> hier"),
+        ("A cat.", "<think>Cat is Katze, so", ""),
+        ("A cat.", "<answer>Eine Katze.</answer>", ""),
+        ("A cat.", "The user wants me to translate this. Eine Katze.", ""),
+        ("A cat.", "Sure! Eine Katze.", ""),
+        ("A cat.", "I'm sorry, but I can't help with that.", ""),
+        ("A cat.", "Hier ist die Übersetzung: Eine Katze.", ""),
+        ("A cat.", "**Translation:** Eine Katze.", ""),
+        ("A cat.", "German: Eine Katze.", ""),
+        ("A cat.", "Auf Deutsch: Eine Katze.", ""),
+        ("A cat.", "Eine Katze. (Das ist eine wörtliche Übersetzung.)", ""),
+        ("Note: a cat.", "Übersetzung: Hinweis: eine Katze.", ""),
+        ("A bad translation.", "Hier die Übersetzung: Eine schlechte Übersetzung.", ""),
+        ("Here is the translation: a cat.", "Hier ist die Übersetzung: eine Katze.", None),
+        ("Here is the translation", "Hier ist die Übersetzung:", None),
+        ("The translator said no.", "Der Übersetzer sagte: „Nein.“", None),
+        ("The German minister said no.", "Der deutsche Minister sagte: „Nein.“", None),
+        ("German: fluent", "Deutsch: fließend", None),
+        ("Here is Now opens today.", "Here is Now öffnet heute.", None),
+        ("Click translate.", "Auf translate klicken.", None),
+    ],
+)
+def test_only_the_translation_is_taken_from_a_reply(source, content, expected):
+    reply = ReplyReader(Languages("en", "de")).read(source, content, "stop")
+    assert reply.text == (content if expected is None else expected)
+    assert bool(reply.flaw) != bool(reply.text)
+
+
+def test_english_that_looks_like_a_preamble_is_judged_by_its_source():
+    read = ReplyReader(Languages("zh_Hans", "en-GB")).read
+    for source, content, is_true in (
+        ("当然，给你。", "Sure, here you go.", True),
+        ("以下是译文：猫", "Here is the translation: cat", True),
+        ("猫", "Here is the translation: cat", False),
+    ):
+        assert read(source, content, "").text == content * is_true
+    assert ReplyReader(Languages("plain", "my label")).read("a", "b: c", "").text == "b: c"
+
+
+def test_it_asks_again_with_more_room_or_more_firmly(server):
+    def answer(request):
+        if request.body["max_tokens"] < 1000:
+            return completion(choice("<think>First I", "length"))
+        is_chatty = request.line == "b" and request.prompt.startswith("Translate")
+        return completion("Here you go:\nB") if is_chatty else shout(request)
+
+    server.answer = answer
+    outcome = attempt(*command(server, "abc", "--concurrency", 1))
+    assert (outcome.code, outcome.out) == (0, "A\nB\nC\n") and "Warning" not in outcome.err
+    assert asked(server) == {"a": 2, "b": 2, "c": 1}
+    outcome = attempt(*command(server, "d", "--request-fields", '{"max_tokens": 5}'))
+    assert (outcome.code, outcome.out, server.requests[-1].body["max_tokens"]) == (1, "\n", 5)
+
+
+def test_it_does_without_a_field_that_the_server_rejects_unless_the_user_chose_it(server):
+    def answer(request):
+        if "max_tokens" in request.body:
+            return failure(400, "'max_tokens' is unknown. Use 'max_completion_tokens'.")
+        if request.body.get("temperature", 1) != 1:
+            return failure(400, "Only the default is supported.", param="temperature")
+        return shout(request)
+
+    server.answer = answer
+    assert paratune(*command(server, "abc", "--concurrency", 1)) == "A\nB\nC\n"
+    assert asked(server) == {"a": 3, "b": 1, "c": 1}
+    assert set(server.requests[-1].body) == {"model", "messages", "max_completion_tokens"}
+    assert "Only the default" in refusal(*command(server, "a", "--sampling", "--temperature", 0.5))
+
+
+def forbid_b(request):
+    return failure(403) if request.line.startswith("b") else shout(request)
+
+
+@pytest.mark.parametrize("accepted", [(), ("--allow-gaps",)])
+@pytest.mark.parametrize("options", [(), ("--out", "out"), ("--out", "out", "--shards", 2)])
+def test_the_same_command_asks_only_for_the_missing_lines(server, options, accepted):
+    decode = command(server, ["a", "b {name} c", "d"], *options, *accepted)
+    for answer, code, expected, sent in (
+        (forbid_b, int(not accepted), ["A", "", "D"], "Gabd"),  # G is for "Good morning."
+        (forbid_b, int(not accepted), ["A", "", "D"], "Gb"),
+        (shout, 0, ["A", "B {name} C", "D"], "b"),
+    ):
+        server.answer, server.requests = answer, []
+        outcome = attempt(*decode)
+        written = lines("out/translations.txt") if options else outcome.out.splitlines()
+        assert (outcome.code, written) == (code, expected)
+        assert {line[0] for line in asked(server)} == set(sent)
+    assert not list(Path().rglob("replies*"))
+
+
+def test_a_pipeline_does_not_take_gaps_for_done_unless_they_are_allowed(server):
+    options = {"model": "openai:a", "endpoint": server.url, "prompt": "To German:\n{text}"}
+    options["input"] = write("in", "a", "b")
+    server.answer = forbid_b
+    for allowed, code in ((False, 1), (False, 1), (True, 0)):
+        step = {"command": "decode", "options": options | {"allow-gaps": allowed}}
+        pipeline = write("p.yaml", json.dumps({"steps": {"llm": step}}))
+        assert attempt("run", pipeline, "--out", "out").code == code
+    assert (asked(server)["a"], asked(server)["b"]) == (1, 4)
+
+
+def test_a_document_gets_no_bad_reply_and_is_completed_later(server):
+    write("app.po", 'msgid "a cat"', 'msgstr ""', "", 'msgid "big %s cat"', 'msgstr ""')
+    decode = "decode", "--model", "openai:a", "--endpoint", server.url, *EN_DE, "--input", "app.po"
+    server.answer = lambda r: completion(f"Übersetzung: {r.line}") if "big" in r.line else shout(r)
+    outcome = attempt(*decode)
+    assert outcome.code == 1 and outcome.out.count("cat") == 2 and "A CAT" in outcome.out
+    server.answer = shout
+    assert "BIG %s CAT" in paratune(*decode) and asked(server)["a cat"] == 1
+
+
+def test_cached_replies_are_private(server, monkeypatch):
+    monkeypatch.setenv("PARATUNE_CACHE", str(Path("cache").absolute()))
+    server.answer = forbid_b
+    assert attempt(*command(server, "ab")).code == 1
+    (folder,) = Path("cache").rglob("replies")
+    (file,) = folder.rglob("*.json")
+    assert [path.stat().st_mode & 0o777 for path in (folder, file)] == [0o700, 0o600]
+
+
+def test_it_stops_early_only_if_the_first_replies_are_all_bad(server):
+    sources = [f"line {number}" for number in range(300)]
+    server.answer = lambda _: completion("Sure!\nHere it is.")
+    decode = command(server, sources, "--concurrency", 1, "--allow-gaps")
+    assert "for its first 10 lines (many_lines)" in refusal(*decode) and len(asked(server)) < 50
+    server.answer = lambda r: shout(r) if r.line == MANY[3] else completion("")
+    for _ in range(2):  # The second run asks only for bad lines.
+        assert paratune(*command(server, MANY, "--allow-gaps")).strip() == "LINE 3"
+
+
+def test_python_raises_for_a_missing_line_and_keeps_the_others(server):
+    server.answer = forbid_b
+    options = {"src_lang": "en", "tgt_lang": "de", "endpoint": server.url}
+    with pytest.raises(ParatuneError, match="allow_gaps") as raised:
+        load_model("openai:a", **options).translate(["a", "b"])
+    lenient = load_model("openai:a", **options, allow_gaps=True)
+    assert raised.value.result == lenient.translate(["a", "b"]) == ["A", ""]
 
 
 def test_reevaluate_asks_again_only_when_told_to(server):
@@ -228,11 +383,11 @@ def test_the_commonest_sound_sample_comes_first_and_the_list_can_be_reranked(ser
 
 
 def test_requests_run_together_up_to_the_bound(server):
-    meeting, running, peaks = threading.Barrier(3, timeout=60), [], []
+    barrier, running, peaks = threading.Barrier(3, timeout=60), [], []
 
     def answer(request):
         running.append(request)
-        meeting.wait()
+        barrier.wait()
         time.sleep(0.01)
         peaks.append(len(running))
         running.remove(request)
@@ -275,7 +430,7 @@ def test_temporary_failures_are_tried_again_and_lasting_ones_explained(server):
         (failure(429, "No credit", code="insufficient_quota"), 1, 1, "No credit"),
         (failure(429, headers=(("Retry-After", "86400"),)), 1, 1, "429"),
         (failure(404, "No such model"), 2, 1, "No such model"),
-        (failure(400, "Unsupported: max_tokens"), 2, 2, "Unsupported: max_tokens"),
+        (failure(400, "Unsupported: max_tokens"), 2, 4, "Unsupported: max_tokens"),
         (None, 1, 3, "cannot be reached"),
     ):
         server.answer, server.requests = lambda _, answer=answer: answer, []
@@ -341,6 +496,9 @@ def test_backtranslation_leaves_out_the_damaged_pairs(server):
     paratune("backtranslate", *model, "--mono", mono, "--no-langid", "--out", "out")
     assert pairs("out") == [(line, line.upper()) for line in ("one good line", "another good line")]
     assert [row["reason"] for row in dropped("out")] == ["empty", "cut_off"]
+    server.answer, server.requests = shout, []
+    paratune("backtranslate", *model, "--mono", mono, "--no-langid", "--out", "out")
+    assert len(pairs("out")) == 3 and asked(server) == {"a cut line": 1}
 
 
 def test_what_an_endpoint_cannot_do_is_refused(server):

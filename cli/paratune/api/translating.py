@@ -1,7 +1,6 @@
 """Loads a model once, and translates lists of strings with it."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 from paratune.api.arguments import Lines, as_languages, as_lines
@@ -44,19 +43,28 @@ def load_model(
     threads: int | None = None,
     endpoint: str | None = None,
     prompt: str | None = None,
+    request_fields: str | None = None,
+    allow_gaps: bool = False,
 ) -> TranslationModel:
-    """Opens anything that `decode --model` takes. Further models make an ensemble with it.
+    """Opens a model once, for translating many times.
 
-    Only a model that does not record its languages needs them. `endpoint` and `prompt` are for an
-    `openai:` model.
+    Args:
+        model: Anything that `decode --model` takes.
+        ensemble: Further models, whose log-probabilities are averaged with the first one's.
+        src_lang: The source language, if the model does not record it.
+        tgt_lang: The target language, likewise.
+        engine: torch, marian or ctranslate2. The default is the fastest that can do the work.
+        precision: The type of the numbers that the engine computes with.
+        device: cpu, or a list such as cuda:0,cuda:1. The default is every GPU, or else the CPU.
+        threads: How many CPU threads to use. The default is one for each core.
+        endpoint: The URL of the server of an `openai:` model.
+        prompt: That model's prompt, with {text}, {source_language} and {target_language}.
+        request_fields: A JSON object with more fields for each request to that model.
+        allow_gaps: Returns "" for a line without a usable reply, rather than raising an error.
     """
     if bool(src_lang) != bool(tgt_lang):
         raise InputError("Give both src_lang and tgt_lang, or neither.")
-    server = Endpoint(endpoint) if endpoint else None
-    if prompt is not None:
-        if server is None:
-            raise InputError("A prompt applies only to a model with an endpoint.")
-        server = replace(server, prompt=prompt)
+    server = Endpoint.of(endpoint, prompt, request_fields, allow_gaps=allow_gaps)
     runtime = Runtime(engine, precision, device, threads, endpoint=server)
     models = [Model(os.fspath(each)) for each in (model, *ensemble)]
     return TranslationModel(LoadedModel(models, runtime, as_languages(src_lang, tgt_lang)))

@@ -1,19 +1,15 @@
-from dataclasses import replace
+import sys
 from typing import Annotated
 
 from paratune.commands.options import ModelLanguages, Moses, Shards, count, flag, option
 from paratune.commands.output_options import OutOrPrint
 from paratune.commands.prepared import Prepared
-from paratune.commands.printing import print_file, print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.commands.search_options import Searching, TranslatorCompute
-from paratune.corpus.lines import one_line
-from paratune.corpus.nbest.files import json_line
-from paratune.corpus.nbest.moses import moses_lines
 from paratune.corpus.shards import WHOLE
 from paratune.corpus.texts import Text
-from paratune.decoding import decode as decoding
-from paratune.decoding import documents
+from paratune.decoding import decode as stage
+from paratune.decoding.documents import decoding_task
 from paratune.engines.models import Model
 from paratune.errors import InputError
 from paratune.storage.local import STANDARD_INPUT
@@ -35,7 +31,7 @@ def decode(
     nbest: Annotated[int | None, count("Write up to N candidates a line.", max=1000)] = None,
     moses: Moses = False,
     lines: Annotated[
-        bool, flag("--lines", "From XLIFF or PO, write every source's translation as plain text.")
+        bool, flag("--lines", "Translate each line, or each source of XLIFF or PO, as plain text.")
     ] = False,
 ) -> Prepared:
     """Translate text, XLIFF or PO, or make n-best lists.
@@ -47,27 +43,17 @@ def decode(
     paratune decode --model openai:llm --endpoint http://localhost:8000/v1 \\
         --src-lang en --tgt-lang de --input dev.en
     """
-    if moses and not nbest:
-        raise InputError("--moses is a format for n-best lists. Add --nbest N.")
     if out is None and sharding != WHOLE:
         raise InputError("--shards needs --out, where the shards are merged.")
-    models, search = tuple(map(Model, model)), replace(search, nbest=nbest or 1)
-    if documents.is_document(text) and not (nbest or lines):
-        file = documents.DocumentTask(
-            models, Text(text, reading), search, runtime=runtime, languages=languages
-        )
-        if out:
-            return Prepared(file, lambda: documents.decode_document(file, out, sharding))
-        return Prepared(file, lambda: print_file(documents.decoded_document(file)))
-    task = decoding.DecodeTask(
-        models, Text(text, reading), search, bool(nbest), moses, runtime, languages
+    models = tuple(map(Model, model))
+    task = decoding_task(
+        models, Text(text, reading), search, runtime, languages, nbest, moses, lines
     )
-    return Prepared(task, lambda: decoding.decode(task, out, sharding) if out else _print(task))
+    return Prepared(task, lambda: stage.decode(task, out, sharding) if out else _print(task))
 
 
-def _print(task: decoding.DecodeTask) -> None:
-    entries = decoding.decoded_entries(task)
-    if task.as_nbest:
-        print_lines(moses_lines(entries) if task.also_moses else map(json_line, entries))
-    else:
-        print_lines(one_line(entry.candidates[0].text) for entry in entries)
+def _print(task: stage.DecodeTask) -> None:
+    try:
+        sys.stdout.buffer.writelines(stage.printed(task))
+    finally:
+        sys.stdout.buffer.flush()

@@ -55,8 +55,11 @@ def _endpoint(
         option("TEMPLATE", "The prompt, with {text}, {source_language} and {target_language}."),
     ] = None,
     request_fields: Annotated[
-        str | None, option("JSON", "More fields for each request. A null removes one.")
+        str | None, option("JSON", 'More fields for each request. "$NAME" reads a variable.')
     ] = None,
+    allow_gaps: Annotated[
+        bool, flag("--allow-gaps", "Exit with 0 although some lines got no usable reply.")
+    ] = False,
     key_variable: Annotated[
         str, option("NAME", "The environment variable that holds the server's key.")
     ] = Endpoint.key_variable,
@@ -68,26 +71,23 @@ def _endpoint(
         float, option("SECONDS", "How long to wait for an answer.", min=0.01)
     ] = Endpoint.timeout,
 ) -> Endpoint | None:
-    if endpoint is None:
-        if prompt or request_fields:
-            raise InputError("--prompt and --request-fields are for an LLM. Add --endpoint.")
-        return None
-    return Endpoint(
-        endpoint.rstrip("/"),
-        prompt or Endpoint.prompt,
-        request_fields or Endpoint.request_fields,
-        key_variable,
-        concurrency,
-        retries,
-        request_timeout,
+    return Endpoint.of(
+        endpoint,
+        prompt,
+        request_fields,
+        key_variable=key_variable,
+        concurrency=concurrency,
+        retries=retries,
+        timeout=request_timeout,
+        allow_gaps=allow_gaps,
     )
 
 
 def _with_endpoint(
-    runtime: Compute, endpoint: Annotated[Endpoint | None, Group(_endpoint)]
+    runtime: Compute, endpoint: Annotated[Endpoint | None, Group(_endpoint, "LLMs")]
 ) -> Runtime:
     return replace(runtime, endpoint=endpoint)
 
 
-Searching = Annotated[Search, Group(_search)]
+Searching = Annotated[Search, Group(_search, "Search")]
 TranslatorCompute = Annotated[Runtime, Group(_with_endpoint)]

@@ -3,29 +3,35 @@
 The lines are screened, those that are left are translated, and the pairs are then filtered.
 """
 
+import gzip
 import json
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import count, tee
+from functools import cached_property
+from itertools import count, cycle, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from paratune import progress
+from paratune.cleaning.filters.duplicate import DuplicateFilter
+from paratune.cleaning.filters.encoding import EncodingFilter
 from paratune.cleaning.filters.filter import Filter
+from paratune.cleaning.filters.held_out import HeldOutFilter
 from paratune.cleaning.filters.language import LanguageFilter
+from paratune.cleaning.filters.length import LengthFilter
 from paratune.cleaning.filters.ratio import RatioFilter
 from paratune.cleaning.filters.table import build_filter, filter_inputs
 from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import LanguageCheck
 from paratune.corpus.folders import CorpusWriter, corpus_files
-from paratune.corpus.lines import chunks, open_for_writing
+from paratune.corpus.lines import chunks, one_line, open_for_writing, read_own_lines
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.pairs import Pair
-from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
+from paratune.corpus.shards import WHOLE, Sharding
 from paratune.corpus.texts import Text
-from paratune.decoding.decode import require_splittable, translate_lines
-from paratune.decoding.screening import NOT_SAMPLED, Screening
+from paratune.decoding.decode import TranslationWork
 from paratune.engines.flaws import FLAWS, LOOPING, FlawTally, damage
-from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.wrappers.checks import OutputChecks
@@ -37,7 +43,10 @@ from paratune.storage.workspace import Workspace
 from paratune.text.languages import HasLanguages, Languages
 
 if TYPE_CHECKING:
-    from paratune.cleaning.chain import Chain
+    from paratune.cleaning.chain import Chain, Decisions
+
+NOT_SAMPLED = "not_sampled"
+_DECISIONS = "screening.npz"
 
 
 @dataclass(frozen=True)
@@ -75,31 +84,91 @@ class BacktranslateTask(Task):
 
 
 def backtranslate(task: BacktranslateTask, out: Out, sharding: Sharding = WHOLE) -> Result | None:
-    require_splittable(task.search, task.runtime, sharding)
-    return produce_sharded(task, out, _Synthesis(task), sharding)
+    """Writes the corpus into an output folder. Returns None after computing a single shard."""
+    return _Synthesis(task).produce(task, out, sharding)
 
 
 def prepare_shards(task: BacktranslateTask, out: Out, shards: int) -> None:
     """Screens the text and stores each shard's lines. It loads no model."""
-    contribute(task, out, "screening", lambda space: _screening(task).prepare(shards, space))
+    contribute(task, out, "screening", lambda space: _Screening(task).prepare(shards, space))
 
 
-def _screening(task: BacktranslateTask) -> Screening:
-    return Screening(
-        mono=task.mono,
-        direction=task.direction,
-        max_words=task.max_words,
-        held_out=task.held_out,
-        sample=task.sample,
-        seed=task.search.seed,
-        runtime=task.runtime,
-    )
+class _Screening:
+    """Decides which lines are worth translating, once for all shards.
 
+    The decisions and each shard's lines are kept in the output's saved state. So a shard reads only
+    its own lines, and the screening can run beforehand on a machine without a GPU.
+    """
 
-class _Synthesis(ShardedWork[str]):
     def __init__(self, task: BacktranslateTask) -> None:
+        self._task = task
+
+    def lines(self) -> Iterator[tuple[tuple[int, int], str]]:
+        """Yields every line after its place, which is its input's number and its own, from 1."""
+        language = self._task.direction.languages().source
+        for number, text in enumerate(self._task.mono, 1):
+            for line_number, line in enumerate(text.lines(language=language), 1):
+                yield (number, line_number), one_line(line)
+
+    def kept_lines(self) -> Iterator[str]:
+        screened = zip(self.lines(), self._fresh_decisions, strict=True)
+        return (line for (_, line), verdict in screened if not verdict.reason)
+
+    def decisions(self, workspace: Workspace) -> "Decisions":
+        from paratune.cleaning.chain import Decisions
+
+        stored = workspace.state / _DECISIONS
+        return Decisions.load(stored.local()) if stored.is_file() else self._fresh_decisions
+
+    def share(self, index: int, count: int, workspace: Workspace) -> Iterator[str]:
+        """Returns every `count`-th kept line, beginning with the one at `index`."""
+        self.prepare(count, workspace)
+        return map(json.loads, read_own_lines(workspace.state / _share_names(count)[index]))
+
+    def prepare(self, count: int, workspace: Workspace) -> None:
+        """Stores the decisions and the lines of `count` shards, unless that has been done."""
+        names = _share_names(count)
+        workspace.preparations.update([_DECISIONS, *names])
+        if (workspace.state / names[-1]).is_file():  # This file is stored last.
+            return
+        self._fresh_decisions.save(workspace.scratch / _DECISIONS)
+        with ExitStack() as stack:
+            files = [stack.enter_context(gzip.open(workspace.scratch / n, "wb", 1)) for n in names]
+            for line, file in zip(self.kept_lines(), cycle(files)):
+                file.write(json.dumps(line).encode() + b"\n")
+        for name in (_DECISIONS, *names):
+            (workspace.state / name).take(workspace.scratch / name)
+
+    @cached_property
+    def _fresh_decisions(self) -> "Decisions":
+        """The filters take pairs, so each line is judged as both sides of one."""
+        import numpy as np
+
+        from paratune.cleaning.chain import Chain
+
+        task = self._task
+        filters: list[Filter] = [LengthFilter(0, task.max_words), EncodingFilter()]
+        filters += HeldOutFilter(task.held_out), DuplicateFilter()
+        lines = progress.track(self.lines(), "screening lines", every=10_000)
+        pairs = ((line, line) for _, line in lines)
+        decisions = Chain(filters, task.direction.languages()).run(pairs, task.runtime)
+        if task.sample:
+            left = np.random.default_rng(task.search.seed).permutation(
+                decisions.kept().nonzero()[0]
+            )
+            decisions.drop(left[task.sample :], NOT_SAMPLED)
+        return decisions
+
+
+def _share_names(count: int) -> list[str]:
+    return [f"lines-{index}-of-{count}.jsonl.gz" for index in range(count)]
+
+
+class _Synthesis(TranslationWork):
+    def __init__(self, task: BacktranslateTask) -> None:
+        super().__init__([task.model], task.search, task.runtime)
         self._task, self._translated_side = task, int(task.forward)
-        self._screening = _screening(task)
+        self._screening = _Screening(task)
 
     def items(self) -> Iterator[str]:
         return self._screening.kept_lines()
@@ -113,12 +182,9 @@ class _Synthesis(ShardedWork[str]):
         task.model.require_direction(languages, "the model for these languages")
         chain, checks = self._chain(), OutputChecks.of(languages)
         chain.open(task.runtime, workspace, self._translated_side)
-        translator = open_translator(
-            [task.model], task.runtime, languages, task.search.sampling, workspace.state
-        )
-        workspace.engines.add(translator.use)
         originals, to_translate = tee(numbered)
-        best = (found[0] for found in translate_lines(translator, to_translate, task.search))
+        found = self.translate(to_translate, languages, workspace.state, workspace.engines)
+        best = (each[0] for each in found)
         for batch in chunks(zip(originals, best, strict=True), chain.batch_size):
             pairs = [self._pair(line, hypothesis.text) for (_, line), hypothesis in batch]
             for ((_, line), hypothesis), judgement in zip(batch, chain.judge(pairs), strict=True):
@@ -154,6 +220,7 @@ class _Synthesis(ShardedWork[str]):
         workspace.details["synthetic"] = True
         if task.language_check:
             task.language_check.save_if_trained(workspace)
+        self.keep_replies(workspace)
 
     def _chain(self) -> "Chain":
         from paratune.cleaning.chain import Chain

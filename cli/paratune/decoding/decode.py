@@ -1,33 +1,43 @@
 """`decode` writes one translation, or one n-best list, for each input line."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from paratune import progress
 from paratune.corpus.folders import NBEST, TRANSLATIONS, record_languages, write_origins
-from paratune.corpus.lines import chunks, write_lines
+from paratune.corpus.lines import chunks, one_line, read_own_lines, write_lines
 from paratune.corpus.nbest.candidates import DECODER_SCORE, Candidate, Entry
-from paratune.corpus.nbest.files import write_nbest
+from paratune.corpus.nbest.files import json_line, write_nbest
+from paratune.corpus.nbest.moses import moses_lines
 from paratune.corpus.segments import Segment
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
-from paratune.engines.flaws import EMPTY, EMPTY_REPLY, FLAWS, REFUSED, Flaw, FlawTally, is_cut_off
+from paratune.engines.flaws import EMPTY, FLAWS, MISSING, Flaw, FlawTally, is_cut_off, is_missing
+from paratune.engines.llm.replies import ReplyStore
 from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, window
 from paratune.engines.wrappers.checks import OutputChecks
-from paratune.errors import InputError
-from paratune.storage.download import cache_folder
+from paratune.errors import InputError, ParatuneError
 from paratune.storage.local import LocalPath
-from paratune.storage.location import Location
-from paratune.storage.output import Out
+from paratune.storage.locate import locate
+from paratune.storage.location import File, Location
+from paratune.storage.output import Destination, Out, current_result
+from paratune.storage.privacy import private_cache
 from paratune.storage.result import Result
 from paratune.storage.task import Task
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import EngineUse, Workspace
 from paratune.text.languages import Languages
 
+_REPLIES = "replies.jsonl"  # A result with missing lines holds the LLM's other replies here.
 _WINDOW = 4000  # Lines with this many hypotheses in all are sorted by length together.
+
+
+class MissingTranslations(ParatuneError):
+    """An LLM gave no usable reply for some lines. In Python, `result` has all the others."""
+
+    result: Any = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,8 @@ class DecodeTask(Task):
     languages: Languages | None = None  # For a model that does not record its own.
 
     def __post_init__(self) -> None:
+        if self.also_moses and not self.as_nbest:
+            raise InputError("--moses is a format for n-best lists. Add --nbest N.")
         for model in self.models:
             model.check_options(self.search, self.runtime)
 
@@ -56,32 +68,39 @@ class DecodeTask(Task):
     def output_kind(self) -> str:
         return "nbest" if self.as_nbest else "translations"
 
+    def accepts(self, counts: Mapping[str, Any]) -> bool:
+        return not counts.get(MISSING) or self.runtime.allows_gaps
+
+    def work(self) -> "Decoding":
+        return Decoding(self)
+
 
 def decode(task: DecodeTask, out: Out, sharding: Sharding = WHOLE) -> Result | None:
-    require_splittable(task.search, task.runtime, sharding)
-    return produce_sharded(task, out, _Decoding(task), sharding)
+    """Translates into an output folder. Returns None after computing a single shard.
 
-
-def require_splittable(search: Search, runtime: Runtime, sharding: Sharding) -> None:
-    others = runtime.engine not in ("auto", "torch") or runtime.precision in ("int8", "float16")
-    if search.sampling and sharding.count > 1 and others:
-        raise InputError(
-            "Only torch draws the same samples however the work is split. Use it with --shards."
-        )
-
-
-def decoded_entries(task: DecodeTask) -> Iterator[Entry]:
-    """Yields each line's candidates, without an output folder.
-
-    What a failed run must not lose, such as an LLM's replies, is kept in the cache until the end.
+    Raises:
+        MissingTranslations: Some lines are empty in the result, and the task allows no gaps.
     """
-    work, state = _Decoding(task), LocalPath(cache_folder() / "unfinished" / task.key()[:24])
-    hypotheses = translate_lines(work.open(state), enumerate(work.items()), task.search)
-    tally = FlawTally(task.models[0])
-    yield from work.entries(hypotheses, tally)
-    tally.report()
-    if state.names():
+    if result := task.work().produce(task, out, sharding):
+        _require_complete(task, result.manifest.counts)
+    return result
+
+
+def printed(task: DecodeTask) -> Iterator[bytes]:
+    """Yields what `decode` prints. An LLM's replies stay in the cache until none is missing."""
+    state = LocalPath(private_cache("unfinished") / task.key()[:24])
+    counts = yield from task.work().printed(state)
+    if state.names() and not counts.get(MISSING):
         state.delete()
+    _require_complete(task, counts)
+
+
+def _require_complete(task: DecodeTask, counts: Mapping[str, Any]) -> None:
+    if not task.accepts(counts):
+        raise MissingTranslations(
+            f"{counts[MISSING]:,} line(s) got no usable reply, and are left empty. Run the same "
+            "command again to ask for only those, or accept the gaps with --allow-gaps."
+        )
 
 
 def translate_lines(
@@ -111,30 +130,79 @@ def as_candidate(hypothesis: Hypothesis) -> Candidate:
 def checked_flaws(checks: OutputChecks, source: str, hypothesis: Hypothesis) -> list[Flaw]:
     """Returns the flaws that the model reported, and those that show in its text."""
     found = checks.flaws(source, as_candidate(hypothesis))
-    if any(name in (EMPTY_REPLY, REFUSED) for name, _ in hypothesis.flaws):
+    if is_missing(hypothesis.flaws):
         found = [flaw for flaw in found if flaw.name != EMPTY]  # The reason is already known.
     return [*hypothesis.flaws, *found]
 
 
-class _Decoding(ShardedWork[str]):
+class TranslationWork(ShardedWork[str]):
+    """The base of every stage that translates into an output folder."""
+
+    def __init__(self, models: Sequence[Model], search: Search, runtime: Runtime) -> None:
+        self.models, self.search, self.runtime = models, search, runtime
+        self._earlier_replies: File | None = None
+
+    def produce(self, task: Task, out: Out, sharding: Sharding) -> Result | None:
+        """A stored result with missing lines is made again, by asking for only those."""
+        runtime = self.runtime
+        is_torch = runtime.engine in ("auto", "torch")
+        is_torch &= runtime.precision not in ("int8", "float16")
+        if self.search.sampling and sharding.count > 1 and not is_torch:
+            raise InputError(
+                "Only torch draws the same samples however the work is split. Use it with --shards."
+            )
+        out = out if isinstance(out, Destination) else Destination(out)
+        if runtime.endpoint and not out.recompute:
+            earlier = current_result(locate(out.path), task.key())
+            if earlier and _REPLIES in earlier.manifest.files:
+                self._earlier_replies, out = earlier.file(_REPLIES), replace(out, recompute=True)
+        return produce_sharded(task, out, self, sharding)
+
+    def translate(
+        self,
+        numbered: Iterable[tuple[int, str]],
+        languages: Languages | None,
+        state: Location,
+        engines: set[EngineUse],
+    ) -> Iterator[list[Hypothesis]]:
+        """Opens the model, adds its engine to `engines`, and returns each line's candidates."""
+        if self._earlier_replies:
+            ReplyStore(state).restore(read_own_lines(self._earlier_replies))
+            self._earlier_replies = None
+        sampling = self.search.sampling
+        translator = open_translator(self.models, self.runtime, languages, sampling, state)
+        engines.add(translator.use)
+        return translate_lines(translator, numbered, self.search)
+
+    def keep_replies(self, workspace: Workspace) -> None:
+        """Call it last in `write`, since publishing the result deletes the saved state."""
+        if workspace.counts.get(MISSING):
+            write_lines(workspace.files / _REPLIES, ReplyStore(workspace.state).dump())
+
+
+class Decoding(TranslationWork):
     def __init__(self, task: DecodeTask) -> None:
+        super().__init__(task.models, task.search, task.runtime)
         self._task = task
 
     def items(self) -> Iterator[str]:
         return (segment.text for segment in self._segments())
 
-    def open(self, state: Location) -> Translator:
-        task = self._task
-        return open_translator(
-            task.models, task.runtime, task.languages, task.search.sampling, state
-        )
-
     def compute(self, numbered: Iterator[tuple[int, str]], workspace: Workspace) -> Iterator[Any]:
-        translator = self.open(workspace.state)
-        workspace.engines.add(translator.use)
-        return translate_lines(translator, numbered, self._task.search)
+        return self.translate(numbered, self._task.languages, workspace.state, workspace.engines)
 
-    def entries(self, records: Iterator[Any], tally: FlawTally) -> Iterator[Entry]:
+    def printed(self, state: Location) -> Generator[bytes, None, dict[str, int]]:
+        """Yields the output piece by piece, and returns its counts."""
+        task, tally = self._task, FlawTally(self.models[0])
+        found = self.translate(enumerate(self.items()), task.languages, state, set())
+        entries = self._entries(found, tally)
+        lines: Iterable[str] = (one_line(entry.candidates[0].text) for entry in entries)
+        if task.as_nbest:
+            lines = moses_lines(entries) if task.also_moses else map(json_line, entries)
+        yield from (line.encode() + b"\n" for line in lines)
+        return tally.report()
+
+    def _entries(self, records: Iterator[Any], tally: FlawTally) -> Iterator[Entry]:
         checks = OutputChecks.of(self._task.direction())
         for number, (segment, record) in enumerate(zip(self._segments(), records, strict=True), 1):
             hypotheses = [Hypothesis(*fields) for fields in record]  # A shard stores plain lists.
@@ -144,7 +212,7 @@ class _Decoding(ShardedWork[str]):
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
         task = self._task
         tally = FlawTally(task.models[0], workspace.files / FLAWS)
-        entries = self.entries(records, tally)
+        entries = self._entries(records, tally)
         if task.as_nbest:
             write_nbest(workspace, entries, task.also_moses)
             if not task.search.split:  # The features then score whole lines too.
@@ -157,6 +225,7 @@ class _Decoding(ShardedWork[str]):
         workspace.counts.update(tally.report())
         if languages := task.direction():
             record_languages(workspace, languages)
+        self.keep_replies(workspace)
 
     def _segments(self) -> Iterator[Segment]:
         languages = self._task.direction()

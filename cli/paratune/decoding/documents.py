@@ -3,35 +3,54 @@
 import logging
 import pkgutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from paratune.corpus.documents.document import Document
+from paratune.corpus.documents.document import Document, require_plain_text
 from paratune.corpus.folders import record_languages
 from paratune.corpus.formats.directions import Direction
 from paratune.corpus.formats.table import format_class
-from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text, split_part
-from paratune.decoding.decode import DecodeTask, checked_flaws, require_splittable, translate_lines
-from paratune.engines.flaws import FLAWS, UNTRANSLATED, FlawTally
-from paratune.engines.loading import open_translator
-from paratune.engines.protocols import Hypothesis, Translator
+from paratune.decoding.decode import DecodeTask, Decoding, checked_flaws
+from paratune.engines.flaws import FLAWS, UNTRANSLATED, Flaw, FlawTally, is_missing
+from paratune.engines.models import Model
+from paratune.engines.protocols import Hypothesis, Runtime, Search
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.limits import DOCUMENT_GAPS
-from paratune.storage.download import cache_folder
-from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
 from paratune.storage.location import Location
-from paratune.storage.output import Out
-from paratune.storage.result import Result
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import EngineUse, Workspace
 from paratune.text.languages import Languages, best_match, is_language
 
 logger = logging.getLogger(__name__)
+
+
+def decoding_task(
+    models: tuple[Model, ...],
+    text: Text,
+    search: Search,
+    runtime: Runtime,
+    languages: Languages | None,
+    nbest: int | None = None,
+    moses: bool = False,
+    lines: bool = False,
+) -> DecodeTask:
+    """Returns the task that fills an XLIFF or PO file, or else the one that translates lines.
+
+    Args:
+        nbest: The length of the n-best lists to write, if any are wanted.
+        moses: Also writes those lists in Moses' format.
+        lines: Translates the file's lines or sources as plain text, whatever its format.
+    """
+    task = DocumentTask if is_document(text.path) and not (nbest or lines) else DecodeTask
+    if task is DecodeTask and not lines:
+        require_plain_text(text.path)
+    search = replace(search, nbest=nbest or 1)
+    return task(models, text, search, bool(nbest), moses, runtime, languages)
 
 
 def is_document(path: str) -> bool:
@@ -61,24 +80,8 @@ class DocumentTask(DecodeTask):
     def output_kind(self) -> str:
         return "document"
 
-
-def decode_document(task: DocumentTask, out: Out, sharding: Sharding = WHOLE) -> Result | None:
-    require_splittable(task.search, task.runtime, sharding)
-    return produce_sharded(task, out, _DocumentWork(task), sharding)
-
-
-def decoded_document(task: DocumentTask) -> bytes:
-    """Returns the file without an output folder. An LLM's replies are cached until the end."""
-    work, state = _DocumentWork(task), LocalPath(cache_folder() / "unfinished" / task.key()[:24])
-    hypotheses: Iterator[list[Hypothesis]] = iter(())
-    if work.filling.gaps:
-        hypotheses = translate_lines(work.open(state), enumerate(work.items()), work.search)
-    counts = work.filling.fill((found[0] for found in hypotheses), FlawTally(task.models[0]))
-    written = work.filling.document.written()
-    logger.info("%s: %s", task.input, "; ".join(f"{name} {n:,}" for name, n in counts.items()))
-    if state.names():
-        state.delete()
-    return written
+    def work(self) -> Decoding:
+        return _DocumentDecoding(self)
 
 
 class Filling:
@@ -113,9 +116,12 @@ class Filling:
         """Returns the counts. A gap stays empty if the model gave nothing usable for it."""
         filled, checks = 0, OutputChecks.of(self.languages)
         for gap, translation in zip(self.gaps, translations, strict=True):
-            tally.add(gap.line, checked_flaws(checks, gap.text, translation))
-            if all(name != UNTRANSLATED for name, _ in translation.flaws):
-                gap.fill(translation.text)
+            flaws, text = checked_flaws(checks, gap.text, translation), gap.fitted(translation.text)
+            if not (text or is_missing(flaws)):
+                flaws.append(Flaw(UNTRANSLATED))
+            tally.add(gap.line, flaws)
+            if text and all(name != UNTRANSLATED for name, _ in flaws):
+                gap.fill(text)
                 filled += 1
         return {"filled": filled, **tally.report()}
 
@@ -145,32 +151,41 @@ def _named(direction: Direction) -> str:
     return " ".join(f"{word} {code}" for word, code in sides if code)
 
 
-class _DocumentWork(ShardedWork[str]):
+class _DocumentDecoding(Decoding):
     def __init__(self, task: DocumentTask) -> None:
-        self._task, self.search = task, replace(task.search, protect=True, nbest=1)
+        super().__init__(task)
+        self._file_name = task.file_name
+        self.search = replace(task.search, protect=True)  # A lost inline code breaks the file.
 
     @cached_property
-    def filling(self) -> Filling:
+    def _filling(self) -> Filling:
         return Filling(self._task.input, self._task.direction())
 
     def items(self) -> Iterator[str]:
-        return (gap.text for gap in self.filling.gaps)
-
-    def open(self, state: Location) -> Translator:
-        task, languages = self._task, self.filling.languages
-        return open_translator(task.models, task.runtime, languages, self.search.sampling, state)
+        return (gap.text for gap in self._filling.gaps)
 
     def compute(self, numbered: Iterator[tuple[int, str]], workspace: Workspace) -> Iterator[Any]:
-        if not self.filling.gaps:
-            return iter(())
-        translator = self.open(workspace.state)
-        workspace.engines.add(translator.use)
-        return (found[0] for found in translate_lines(translator, numbered, self.search))
+        return self._best(numbered, workspace.state, workspace.engines)
+
+    def printed(self, state: Location) -> Generator[bytes, None, dict[str, int]]:
+        best = self._best(enumerate(self.items()), state, set())
+        counts = self._filling.fill(best, FlawTally(self.models[0]))
+        yield self._filling.document.written()
+        logger.info("%s: %s", self._task.input, "; ".join(f"{k} {n:,}" for k, n in counts.items()))
+        return counts
 
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
         translations = (Hypothesis(*fields) for fields in records)  # A shard stores plain lists.
-        tally = FlawTally(self._task.models[0], workspace.files / FLAWS)
-        workspace.counts.update(self.filling.fill(translations, tally))
-        (workspace.files / self._task.file_name).write_bytes(self.filling.document.written())
-        if self.filling.languages:
-            record_languages(workspace, self.filling.languages)
+        tally = FlawTally(self.models[0], workspace.files / FLAWS)
+        workspace.counts.update(self._filling.fill(translations, tally))
+        (workspace.files / self._file_name).write_bytes(self._filling.document.written())
+        if self._filling.languages:
+            record_languages(workspace, self._filling.languages)
+        self.keep_replies(workspace)
+
+    def _best(
+        self, numbered: Iterable[tuple[int, str]], state: Location, engines: set[EngineUse]
+    ) -> Iterator[Hypothesis]:
+        if self._filling.gaps:  # Otherwise no model is loaded.
+            for found in self.translate(numbered, self._filling.languages, state, engines):
+                yield found[0]

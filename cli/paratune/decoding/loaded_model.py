@@ -2,18 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.texts import Text
-from paratune.decoding.decode import as_candidate, checked_flaws, translate_lines
+from paratune.decoding.decode import (
+    MissingTranslations,
+    as_candidate,
+    checked_flaws,
+    translate_lines,
+)
 from paratune.decoding.documents import Filling
-from paratune.engines.flaws import FlawTally
+from paratune.engines.flaws import FlawTally, is_missing
 from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.text.languages import Languages
+
+T = TypeVar("T")
 
 
 class LoadedModel:
@@ -30,21 +38,23 @@ class LoadedModel:
 
     def translate(self, lines: Iterable[str], search: Search | None = None) -> list[str]:
         """Returns the best translation of each line."""
-        return [found[0].text for found in self.hypotheses(lines, search)]
+        found = self.hypotheses(lines, search)
+        return self._complete([each[0].text for each in found], found)
 
     def entries(self, lines: Sequence[str], search: Search) -> list[Entry]:
         """Returns each line's n-best list, as `decode --nbest` would write it."""
-        found = zip(lines, self.hypotheses(lines, search), strict=True)
-        return [Entry(line, list(map(as_candidate, each))) for line, each in found]
+        found = self.hypotheses(lines, search)
+        lists = (list(map(as_candidate, each)) for each in found)
+        return self._complete(list(map(Entry, lines, lists)), found)
 
     def document(self, file: Text, search: Search) -> bytes:
         """Returns a localisation file with its gaps filled, as `decode` would write it."""
         filling = Filling(file, self._languages or self._models[0].known_languages())
         search = replace(search, protect=True, nbest=1)
         sources = enumerate(gap.text for gap in filling.gaps)
-        found = translate_lines(self._translator(search), sources, search)
+        found = list(translate_lines(self._translator(search), sources, search))
         filling.fill((each[0] for each in found), FlawTally(self._models[0]))
-        return filling.document.written()
+        return self._complete(filling.document.written(), found)
 
     def hypotheses(
         self, lines: Iterable[str], search: Search | None = None
@@ -60,6 +70,17 @@ class LoadedModel:
             tally.add(number, checked_flaws(checks, source, each[0]))
         tally.report()
         return found
+
+    def _complete(self, result: T, found: list[list[Hypothesis]]) -> T:
+        missing = sum(is_missing(each[0].flaws) for each in found)
+        if not missing or self._runtime.allows_gaps:
+            return result
+        error = MissingTranslations(
+            f"{missing:,} line(s) got no usable reply. This error's `result` has the others, and "
+            "load_model(..., allow_gaps=True) would return that."
+        )
+        error.result = result
+        raise error
 
     def _translator(self, search: Search) -> Translator:
         """Sampling may run on another engine than beam search, so each has its own translator."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from paratune.engines.devices.driver import require_cublas
+from paratune.engines.devices.driver import require_ctranslate2
 from paratune.engines.devices.hardware import Devices, visible_gpus
 from paratune.engines.marian.launcher import find_launcher
 from paratune.engines.protocols import Engine, Runtime, Unavailable
@@ -45,13 +45,13 @@ def choose_engine(checks: Sequence[EngineCheck], runtime: Runtime, purpose: Purp
 def _require_suitable(
     engine: Engine, checks: Sequence[EngineCheck], runtime: Runtime, purpose: Purpose
 ) -> None:
-    device = Devices.choose(runtime.device, len(visible_gpus())).kind
+    device, cards = Devices.choose(runtime.device, len(visible_gpus()))
     if runtime.precision not in ("auto", *(precisions := _PRECISIONS[engine, device])):
         raise Unavailable(f"On {device}, {engine} computes in {' or '.join(precisions)}.")
     if engine == "ctranslate2" and (purpose == "train" or len(checks) > 1):
         raise Unavailable("ctranslate2 does not train, and runs no ensembles.")
     if engine == "ctranslate2" and device == "cuda":
-        require_cublas()
+        require_ctranslate2(cards)
     for check in checks:
         check(engine)
     if engine == "marian":

@@ -48,9 +48,6 @@ class ModelPath(Input):
         name = self.hub_name()
         return HUGGING_FACE + hub.pinned(name) if name else self.path
 
-    def first_fingerprint(self) -> str:
-        return self.path if self.hub_name() else self.fingerprint()
-
     def result(self) -> Result | None:
         """Returns the model's folder as an output folder, if paratune wrote it."""
         return None if self.hub_name() else find_result(locate(self.folder))

@@ -33,6 +33,10 @@ class Runtime:
     marian: str | None = field(default=None, metadata=INCIDENTAL)  # How Marian is started.
     endpoint: Endpoint | None = None  # The server of an openai: model.
 
+    @property
+    def allows_gaps(self) -> bool:
+        return bool(self.endpoint and self.endpoint.allow_gaps)
+
 
 @dataclass(frozen=True)
 class Search:
@@ -130,5 +134,10 @@ class Scorer(Protocol):
 
 
 def window(use: EngineUse, usual: int) -> int:
-    """Returns how many items to pass in one call. Marian gets more, since each call reloads it."""
-    return usual * (50 if use.engine == "marian" else 1)
+    """Returns how many items to pass in one call.
+
+    Marian gets more, since each call reloads it. So do several devices, such as "4 x cuda", which
+    need a few batches each to stay busy.
+    """
+    count, _, kind = use.device.partition(" x ")
+    return usual * (50 if use.engine == "marian" else 4 * int(count) if kind else 1)

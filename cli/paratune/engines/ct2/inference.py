@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import ctranslate2
 
-from paratune.engines.devices.driver import gpu_obstacle
+from paratune.engines.devices.driver import driver_fault
 from paratune.engines.devices.hardware import Devices, halving, keep_freed_memory, threads_for
 from paratune.engines.protocols import Likelihood, Runtime, Search
 from paratune.engines.translating import Finished
@@ -23,7 +24,7 @@ class Ctranslate2:
         self, folder: Path, codec: Codec, runtime: Runtime, fits_float16: bool = True
     ) -> None:
         gpus = ctranslate2.get_cuda_device_count()
-        devices = Devices.choose(runtime.device, gpus, "" if gpus else gpu_obstacle())
+        devices = Devices.choose(runtime.device, gpus, "" if gpus else driver_fault())
         if devices.kind == "cpu":
             keep_freed_memory()
         precision: str = runtime.precision
@@ -34,6 +35,7 @@ class Ctranslate2:
             halved = devices.kind == "cuda" and fits_float16 and "float16" in native
             precision = "float16" if halved else "float32"
         self.use, self._codec = EngineUse("ctranslate2", precision, str(devices)), codec
+        self._workers = len(devices.indices)
         self._batch_tokens = 4096 if devices.kind == "cpu" else 32768
         # Workers on the CPU share one model, because copying weights that MKL has packed crashes.
         indices = sorted(set(devices.indices))
@@ -55,11 +57,18 @@ class Ctranslate2:
         groups: dict[int, list[int]] = {}
         for index, ids in enumerate(sources):
             groups.setdefault(-(-len(ids) // _LENGTH_STEP) * _LENGTH_STEP, []).append(index)
-        found: dict[int, list[Finished]] = {}
-        for length, indices in groups.items():
+
+        def run(length: int) -> list[tuple[int, list[Finished]]]:
             limit = min(search.output_limit(length), self._codec.positions - len(self._codec.start))
-            results = halving(partial(self._search, search, limit), [sources[i] for i in indices])
-            found.update(zip(indices, results, strict=True))
+            batch = [sources[index] for index in groups[length]]
+            results = halving(partial(self._search, search, limit), batch)
+            return list(zip(groups[length], results, strict=True))
+
+        # A call blocks until its batches are done, so several cards need several calls at once.
+        # The longest go first, so that no card is left with a long one at the end.
+        with ThreadPoolExecutor(2 * self._workers) as pool:
+            done = map(run, groups) if self._workers == 1 else pool.map(run, sorted(groups)[::-1])
+            found = {index: each for group in done for index, each in group}
         return [found[index] for index in range(len(sources))]
 
     def _search(

@@ -11,6 +11,7 @@ from paratune.engines.protocols import Unavailable
 
 _LEAST_DRIVERS = {11: 450, 12: 525, 13: 580}  # Each major version of CUDA needs this driver.
 _NO_DEVICE = 100  # cuInit returns this if it works, but is shown no card.
+_MAJOR, _MINOR = 75, 76  # The driver's numbers for the two parts of a card's compute capability.
 
 
 class _Driver(NamedTuple):
@@ -69,17 +70,37 @@ def why_too_old(engine: str, needed: int) -> str:
     )
 
 
-def require_cublas() -> None:
-    """Loads the library, because CTranslate2 would not find a copy that pip has installed."""
+def require_ctranslate2(cards: list[int]) -> None:
+    """Raises `Unavailable` unless CTranslate2 can run on these GPUs."""
+    if obstacle := why_too_old("CTranslate2", 12):
+        raise Unavailable(obstacle)
+    driver, capabilities = _driver(), list(map(_capability, cards))
+    # Its wheel has no binary for the H100. The driver must compile PTX of CUDA 12.8 for that
+    # card, and every later card needs such a driver anyway.
+    if driver and driver.cuda < 12080 and max(capabilities) >= (9, 0):
+        raise Unavailable("On this GPU CTranslate2 needs NVIDIA's driver 570 or later. Update it.")
+    if min(capabilities) < (5, 3):
+        raise Unavailable("CTranslate2 needs a GPU of compute capability 5.3 or more.")
+    _load_cublas()
+    import ctranslate2
+
+    if not ctranslate2.get_cuda_device_count():
+        raise Unavailable("This CTranslate2 is built for CPUs only.")
+
+
+def _capability(card: int) -> tuple[int, int]:
+    library = ctypes.CDLL("libcuda.so.1")
+    device, major, minor = ctypes.c_int(0), ctypes.c_int(0), ctypes.c_int(0)
+    library.cuDeviceGet(ctypes.pointer(device), card)
+    library.cuDeviceGetAttribute(ctypes.pointer(major), _MAJOR, device)
+    library.cuDeviceGetAttribute(ctypes.pointer(minor), _MINOR, device)
+    return major.value, minor.value
+
+
+def _load_cublas() -> None:
+    """CTranslate2 would not find a copy that pip has installed."""
     for folder in (Path(sysconfig.get_path("platlib"), "nvidia/cublas/lib"), Path()):
         with suppress(OSError):
             ctypes.CDLL(str(folder / "libcublas.so.12"), ctypes.RTLD_GLOBAL)
             return
     raise Unavailable("On a GPU ctranslate2 needs cuBLAS 12: pip install nvidia-cublas-cu12.")
-
-
-def gpu_obstacle() -> str:
-    """Says why CTranslate2 has found no GPU, or nothing on a machine that has none."""
-    if not visible_gpus():
-        return driver_fault()
-    return why_too_old("CTranslate2", 12) or "This CTranslate2 is built for CPUs only."

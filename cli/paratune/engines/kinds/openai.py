@@ -16,19 +16,13 @@ class OpenAiKind(ModelKind):
             search.require_one_sample_or_beam()
 
     def translator(self, setup: TranslatorSetup) -> Translator:
-        from paratune.engines.llm.prompt import Prompt
-        from paratune.engines.llm.replies import ReplyStore
         from paratune.engines.llm.translator import LlmTranslator
 
         if not self.model.name:
             raise InputError(
                 "Write openai:NAME, with the name by which the server knows the model."
             )
-        endpoint = _endpoint(setup.runtime)
-        store = ReplyStore(setup.state / "replies") if setup.state else None
-        return LlmTranslator(
-            self.model.name, endpoint, Prompt(endpoint.prompt, setup.languages), store
-        )
+        return LlmTranslator(self.model.name, _endpoint(setup.runtime), setup)
 
 
 def _endpoint(runtime: Runtime) -> Endpoint:

@@ -3,17 +3,18 @@
 import logging
 import os
 import random
+import re
 import threading
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import openai
 
 from paratune.engines.endpoint import Endpoint
-from paratune.engines.llm.replies import Reply
 from paratune.errors import InputError, ParatuneError
 
 logger = logging.getLogger(__name__)
@@ -25,8 +26,17 @@ _FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 1.0, 60.0, 900.0  # All ar
 _FIRST_CONTACT_RETRIES = 2  # A server that has never answered is most likely a mistyped URL.
 
 
+class Choice(NamedTuple):
+    content: str
+    ending: str  # The finish_reason in lower case, which is empty if the server gave none.
+
+
 class Rejected(InputError):
     """The server will not take this request, though it may take another."""
+
+    def __init__(self, message: str, words: Collection[str]) -> None:
+        super().__init__(message)
+        self.words = words  # Those of the server's reason, which may name a field of the request.
 
 
 class Abandoned(Exception):
@@ -46,6 +56,8 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, self._key = endpoint, _read_key(endpoint.key_variable)
+        # A value as short as "on" is no secret, and hiding it would garble every message.
+        self._secrets = [self._key, *(text for text in endpoint.secrets() if len(text) > 3)]
         self.closing = threading.Event()
         self._answers, self._paused_until, self._has_warned = 0, 0.0, False
         transport = openai.DefaultHttpxClient(
@@ -54,7 +66,8 @@ class Connection:
             trust_env=urlsplit(endpoint.url).hostname not in _THIS_MACHINE,
             event_hooks={"request": [self._set_headers]},
         )
-        # The client's own retries can be neither interrupted nor shared between threads.
+        # The client's own retries are off. They would ignore a long Retry-After, pause only one
+        # thread, sleep through SIGTERM, and never repeat a reply that broke off.
         self._client = openai.OpenAI(
             base_url=endpoint.url,
             api_key="unused",  # `_set_headers` adds the real key, so the client never logs it.
@@ -63,8 +76,8 @@ class Connection:
             http_client=transport,
         )
 
-    def complete(self, request: dict[str, Any]) -> list[Reply]:
-        """Returns at least one reply."""
+    def complete(self, request: dict[str, Any]) -> list[Choice]:
+        """Returns at least one choice of the chat completion."""
         failures, wait = 0, 0.0
         while True:
             answers = self._answers
@@ -77,7 +90,7 @@ class Connection:
                 failures = 1 if failure.status == 429 and self._answers > answers else failures + 1
                 wait = self._wait_after(failure, failures)
 
-    def _send(self, request: dict[str, Any]) -> list[Reply]:
+    def _send(self, request: dict[str, Any]) -> list[Choice]:
         # The library's errors are not chained, since they may quote the key.
         try:
             body: Any = self._client.post("/chat/completions", body=request, cast_to=object)
@@ -88,12 +101,9 @@ class Connection:
         except ValueError:
             body = "broken JSON"
         with suppress(KeyError, TypeError, AttributeError):
-            ended = (
-                each for each in body["choices"] if each.get("finish_reason") not in _BROKEN_OFF
-            )
-            if replies := [Reply.read(choice) for choice in ended]:
+            if choices := [c for c in map(_choice, body["choices"]) if c.ending not in _BROKEN_OFF]:
                 self._answers += 1
-                return replies
+                return choices
         raise _Temporary(self._say(f"sent no chat completion, but {body}"))
 
     def _explain(self, error: openai.APIStatusError, several: bool) -> Exception:
@@ -104,7 +114,7 @@ class Connection:
             return ParatuneError(f"{said} Run the command again when the account has credit.")
         # Some servers report a request for several choices as an error of their own.
         if status in _REJECTIONS or (several and status == 500):
-            return Rejected(said)
+            return Rejected(said, re.findall(r"\w+", f"{reason} {error.param}"))
         if status in (408, 409, 429) or status >= 500:
             return _Temporary(said, status, _retry_after(error.response.headers))
         if status == 401:
@@ -129,8 +139,9 @@ class Connection:
         return backoff * random.uniform(1, 1.25)  # Threads that failed together should spread out.
 
     def _say(self, what: str) -> str:
-        """Makes a short sentence about the server, without the key even if the server quoted it."""
-        what = what.replace(self._key, "[key]") if self._key else what
+        """Makes a short sentence about the server, without any secret that the server quoted."""
+        for secret in filter(None, self._secrets):
+            what = what.replace(secret, "[key]")
         return f"{self._endpoint.url} {' '.join(what.split())[:300].rstrip('.')}."
 
     def _set_headers(self, request: Any) -> None:
@@ -139,6 +150,17 @@ class Connection:
             del request.headers[name]
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
+
+
+def _choice(choice: Any) -> Choice:
+    ending = (choice.get("finish_reason") or "").lower()
+    message = (choice.get("message") or {}) if ending else choice["message"]  # A filter sends none.
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    # JSON can spell half a character, which no file can hold.
+    content = content.encode(errors="replace").decode()
+    return Choice(content, "refusal" if message.get("refusal") else ending)
 
 
 def _read_key(variable: str) -> str:
