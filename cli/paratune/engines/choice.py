@@ -5,7 +5,6 @@ from typing import Literal
 
 from paratune.engines.devices.driver import require_ctranslate2
 from paratune.engines.devices.hardware import Devices, visible_gpus
-from paratune.engines.marian.launcher import find_launcher
 from paratune.engines.protocols import Engine, Runtime, Unavailable
 from paratune.errors import InputError
 
@@ -55,4 +54,6 @@ def _require_suitable(
     for check in checks:
         check(engine)
     if engine == "marian":
+        from paratune.engines.marian.process import find_launcher
+
         find_launcher(runtime)

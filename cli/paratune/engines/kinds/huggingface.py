@@ -43,12 +43,6 @@ class HuggingFaceKind(NetworkKind):
         return HuggingFaceNetwork(self.model, codec, dropout)
 
     def ctranslate2_folder(self, codec: Codec) -> Path:
-        from paratune.engines.ct2.conversion import converted
+        from paratune.engines.ct2.conversion import converted, spec_from_huggingface
 
-        def spec() -> object:
-            # This imports torch, which a model that is already converted does not need.
-            from paratune.engines.ct2.from_huggingface import build_spec
-
-            return build_spec(self.model, codec)
-
-        return converted(self.model, codec, spec)
+        return converted(self.model, codec, lambda: spec_from_huggingface(self.model, codec))

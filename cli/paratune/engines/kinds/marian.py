@@ -47,12 +47,6 @@ class MarianKind(NetworkKind):
         return Transformer.load(self.marian_weights(), codec.sizes, dropout)
 
     def ctranslate2_folder(self, codec: Codec) -> Path:
-        from paratune.engines.ct2.conversion import converted
+        from paratune.engines.ct2.conversion import converted, spec_from_marian
 
-        def spec() -> object:
-            # This imports torch, which a model that is already converted does not need.
-            from paratune.engines.ct2.from_marian import build_spec
-
-            return build_spec(self.marian_weights(), codec)
-
-        return converted(self.model, codec, spec)
+        return converted(self.model, codec, lambda: spec_from_marian(self.marian_weights(), codec))
