@@ -48,8 +48,10 @@ def server(monkeypatch):
 
 
 def command(server, sources, *options):
-    model = "--model", "openai:org/chat:7b", "--endpoint", server.url
-    return "decode", *model, *EN_DE, "--input", write("in", *sources), *options
+    usual = {"--endpoint": server.url, "--src-lang": "en", "--tgt-lang": "de"}
+    kept = [word for pair in usual.items() if pair[0] not in options for word in pair]
+    model = "--model", "openai:org/chat:7b"
+    return "decode", *model, *kept, "--input", write("in", *sources), *options
 
 
 def capitals(sources):
@@ -144,7 +146,7 @@ def test_a_secret_request_field_is_sent_but_never_recorded(server, monkeypatch):
         assert own.tuned_as(Endpoint.prompt, recorded).fields()["extra"] == [{"id": "mine"}]
     assert not [f for f in Path().rglob("*") if f.is_file() and "hunter2" in f.read_text()]
     other = command(server, "ab", "--request-fields", fields.replace("$TENANT", "other"))
-    assert "other options" in refusal(*other, "--out", "literal")
+    assert "other options" in attempt(*other, "--out", "literal").err
     assert "$UNSET, which" in refusal(*command(server, "a", "--request-fields", '{"a": "$UNSET"}'))
 
 
@@ -217,7 +219,7 @@ def test_english_that_looks_like_a_preamble_is_judged_by_its_source():
         ("猫", "Here is the translation: cat", False),
     ):
         assert read(source, content, "").text == content * is_true
-    assert ReplyReader(Languages("plain", "my label")).read("a", "b: c", "").text == "b: c"
+    assert ReplyReader(Languages("src", "tgt")).read("a", "b: c", "").text == "b: c"
 
 
 def test_it_asks_again_with_more_room_or_more_firmly(server):
@@ -271,6 +273,7 @@ def test_the_same_command_asks_only_for_the_missing_lines(server, options, accep
     assert not list(Path().rglob("replies*"))
 
 
+@pytest.mark.long
 def test_a_pipeline_does_not_take_gaps_for_done_unless_they_are_allowed(server):
     options = {"model": "openai:a", "endpoint": server.url, "prompt": "To German:\n{text}"}
     options["input"] = write("in", "a", "b")
@@ -336,7 +339,7 @@ def test_n_best_lists_whatever_the_server_makes_of_n(server, most):
         count = request.body.get("n", 1)
         if most >= 400 and count > 1:
             return failure(most, "Only one choice is allowed.")
-        return completion(*(f"{request.body['seed']} {i}" for i in range(min(count, most))))
+        return completion(*(f"a{request.body['seed']} {i}" for i in range(min(count, most))))
 
     server.answer = answer
     paratune(*command(server, "ab", "--nbest", 5, "--temperature", 0.7, "--out", "out"))
@@ -372,6 +375,7 @@ def test_a_pipeline_runs_it_and_neither_its_files_nor_its_jobs_hold_the_key(serv
     assert "openai:a" in rendered and KEY not in rendered
 
 
+@pytest.mark.long
 def test_the_commonest_sound_sample_comes_first_and_the_list_can_be_reranked(server):
     cut = choice("Der", "length")
     server.answer = lambda _: completion("Ein Hund", cut, cut, cut, "Der Hund", "Der Hund")
@@ -464,13 +468,14 @@ def test_a_failed_run_goes_on_without_paying_twice(server, status, options):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.long
 def test_a_killed_shard_goes_on_within_a_line(server, ending):
     killed = threading.Event()
 
     def answer(request):
         if len(server.requests) == 6:
             killed.wait(60)
-        return completion(str(request.body["seed"]))
+        return completion(f"line {request.body['seed']}")
 
     server.answer = answer
     decode = command(

@@ -51,9 +51,9 @@ def endpoint(model):
 def test_it_gives_the_models_own_greedy_reply_and_varied_samples(model, endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     command = "decode", "--model", f"openai:{NAME}", "--endpoint", endpoint, *EN_DE
-    command += "--prompt", PROMPT, "--request-fields"
+    command += "--prompt", PROMPT, "--allow-gaps", "--request-fields"
     sources = write("in", "Thank you.", "", "The dog is big.")
-    paratune(*command, '{"max_tokens": 10}', "--input", sources, "--out", "best")
+    paratune(*command, '{"max_tokens": 24}', "--input", sources, "--out", "best")
     # This server ignores `n`, and samples only when its own field says so.
     fields = json.dumps({"max_tokens": 2, "generation_config": '{"do_sample": true}'})
     paratune(*command, fields, "--input", write("one", "Thank you."), "--nbest", 3, "--out", "list")
@@ -63,7 +63,7 @@ def test_it_gives_the_models_own_greedy_reply_and_varied_samples(model, endpoint
     def greedy_reply(text):
         chat = [{"role": "user", "content": PROMPT.format(target_language="German", text=text)}]
         batch = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
-        reply = model.generate(**batch, max_new_tokens=10)[0, batch["input_ids"].shape[1] :]
+        reply = model.generate(**batch, max_new_tokens=24)[0, batch["input_ids"].shape[1] :]
         return " ".join(tokenizer.decode(reply, skip_special_tokens=True).split())
 
     expected = [greedy_reply("Thank you."), "", greedy_reply("The dog is big.")]
