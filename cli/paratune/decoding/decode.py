@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 from paratune import progress
@@ -215,6 +216,7 @@ class Decoding(TranslationWork):
         entries = self._entries(records, tally)
         if task.as_nbest:
             write_nbest(workspace, entries, task.also_moses)
+            workspace.lineage = {"folder": str(Path.cwd())}  # `export` finds the models from here.
             if not task.search.split:  # The features then score whole lines too.
                 workspace.details["split"] = False
         else:
@@ -230,3 +232,6 @@ class Decoding(TranslationWork):
     def _segments(self) -> Iterator[Segment]:
         languages = self._task.direction()
         return self._task.input.segments("source", languages.source if languages else None)
+
+
+decoded_entries = printed  # Until test_tuned_system has moved.
