@@ -13,13 +13,11 @@ from paratune.corpus.nbest.files import NBest
 from paratune.corpus.references import Reference
 from paratune.corpus.texts import Text
 from paratune.metrics.table import MetricOptions
-from paratune.reranking.diagnosis import cross_validate, deal_folds
 from paratune.reranking.objective import metric_objective
-from paratune.reranking.search.averaged import averaged_weights
-from paratune.reranking.search.matrix import FeatureMatrix
-from paratune.reranking.search.mert import Mert
-from paratune.reranking.search.problem import Problem
+from paratune.reranking.search.matrix import FeatureMatrix, Problem
+from paratune.reranking.search.mert import Mert, averaged_weights
 from paratune.reranking.search.smooth import smooth_weights
+from paratune.reranking.verdict import cross_validate, deal_folds
 
 RUN, PARAPHRASES = sys.argv[1], f"{os.environ['PARATUNE_DATA']}/paraphrased"
 TRIALS = range(1, 11)

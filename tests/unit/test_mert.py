@@ -3,9 +3,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from paratune.reranking.search.matrix import FeatureMatrix
+from paratune.reranking.search.matrix import FeatureMatrix, Problem
 from paratune.reranking.search.mert import Mert
-from paratune.reranking.search.problem import Problem
 
 
 def ratio(totals):

@@ -16,7 +16,6 @@ from paratune.commands.options import (
     Subset,
     count,
     flag,
-    only_table,
     option,
 )
 from paratune.commands.output_options import OutFolder, OutOrPrint
@@ -36,16 +35,14 @@ from paratune.reranking import tune as tuning
 from paratune.reranking.apply import ApplyTask, apply_weights, rerank
 from paratune.reranking.feature_kinds.fluency import language_model_at
 from paratune.reranking.features import Feature, FeaturesTask, add_features
+from paratune.reranking.reranker import Weights
 from paratune.reranking.settings import Method
-from paratune.reranking.system_folder import SystemFolder
-from paratune.reranking.weights import Weights
 from paratune.shipping import export as exporting
 
+_DIRECTION, _SEARCH, _VERDICT = "A table's direction, if in doubt", "Search", "Verdict"
 List = Annotated[
     str, option("NBEST", "An output folder, a .jsonl file, or a Moses or Marian list.", "--nbest")
 ]
-
-
 WithConsensus = Annotated[
     bool, flag("--consensus", "Add each candidate's chrF against the others of its segment.")
 ]
@@ -100,7 +97,7 @@ def pool(
         scores=tuple((n, SegmentScores(path, reading)) for n, path in with_names(scores or ())),
         by_system=by_system,
         documents=None if documents is None else Text(documents, reading),
-        folder=None if folder is None else SystemFolder(folder, reading),
+        folder=None if folder is None else pooling.SystemFolder(folder, reading),
         skip=tuple(skip or ()),
         rated_in=None if rated_in is None else SegmentScores(rated_in, reading),
     )
@@ -177,42 +174,58 @@ def tune(
         option("[NAME[@SUBSET]=]PATH", "A reference. One name twice is a multi-reference set."),
     ] = None,
     ratings: Annotated[
-        list[str] | None, option("TABLE", "Tune on people's ratings of the candidates instead.")
+        str | None, option("TABLE", "Tune on people's ratings of the candidates instead.")
     ] = None,
     scores: Annotated[
-        list[str] | None, option("NAME=TABLE", "Tune on another tool's scores of them instead.")
+        str | None, option("NAME=TABLE", "Tune on another tool's scores of them instead.")
     ] = None,
-    lower_is_better: Annotated[
-        bool, flag("--lower-is-better", "The --ratings or --scores count errors.")
-    ] = False,
     src: Source = None,
     documents: Documents = None,
-    restarts: Annotated[int, count("Random starting points.", 0)] = tuning.TuneTask.restarts,
-    seed: Seed = tuning.TuneTask.seed,
     length_from: Annotated[
         str | None, option("REF", "Take BLEU's brevity penalty from this reference.")
     ] = None,
+    lower_is_better: Annotated[
+        bool, flag("--lower-is-better", "The table counts errors.", rich_help_panel=_DIRECTION)
+    ] = False,
+    higher_is_better: Annotated[
+        bool, flag("--higher-is-better", "The table measures quality.", rich_help_panel=_DIRECTION)
+    ] = False,
     method: Annotated[
-        Method, Option(help="averaged and smooth depend less on luck than mert.")
+        Method, Option(help="mert is the paper's, and depends on luck.", rich_help_panel=_SEARCH)
     ] = tuning.TuneTask.method,
-    folds: Annotated[int | None, count("Cross-validate in N folds, with all restarts.", 2)] = None,
-    no_verdict: Annotated[bool, flag("--no-verdict", "Skip the cross-validated verdict.")] = False,
-    ablate: Annotated[bool, flag("--ablate", "Also tune without each feature in turn.")] = False,
+    restarts: Annotated[
+        int, count("Random starting points, for mert and averaged.", 0, rich_help_panel=_SEARCH)
+    ] = tuning.TuneTask.restarts,
+    seed: Seed = tuning.TuneTask.seed,
     allow_flawed: AllowFlawed = False,
+    keep_weights: Annotated[
+        bool, flag("--keep-weights", "Store the weights whatever it is.", rich_help_panel=_VERDICT)
+    ] = False,
+    folds: Annotated[
+        int | None,
+        count("Cross-validate in N folds, with all restarts.", 2, rich_help_panel=_VERDICT),
+    ] = None,
+    no_verdict: Annotated[
+        bool, flag("--no-verdict", "Skip it, and store the weights.", rich_help_panel=_VERDICT)
+    ] = False,
+    ablate: Annotated[
+        bool, flag("--ablate", "Also tune without each feature in turn.", rich_help_panel=_VERDICT)
+    ] = False,
 ) -> Prepared:
     """Find the feature weights that score best by a metric or by people's ratings.
 
-    It then cross-validates them, and says whether the reranker beats the first-best.
+    It cross-validates them. Unless they gain on unseen segments, it stores the first-best or a
+    pool's best system instead.
 
     \b
     paratune rerank tune --nbest dev-features --ref p@orig-en=dev.paraphrased.de --out weights
-    paratune rerank tune --nbest pooled --ratings ratings.tsv --method smooth --out weights
+    paratune rerank tune --nbest pooled --ratings ratings.tsv --out weights
     """
     if ratings and scores:
         raise InputError("Tune either on --ratings or on --scores, but not on both.")
-    name, table = None, only_table(ratings, "--ratings")
-    if spec := only_table(scores, "--scores"):
-        name, table = with_names([spec])[0]
+    if lower_is_better and higher_is_better:
+        raise InputError("Give either --lower-is-better or --higher-is-better, but not both.")
+    name, table = with_names([scores])[0] if scores else (None, ratings)
     task = tuning.TuneTask(
         nbest=NBest(nbest, reading),
         references=Reference.parse_all(ref or (), reading),
@@ -228,11 +241,12 @@ def tune(
         more_metrics=metrics[1:],
         ratings=None if table is None else SegmentScores(table, reading),
         ratings_name=name,
-        lower_is_better=lower_is_better,
+        higher_is_better=False if lower_is_better else higher_is_better or None,
         verdict=not no_verdict,
         documents=None if documents is None else Text(documents, reading),
         runtime=runtime,
         allow_flawed=allow_flawed,
+        keep_weights=keep_weights,
     )
     return Prepared(task, lambda: tuning.tune(task, out))
 

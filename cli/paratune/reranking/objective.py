@@ -10,12 +10,12 @@ from paratune.arrays import Floats
 from paratune.corpus.nbest.candidates import Entry, batches
 from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
-from paratune.metrics.bleu import REFERENCE_LENGTH
+from paratune.metrics.bleu import REFERENCE_LENGTH, Bleu
+from paratune.metrics.chrf import Chrf
 from paratune.metrics.metric import MeanMetric, Metric
 from paratune.reranking.feature_kinds.by_metric import sources_for
 from paratune.reranking.feature_kinds.kind import candidate_texts
-from paratune.reranking.search.matrix import FeatureMatrix
-from paratune.reranking.search.problem import Problem
+from paratune.reranking.search.matrix import FeatureMatrix, Problem
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Objective:
     higher_is_better: bool = True
     has_true_zero: bool = False
     decimals: int = 2
+    # For a metric that rewards length, the statistics from which `score` judges the wording alone.
+    wording: Floats | None = None
 
     @property
     def sign(self) -> int:
@@ -67,9 +69,24 @@ def metric_objective(
     def score(totals: Floats) -> Floats:
         return np.asarray(metric.score(totals.reshape(*totals.shape[:-1], count, -1)).mean(-1))
 
-    has_true_zero = not isinstance(metric, MeanMetric)
-    direction, decimals = metric.higher_is_better, metric.decimals
-    return Objective(metric.title, np.hstack(blocks), score, direction, has_true_zero, decimals)
+    rewards_length = isinstance(metric, Bleu | Chrf)
+    return Objective(
+        metric.title,
+        np.hstack(blocks),
+        score,
+        metric.higher_is_better,
+        has_true_zero=not isinstance(metric, MeanMetric),
+        decimals=metric.decimals,
+        wording=np.hstack([_wording(metric, each) for each in blocks]) if rewards_length else None,
+    )
+
+
+def _wording(metric: Metric, rows: Floats) -> Floats:
+    """Takes away BLEU's brevity penalty, and chrF's preference for recall over precision."""
+    if isinstance(metric, Bleu):
+        return np.asarray(rows * (np.arange(rows.shape[1]) != REFERENCE_LENGTH))
+    proposed, known, matches = np.split(rows, 3, axis=1)
+    return np.hstack([(proposed + known) / 2, (proposed + known) / 2, matches])
 
 
 def ratings_objective(ratings: Sequence[float], name: str, higher_is_better: bool) -> Objective:
@@ -96,7 +113,10 @@ def combined(objectives: Sequence[Objective], matrix: FeatureMatrix) -> Objectiv
         return np.asarray(np.mean(scaled, 0))
 
     title = "standardised mean of " + " and ".join(objective.title for objective in objectives)
-    return Objective(title, np.hstack([o.statistics for o in objectives]), score, decimals=3)
+    statistics, wording = np.hstack([o.statistics for o in objectives]), None
+    if any(o.wording is not None for o in objectives):
+        wording = np.hstack([o.statistics if o.wording is None else o.wording for o in objectives])
+    return Objective(title, statistics, score, decimals=3, wording=wording)
 
 
 def _statistics(

@@ -1,13 +1,11 @@
 """`rerank tune` finds the feature weights that score best by a metric or by people's ratings."""
 
-import json
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from paratune.corpus.folders import WEIGHTS
 from paratune.corpus.lines import write_lines
 from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.nbest.files import NBest
@@ -16,14 +14,13 @@ from paratune.corpus.texts import Text
 from paratune.engines.protocols import Runtime
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
-from paratune.evaluation.compared import target_language
-from paratune.evaluation.documents import read_documents
+from paratune.evaluation.compared import read_documents, target_language
 from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.evaluation.scores import length_explains
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
-from paratune.reranking.lineage import lineage_record
-from paratune.reranking.picking import write_picks
-from paratune.reranking.provenance import Provenance
+from paratune.reranking.apply import write_picks
+from paratune.reranking.provenance import ListSteps, Provenance, tuning_lineage
+from paratune.reranking.reranker import Reranker
 from paratune.reranking.settings import Method, TuningSettings
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
@@ -31,20 +28,17 @@ from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Workspace
 
 if TYPE_CHECKING:
-    from paratune.reranking.tuning import Tuned
+    from paratune.reranking.dev_set import Tuned
 
 logger = logging.getLogger(__name__)
 VERDICT = "verdict.txt"
-_LASTING_SHARE = (
-    0.8  # If less of MERT's gain than this holds on unseen segments, it has overfitted.
-)
 
 
 @dataclass(frozen=True)
 class TuneTask(Task):
     command: ClassVar[str] = "rerank tune"
     kind: ClassVar[str] = "weights"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     nbest: NBest
     references: tuple[Reference, ...]  # With several names, the mean of their scores is tuned.
@@ -60,11 +54,12 @@ class TuneTask(Task):
     more_metrics: tuple[str, ...] = ()  # Each counts as much as `metric`.
     ratings: SegmentScores | None = None  # They take the place of the references and metrics.
     ratings_name: str | None = None  # This names them if they are a tool's scores.
-    lower_is_better: bool = False  # It applies to `ratings`, since a metric knows its direction.
+    higher_is_better: bool | None = None  # The direction of `ratings`, if the user has stated it.
     verdict: bool = True
     documents: Text | None = None  # It names the document of each segment, for the folds.
     runtime: Runtime = field(default_factory=Runtime)
     allow_flawed: bool = False  # Leave it to the weights whether a flawed candidate is picked.
+    keep_weights: bool = False  # Store the weights even if they do not beat the baseline.
 
     def __post_init__(self) -> None:
         if self.ratings and (self.references or self.more_metrics or self.metric != "bleu"):
@@ -74,8 +69,9 @@ class TuneTask(Task):
             raise InputError(
                 "Say what to tune on: --ref, --ratings, or a --metric that needs no reference."
             )
-        if self.lower_is_better and not self.ratings:
-            raise InputError("--lower-is-better applies to a table. A metric knows its direction.")
+        if self.higher_is_better is not None and not self.ratings:
+            flag = "--higher-is-better" if self.higher_is_better else "--lower-is-better"
+            raise InputError(f"{flag} applies to a table. A metric knows its direction.")
         if self.length_from and "bleu" not in self.metrics():
             raise InputError("--length-from applies to BLEU, and the rest have no brevity penalty.")
 
@@ -87,13 +83,12 @@ class TuneTask(Task):
         return [self.ratings_name] if self.ratings_name else self.metrics()
 
     def implied_inputs(self) -> list[Input]:
-        return metric_inputs(self.metrics())
+        return [*metric_inputs(self.metrics()), ListSteps(self.nbest)]
 
     def settings(self) -> TuningSettings:
         checks = None if self.allow_flawed else OutputChecks.recorded_in(self.nbest.details())
-        return TuningSettings(
-            self.method, self.restarts, self.seed, self.folds, self.ablate, self.verdict, checks
-        )
+        search = self.method, self.restarts, self.seed, self.folds
+        return TuningSettings(*search, self.ablate, self.verdict, checks, self.keep_weights)
 
 
 def tune(task: TuneTask, out: Out) -> Result:
@@ -115,15 +110,16 @@ def tune(task: TuneTask, out: Out) -> Result:
             "feature_recipes": provenance.recipes,
             **{key: details[key] for key in ("src_lang", "tgt_lang") if key in details},
         }
-        report["segment_marks"] = report.pop("segment_marks")  # This long line goes last.
-        content = json.dumps(report, indent=2, ensure_ascii=False)
-        (workspace.files / WEIGHTS).write_text(content + "\n", encoding="utf-8")
+        reranker = Reranker.from_report(report)
+        reranker.save(workspace.files)
         if tuned.verdict:
             write_lines(workspace.files / VERDICT, [tuned.verdict])
         if tuned.held_out:
-            write_picks(workspace, entries, tuned.held_out, details, tuned.weights, task.targets())
+            write_picks(workspace, entries, tuned.held_out, details, reranker)
         workspace.counts.update(segments=report["segments"], features=len(tuned.weights))
-        workspace.lineage = lineage_record(task.nbest)
+        workspace.lineage = tuning_lineage(
+            task.nbest, entries, lambda e: reranker.pick(e).candidates
+        )
         _log_findings(report)
         _warn_if_judge_chose(task, provenance)
 
@@ -133,7 +129,7 @@ def tune(task: TuneTask, out: Out) -> Result:
 def _on_references(
     task: TuneTask, entries: Sequence[Entry], language: str | None, workspace: Workspace
 ) -> "Tuned":
-    from paratune.reranking.tuning import tune_on_references
+    from paratune.reranking.dev_set import tune_on_references
 
     def aligned(reference: Reference) -> AlignedReference:
         return reference.for_target(language).align([e.origin for e in entries], task.nbest)
@@ -144,13 +140,15 @@ def _on_references(
     options = replace(task.metric_options, language=target_language(language, texts, task.source))
     metrics = [options.build(name, task.runtime) for name in task.metrics()]
     entries = _in_documents(task, entries, [s.origin.document for t in texts[:1] for s in t.load()])
-    tuned = tune_on_references(entries, references, metrics, task.settings(), lengths)
+    recipes = Provenance.from_details(task.nbest.details()).recipes
+    consensus = [name for name, recipe in recipes.items() if recipe["kind"] == "consensus"]
+    tuned = tune_on_references(entries, references, metrics, task.settings(), lengths, consensus)
     workspace.engines.update(metric.use for metric in metrics if metric.use)
     return tuned
 
 
 def _on_ratings(task: TuneTask, table: SegmentScores, entries: Sequence[Entry]) -> "Tuned":
-    from paratune.reranking.tuning import tune_on_ratings
+    from paratune.reranking.dev_set import tune_on_ratings
 
     if subset := task.nbest.details().get("subset"):
         raise InputError(
@@ -162,13 +160,13 @@ def _on_ratings(task: TuneTask, table: SegmentScores, entries: Sequence[Entry]) 
         for author, candidate in zip(entry.authors(), entry.candidates, strict=True):
             outputs[author][number] = candidate.text
     if any(candidate.system for entry in entries for candidate in entry.candidates):
-        ratings, _, documents = table.as_ratings(dict(outputs), {})
+        matched = table.as_ratings(dict(outputs), {})
+        ratings, documents = matched.values, matched.documents
     else:  # Ranks are no systems, so only the texts can match.
         ratings, documents = table.for_systems(dict(outputs), every_system=False), []
     entries = _in_documents(task, entries, documents)
-    return tune_on_ratings(
-        entries, ratings, task.settings(), task.ratings_name, not task.lower_is_better
-    )
+    higher_is_better = table.higher_is_better(task.ratings_name, task.higher_is_better)
+    return tune_on_ratings(entries, ratings, task.settings(), task.ratings_name, higher_is_better)
 
 
 def _in_documents(
@@ -195,12 +193,6 @@ def _log_findings(report: dict[str, Any]) -> None:
         logger.info("%s", report["verdict"])
     elif unseen:
         logger.info("Cross-validated in %(folds)d folds: %(score).4g", unseen)
-    is_mert = report["method"] == "mert"
-    if is_mert and unseen and unseen["gain"] < _LASTING_SHARE * abs(after - before):
-        logger.info(
-            "Part of MERT's gain on the dev set is luck, since it does not hold on unseen "
-            "segments. --method smooth often keeps more."
-        )
     if length_explains(after - before, report.get("length_part")):
         logger.warning(
             "Length explains %.2f of the gain on the dev set: the weights choose longer "

@@ -1,120 +1,275 @@
-"""Compares cross-validated picks with the first candidates and with the best single system."""
+"""Tests tuned weights on segments that they have not seen, and decides what tuning stores.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+The baselines are the first-best and, in a pool, the best single system. They avoid flawed
+candidates as the weights do, so each comparison is between outputs that could be stored.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from paratune.arrays import Floats, Integers
+from paratune import progress
+from paratune.arrays import Booleans, Floats, Integers
 from paratune.corpus.nbest.candidates import Entry
-from paratune.reranking.diagnosis import Folds
+from paratune.errors import InputError
+from paratune.evaluation.statistics.intervals import ENOUGH_DOCUMENTS, difference
 from paratune.reranking.objective import Objective
+from paratune.reranking.search.matrix import FeatureMatrix, Problem
 
-_SAMPLES = 1000
-
-
-@dataclass(frozen=True)
-class Lead:
-    """The picks against one baseline, in the metric's own units and direction."""
-
-    baseline: str
-    baseline_score: float
-    difference: float
-    interval: tuple[float, float]  # It holds the true difference with 95% confidence.
-    segments: int
+Stored = Literal["weights", "first_best", "best_system"]
+WeightSearch = Callable[[Problem], dict[str, float]]
+FIRST_BEST = "the first-best"
+_BEATS, _IS_WORSE = "beats", "is worse than"
+_ROUNDING = 1e-9
+ENOUGH_SEGMENTS = 30  # With fewer, a standard error cannot be trusted.
+_PRIOR_SEGMENTS = 10  # Each system starts as average on so many, lest it win on a few by luck.
 
 
-def contrasts(
-    objective: Objective, entries: Sequence[Entry], rows: Integers, folds: Folds, seed: int
-) -> dict[str, Lead]:
-    """`rows` are the picks' rows in the objective's statistics."""
+class Folds(NamedTuple):
+    numbers: Integers  # The fold of each segment.
+    groups: Integers  # The document of each segment, or else a number of its own.
+    by_document: bool
 
-    def contrast(name: str, baseline: Integers) -> Lead:
-        shared = baseline >= 0
-        pair = objective.statistics[np.stack([rows[shared], baseline[shared]], 1)]
-        picked, other = objective.score(pair.sum(0)).tolist()
-        margin = _margin(objective, pair, folds.groups[shared], seed)
-        interval = (picked - other - margin, picked - other + margin)
-        return Lead(name, other, picked - other, interval, int(shared.sum()))
+    def each(self) -> list[Booleans]:
+        return [self.numbers == fold for fold in range(self.numbers.max() + 1)]
 
-    firsts = np.cumsum([0, *(len(entry.candidates) for entry in entries)])[:-1]
-    found = {"first_best": contrast("the first-best", firsts)}
-    if systems := _rows_by_system(entries, folds.groups):
-        best = min(systems, key=lambda name: _lead(objective, rows, systems[name]))
-        found["best_system"] = contrast(best, systems[best])
+
+class CrossValidated(NamedTuple):
+    weights: list[dict[str, float]]  # For each fold, the weights that the other folds gave.
+    rows: Integers  # For each segment, the row of the candidate that those weights pick.
+    score: float
+
+
+def deal_folds(documents: Sequence[str | None], count: int, seed: int) -> Folds:
+    """Keeps documents whole, since their segments are alike, unless they are few or one is most."""
+    if len(documents) < count:
+        raise InputError(f"--folds {count} needs as many segments, and has {len(documents)}.")
+    sizes = Counter(documents)
+    is_spread = (
+        len(sizes) >= max(count, ENOUGH_DOCUMENTS) and max(sizes.values()) <= sizes.total() / 2
+    )
+    by_document = is_spread and None not in sizes
+    groups = np.arange(len(documents))
+    if by_document:
+        groups = np.unique(np.array(documents), return_inverse=True)[1]
+    dealt = np.random.default_rng(seed).permutation(groups.max() + 1) % count
+    return Folds(dealt[groups], groups, by_document)
+
+
+def cross_validate(problem: Problem, search: WeightSearch, folds: Folds) -> CrossValidated:
+    """Reranks each fold with weights that were tuned on the others."""
+    rows, found, each = np.zeros_like(folds.numbers), [], folds.each()
+    for inside in progress.track(each, "fold", len(each)):
+        found.append(search(problem.counted((~inside).astype(np.int64))))
+        rows[inside] = problem.matrix.choose(found[-1])[inside]
+    return CrossValidated(found, rows, float(problem.objective(problem.statistics[rows].sum(0))))
+
+
+def feature_worth(
+    problem: Problem, search: WeightSearch, folds: Folds | None, with_all: float
+) -> dict[str, float]:
+    """Returns how far the score falls when the weights are tuned without each feature."""
+    found, names = {}, problem.matrix.names
+    for name in progress.track(names, "leaving out feature", len(names)):
+        part = problem.without(name)
+        score = cross_validate(part, search, folds).score if folds else part.evaluate(search(part))
+        found[name] = with_all - score
     return found
 
 
-def verdict_sentence(
-    objective: Objective, score: float, found: dict[str, Lead], folds: Folds, scope: str = ""
-) -> str:
-    """`scope` says what the reranker chose among, if that was not every candidate."""
-    first, best = found["first_best"], found.get("best_system")
-    clauses = [_clause(objective, first, first.baseline)]
-    if best:
-        clauses.append(_clause(objective, best, f"the best single system, {best.baseline}"))
-    return (
-        f"Cross-validated by {'document' if folds.by_document else 'segment'}{scope}, the "
-        f"reranker's {objective.title} is {score:.{objective.decimals}f}"
-        f"{'' if objective.higher_is_better else ' (lower is better)'}: "
-        f"it {', and it '.join(clauses)}."
-    )
+def by_rank(ranking: Sequence[str]) -> dict[str, float]:
+    """Weighs the systems so that the next one serves where the best is empty or flawed."""
+    return {system: 1 / place for place, system in enumerate(ranking, 1)}
 
 
-def _clause(objective: Objective, contrast: Lead, baseline: str) -> str:
-    worst, best = sorted(objective.sign * end for end in contrast.interval)
-    if worst > 0:
-        outcome = "beats"
-    elif best < 0:
-        outcome = "is worse than"
-    elif objective.sign * contrast.difference > 0:
-        outcome = "does not clearly beat"
-    else:
-        outcome = "does not beat"
-    numbers = (contrast.difference, *contrast.interval)
-    difference, low, high = (f"{number:+.{objective.decimals}f}" for number in numbers)
-    return f"{outcome} {baseline} ({difference}, 95% interval {low} to {high})"
+def preferred_rows(
+    matrix: FeatureMatrix, entries: Sequence[Entry], weights: Mapping[str, float]
+) -> Integers:
+    """Picks by the weights of the candidates' systems alone. With none, it picks the first-best."""
+    scores = [weights.get(c.system or "", 0.0) for entry in entries for c in entry.candidates]
+    return matrix.best_rows(np.array(scores))
 
 
-def _rows_by_system(entries: Sequence[Entry], groups: Integers) -> dict[str, Integers]:
-    """Returns each system's row in each segment, or -1 where it has no candidate.
+@dataclass(frozen=True)
+class Systems:
+    """Who wrote each candidate of a problem."""
 
-    A system with few candidates is left out, since it could come first by luck.
+    entries: Sequence[Entry]
+    problem: Problem
+    names: list[str]
+    rows: Integers  # (segments, systems): each system's first candidate, or -1 if it has none.
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], problem: Problem) -> Self | None:
+        """Returns None unless the entries are a pool of several systems."""
+        authors = [candidate.system for entry in entries for candidate in entry.candidates]
+        columns = {name: n for n, name in enumerate(filter(None, dict.fromkeys(authors)))}
+        if len(columns) < 2:
+            return None
+        rows, segments = np.full((len(entries), len(columns)), -1), problem.matrix.segments()
+        for row, author in reversed(list(enumerate(authors))):
+            if author:
+                rows[segments[row], columns[author]] = row
+        return cls(entries, problem, list(columns), rows)
+
+    def ranking(self, segments: Booleans | None = None) -> list[str]:
+        """Names the systems from the best down, by these segments or else by all.
+
+        Two systems are compared only where both were judged, so that easy segments help neither.
+        Least squares then gives each the strength that fits those differences best.
+        """
+        rows = self.rows if segments is None else self.rows[segments]
+        judged = (rows >= 0).astype(float)
+        own = self.problem.statistics[rows] * judged[..., None]
+        scores = self.problem.objective(np.tensordot(judged, own, (0, 0)))  # (against, system)
+        shared = judged.T @ (judged / judged.sum(1, keepdims=True).clip(1))
+        leads = (shared * (scores - scores.T)).sum(0)
+        links = np.diag(shared.sum(0) + _PRIOR_SEGMENTS) - shared
+        strengths = np.linalg.solve(links, leads).round(9)
+        return [self.names[n] for n in np.argsort(-strengths, kind="stable")]
+
+    def cross_validated(self, folds: Folds) -> tuple[Integers, list[str]]:
+        """Returns each fold's picks from the system that is best on the others, and those systems.
+
+        The row is -1 where that system was not judged.
+        """
+        rows, winners = np.zeros_like(folds.numbers), []
+        for inside in folds.each():
+            ranking = self.ranking(~inside)
+            is_judged = self.rows[:, self.names.index(ranking[0])] >= 0
+            picks = preferred_rows(self.problem.matrix, self.entries, by_rank(ranking))
+            rows[inside] = np.where(is_judged, picks, -1)[inside]
+            winners.append(ranking[0])
+        return rows, winners
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A difference in the metric's own units and direction."""
+
+    difference: float
+    standard_error: float
+    interval: tuple[float, float]  # It holds the true difference with 95% confidence.
+
+
+@dataclass(frozen=True)
+class Lead(Gain):
+    """Held-out picks against one baseline, on the segments in which both were judged."""
+
+    baseline: str
+    baseline_score: float
+    segments: int
+    wording: Gain | None  # The gain without the metric's reward for length, if it has one.
+
+    def gains(self) -> list[Gain]:
+        return [self, self.wording] if self.wording else [self]
+
+
+class Verdict:
+    """Judges the held-out picks in `rows`.
+
+    The baseline is a pool's best system, unless the first-best beats it. The weights win if their
+    gain on the baseline exceeds its standard error, and they are not worse than the first-best.
     """
-    found, row = dict[str, Integers](), 0
-    for number, entry in enumerate(entries):
-        for candidate in entry.candidates:
-            if candidate.system is not None:
-                if candidate.system not in found:
-                    found[candidate.system] = np.full(len(entries), -1)
-                if found[candidate.system][number] < 0:
-                    found[candidate.system][number] = row
-            row += 1
-    most = max(((own >= 0).sum() for own in found.values()), default=0)
-    return {
-        name: own
-        for name, own in found.items()
-        if (own >= 0).sum() >= most / 2 and len(set(groups[own >= 0])) > 1
-    }
 
+    def __init__(
+        self,
+        objective: Objective,
+        problem: Problem,
+        systems: Systems | None,
+        folds: Folds,
+        rows: Integers,
+    ) -> None:
+        self._objective, self._folds = objective, folds
+        self._score = float(objective.score(objective.statistics[rows].sum(0)))
+        firsts = problem.matrix.choose({})
+        self._leads = {"first_best": self._lead(rows, firsts, FIRST_BEST)}
+        self._names = {"first_best": FIRST_BEST}
+        self.winner: Stored = "first_best"
+        if systems:
+            (best_rows, winners), best = systems.cross_validated(folds), systems.ranking()[0]
+            others = " or ".join(dict.fromkeys(name for name in winners if name != best))
+            self._leads["best_system"] = self._lead(rows, best_rows, best)
+            self._names["best_system"] = f"the best single system, {best}"
+            self._names["best_system"] += f" or in some folds {others}" * bool(others)
+            if self._outcome(self._lead(firsts, best_rows, best)) != _BEATS:
+                self.winner = "best_system"
+        lead, first = self._leads[self.winner], self._outcome(self._leads["first_best"])
+        gains = (
+            [objective.sign * g.difference - g.standard_error for g in lead.gains()]
+            if lead
+            else [0]
+        )
+        if min(gains) > _ROUNDING and first != _IS_WORSE:
+            self.winner = "weights"
 
-def _lead(objective: Objective, rows: Integers, baseline: Integers) -> float:
-    picked, other = (objective.statistics[r[baseline >= 0]].sum(0) for r in (rows, baseline))
-    return objective.sign * float(objective.score(picked) - objective.score(other))
+    def figures(self) -> dict[str, Any]:
+        """Returns what weights.json holds under `cross_validation`."""
+        first = self._leads["first_best"]
+        return {
+            "folds": len(self._folds.each()),
+            "by_document": self._folds.by_document,
+            "score": self._score,
+            **({"gain": self._objective.sign * first.difference} if first else {}),
+            **{kind: asdict(lead) for kind, lead in self._leads.items() if lead},
+        }
 
+    def sentence(self, among_rated: bool) -> str:
+        objective = self._objective
+        clauses = [self._clause(lead, self._names[kind]) for kind, lead in self._leads.items()]
+        return (
+            f"Cross-validated by {'document' if self._folds.by_document else 'segment'}"
+            f"{' and choosing among the rated candidates' * among_rated}, the reranker's "
+            f"{objective.title} is {self._score:.{objective.decimals}f}"
+            f"{'' if objective.higher_is_better else ' (lower is better)'}: "
+            f"it {', and it '.join(clauses)}."
+        )
 
-def _margin(objective: Objective, pair: Floats, groups: Integers, seed: int) -> float:
-    """Returns half the width of the interval, from a paired bootstrap over whole groups.
+    def _lead(self, rows: Integers, baseline: Integers, name: str) -> Lead | None:
+        """Returns None if the two share too few segments, or hardly more than one document."""
+        objective, shared = self._objective, baseline >= 0
+        rows, baseline, groups = rows[shared], baseline[shared], self._folds.groups[shared]
+        if len(groups) < ENOUGH_SEGMENTS:
+            return None
 
-    `pair` has the shape (segments, 2, columns). Student's t widens the interval for few groups.
-    """
-    from scipy.special import stdtrit
+        def gain(statistics: Floats) -> Gain | None:
+            found = difference(objective.score, statistics[rows], statistics[baseline], groups)
+            return found.interval and Gain(found.value, found.error, found.interval)
 
-    _, numbers = np.unique(groups, return_inverse=True)
-    size, generator = numbers.max() + 1, np.random.default_rng(seed)
-    totals = np.zeros((size, *pair.shape[1:]))
-    np.add.at(totals, numbers, pair)
-    draws = (np.bincount(generator.choice(size, size), minlength=size) for _ in range(_SAMPLES))
-    scores = objective.score(np.array([np.tensordot(counts, totals, 1) for counts in draws]))
-    error = (scores[:, 0] - scores[:, 1]).std() * np.sqrt(size / (size - 1))
-    return float(stdtrit(size - 1, 0.975) * error)
+        whole = gain(objective.statistics)
+        return whole and Lead(
+            **asdict(whole),
+            baseline=name,
+            baseline_score=float(objective.score(objective.statistics[baseline].sum(0))),
+            segments=len(groups),
+            wording=None if objective.wording is None else gain(objective.wording),
+        )
+
+    def _outcome(self, lead: Lead | None) -> str:
+        sign = self._objective.sign
+        if lead is None:
+            return "has too few judged segments in common with"
+        if all(sign * end < -_ROUNDING for end in lead.interval):
+            return _IS_WORSE
+        if all(sign * end > _ROUNDING for gain in lead.gains() for end in gain.interval):
+            return _BEATS
+        is_ahead = all(sign * gain.difference > _ROUNDING for gain in lead.gains())
+        return "does not clearly beat" if is_ahead else "does not beat"
+
+    def _clause(self, lead: Lead | None, baseline: str) -> str:
+        outcome, decimals = self._outcome(lead), self._objective.decimals
+        if lead is None:
+            return f"{outcome} {baseline}"
+
+        def shown(gain: Gain) -> str:
+            numbers = (f"{n:+z.{decimals}f}" for n in (gain.difference, *gain.interval))
+            return "{}, 95% interval {} to {}".format(*numbers)
+
+        figures = shown(lead)
+        if lead.wording and lead.wording.difference < lead.difference > 0:
+            cause = "that is all length, and " * (lead.wording.difference <= _ROUNDING)
+            figures += f"; {cause}the wording alone makes {shown(lead.wording)}"
+        return f"{outcome} {baseline} ({figures})"

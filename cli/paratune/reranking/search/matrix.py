@@ -1,7 +1,7 @@
-"""An n-best list's features as one matrix, and the choice that weights make from it."""
+"""An n-best list as matrices: its features, its metric statistics, and the picks from them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -13,6 +13,7 @@ from paratune.corpus.nbest.candidates import Entry
 from paratune.errors import InputError
 
 _MOST_ZEROS = 30_000_000  # Sparse features are held densely, and a search copies them a few times.
+_NUDGE = 1e-3  # The step of the numerical derivative.
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,74 @@ class FeatureMatrix:
         # Adding column by column gives equal rows equal sums, which BLAS does not promise.
         scores = np.zeros(len(self.values))
         for name, column in zip(self.names, self.values.T, strict=True):
-            scores += weights.get(name, 0.0) * column
+            if weight := weights.get(name):
+                scores += weight * column
+        return self.best_rows(scores)
+
+    def best_rows(self, scores: Floats) -> Integers:
+        """Returns each segment's row with the highest score, among those that are not avoided."""
         if self.avoided is not None:
-            scores[self.avoided] = -np.inf
+            scores = np.where(self.avoided, -np.inf, scores)
         starts = self.offsets[:-1]
         best = np.flatnonzero(scores == np.maximum.reduceat(scores, starts)[self.segments()])
         return best[best.searchsorted(starts)]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a search for weights works on: the features, and what each pick would score."""
+
+    matrix: FeatureMatrix
+    statistics: Floats  # (candidates, columns)
+    objective: Callable[[Floats], Floats]  # It scores sums of statistics, and higher is better.
+    # Whether a score of 0 means no overlap or no edits. Ratings and learned metrics have no such
+    # fixed point, so the size of one of their scores says nothing.
+    has_true_zero: bool = True
+
+    def totals(self, weights: Mapping[str, float]) -> Floats:
+        """Sums the picks' statistics. Without weights, all candidates tie and the first wins."""
+        return np.asarray(self.statistics[self.matrix.choose(weights)].sum(0))
+
+    def evaluate(self, weights: Mapping[str, float]) -> float:
+        return float(self.objective(self.totals(weights)))
+
+    def worth(self, totals: Floats) -> Floats:
+        """Returns what each candidate adds to the objective near `totals`, to first order."""
+        nudges = np.eye(len(totals)) * _NUDGE
+        slopes = (self.objective(totals + nudges) - self.objective(totals - nudges)) / (2 * _NUDGE)
+        return np.asarray(self.statistics @ slopes)
+
+    def advantages(self) -> Floats:
+        """Returns each candidate's lead over its segment's mean, on the scale of a whole score."""
+        return self.matrix.centred(self.worth(self.totals({}))) * (len(self.matrix.offsets) - 1)
+
+    def counted(self, counts: Integers) -> Self:
+        """Returns the problem in which each segment counts as often as `counts` says."""
+        each_row = counts[self.matrix.segments()]
+        return replace(
+            self,
+            matrix=self.matrix.only(each_row > 0),
+            statistics=(self.statistics * each_row[:, None])[each_row > 0],
+        )
+
+    def eligible(self) -> Self:
+        """Returns the problem without the candidates that are avoided."""
+        if (avoided := self.matrix.avoided) is None or not avoided.any():
+            return self
+        return replace(
+            self, matrix=self.matrix.only(~avoided), statistics=self.statistics[~avoided]
+        )
+
+    def resampled(self, generator: np.random.Generator) -> Self:
+        """Returns a bootstrap sample of the segments."""
+        size = len(self.matrix.offsets) - 1
+        return self.counted(np.bincount(generator.choice(size, size), minlength=size))
+
+    def without(self, feature: str) -> Self:
+        matrix = self.matrix
+        names = [name for name in matrix.names if name != feature]
+        values = np.delete(matrix.values, matrix.names.index(feature), 1)
+        return replace(self, matrix=replace(matrix, names=names, values=values))
 
 
 def _lacking(entries: Sequence[Entry], name: str) -> InputError:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from paratune.arrays import Floats
-from paratune.reranking.search.problem import Problem
+from paratune.reranking.search.matrix import Problem
 
 _PENALTY_BY_SCORE = 1e-5  # It was chosen by cross-validation on newstest2018.
 _PENALTY_BY_SPREAD = 1e-3

@@ -1,1 +1,0 @@
-from paratune.reranking.pool import SystemFolder as SystemFolder
