@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 from subprocess import PIPE
 
 import pytest
@@ -54,6 +55,22 @@ def test_standard_input(toy, sources):
     assert printed.decode().splitlines() == translate(toy, [sources[0], "", sources[1]])
 
 
+def test_standard_output_may_not_be_the_input(toy):
+    with Path(write("in", "A man.")).open("ab") as same:
+        process = spawn("decode", "--model", toy.tuned, "--input", "in", stdout=same, stderr=PIPE)
+        assert b"input" in process.communicate()[1] and process.returncode == 2
+    assert lines("in") == ["A man."]
+
+
+def test_placeholders_are_protected_unless_the_user_declines(toy):
+    line = ["A man in a %(colour)s shirt."]
+    (usual,), (bare,) = translate(toy, line), translate(toy, line, "--no-protect")
+    assert "%(colour)s" in usual and "%(colour)s" not in bare
+    assert translate(toy, line, "--protect") == [usual]
+    options = "--input", "in", "--no-protect", "--protect-pattern", "man"
+    assert "contradicts" in refusal("decode", "--model", toy.tuned, *options)
+
+
 def test_50_best_lists_are_distinct_ordered_and_carry_the_ensembles_scores(toy, sources):
     translate(toy, sources[:4], "--model", toy.base, "--nbest", 50, "--out", "out")
     scorers = [open_scorer(Model(str(model)), Runtime()) for model in (toy.tuned, toy.base)]
@@ -95,7 +112,7 @@ def test_models_that_do_not_fit_together(toy):
 
 def test_backtranslation_filters_and_tags(toy):
     mono = list(dict.fromkeys(lines(toy.data / "mono.de")))[:60]
-    write("mono", *mono, mono[0], "")
+    write("mono", *mono, mono[0], "", "Ein Mann fÃ¤hrt Ã¼ber die BrÃ¼cke.")
     paratune(
         *("backtranslate", "--model", toy.reverse, "--mono", "mono", "--no-langid"),
         *(
@@ -111,7 +128,8 @@ def test_backtranslation_filters_and_tags(toy):
     )
     counts, kept = manifest("out")["counts"], pairs("out")
     unfit = 59 - len(kept) - counts["dropped"].pop("cut_off", 0)  # The toy model sometimes loops.
-    assert counts["dropped"] == {"duplicate": 1, "empty": 1, "held_out": 1, "ratio": unfit}
+    screened = {"duplicate": 1, "empty": 1, "encoding": 1, "held_out": 1}
+    assert counts["dropped"] == {**screened, "ratio": unfit}
     for source, target in kept:
         assert source.startswith("<BT> ") and target in mono
         assert 0.5 <= (len(source.split()) - 1) / len(target.split()) <= 1

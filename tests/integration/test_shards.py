@@ -72,6 +72,7 @@ def test_features(toy):
     assert sharded == pytest.approx(whole, abs=1e-3)
 
 
+@pytest.mark.long
 def test_a_local_run_screens_the_text_before_it_starts_the_shards(toy):
     options = {"model": str(toy.reverse), "mono": write("mono", *lines(toy.data / "mono.de")[:6])}
     options |= {"no-langid": True}

@@ -55,7 +55,7 @@ def test_it_gives_the_models_own_greedy_reply_and_varied_samples(model, endpoint
     sources = write("in", "Thank you.", "", "The dog is big.")
     paratune(*command, '{"max_tokens": 24}', "--input", sources, "--out", "best")
     # This server ignores `n`, and samples only when its own field says so.
-    fields = json.dumps({"max_tokens": 2, "generation_config": '{"do_sample": true}'})
+    fields = json.dumps({"max_tokens": 24, "generation_config": '{"do_sample": true}'})
     paratune(*command, fields, "--input", write("one", "Thank you."), "--nbest", 3, "--out", "list")
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)

@@ -32,7 +32,7 @@ _TRANSLATION = (
     "ترجم|תרגום|अनुवाद|terjemah|bản dịch|คำแปล|翻译|翻譯|译文|譯文|翻訳|번역"
 )
 # A lead-in ends with a colon, and a closing note stands in brackets.
-_REMARK = re.compile(r"\A[^:：]{0,200}[:：](?=\W*\w)|[(（\[][^()（）]+[)）\]]\W*\Z")
+_REMARK = re.compile(r"\A[^:：]{0,200}[:：]|[(（\[][^()（）]+[)）\]]\W*\Z")
 _ASSISTANT = re.compile(
     r"\A\W*(?:(?:sure|certainly|of course)[,!]|here(?: is|.s| you go)\b|as an ai\b"
     r"|(?:sorry, (?:but )?)?i(?:.m sorry| am sorry| cannot| can.t)\b)",
@@ -104,7 +104,7 @@ class ReplyReader:
                 return True
         if not adds(r"[:：(（\[]"):
             return False
-        label = rf"\A\W*(?:\w+ )?(?:{self._names_pattern})\W*[:：]"
+        label = rf"[^:：]*(?:{self._names_pattern})\W{{0,4}}[:：]"
         if re.match(label, text, re.I) and adds(self._names_pattern):
             return True
         remarks = " ".join(_REMARK.findall(text))
