@@ -1,12 +1,14 @@
 """transformers itself is the oracle. Only T5 and GPT-2 have real weights here."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
 import torch
 import transformers
 
+from paratune.engines.huggingface.causal import CausalScorer
 from paratune.engines.loading import open_codec, open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
@@ -53,7 +55,11 @@ def t5():
 
 
 @pytest.fixture(
-    scope="module", params=[opus_mt, opus_mt_separate, m2m100, nllb, mbart50, madlad, t5]
+    scope="module",
+    params=[
+        *(opus_mt, opus_mt_separate, m2m100, nllb, mbart50, madlad),
+        pytest.param(t5, marks=pytest.mark.long),
+    ],
 )
 def family(request, tmp_path_factory):
     if request.param is t5:
@@ -133,6 +139,18 @@ def test_models_with_different_vocabularies_mix_as_features(toy):
     assert good["gpt"] == pytest.approx(-loss * (ids.shape[1] - 1), abs=1e-3)
 
 
+def test_a_causal_model_scores_all_of_a_text_that_exceeds_its_context():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(GPT2)
+    config = transformers.GPT2Config(n_positions=8, n_embd=8, n_layer=1, n_head=1)
+    network = transformers.GPT2LMHeadModel(config)
+    torch.nn.init.zeros_(network.lm_head.weight)  # Every token is now equally likely.
+    for part in (network, tokenizer):
+        part.save_pretrained("tiny")
+    counts = 3, 6, 7, 30
+    found = CausalScorer(Model("hf:tiny"), Runtime()).logprobs([" a" * n for n in counts])
+    assert found == pytest.approx([-(n + 1) * math.log(config.vocab_size) for n in counts])
+
+
 def test_backtranslation():
     options = "--mono", write("mono", PAIRS[0][0]), "--no-langid", "--out", "out"
     assert "--src-lang" in refusal("backtranslate", "--model", f"hf:{T5}", *options)
@@ -142,7 +160,7 @@ def test_backtranslation():
 
 def test_lines_whose_characters_t5_lacks_are_named():
     sources = "A book.", "Mr Šimić lives in Łódź.", "Fine … thanks.", "It is 10⁶."
-    options = "--model", f"hf:{T5}", *EN_DE, "--beam", 1, "--engine", "torch"
+    options = "--model", f"hf:{T5}", *EN_DE, "--beam", 1, "--engine", "torch", "--no-protect"
     write("in", *sources)
     assert "lines 2, 4: ć Ł Š ź ⁶" in attempt("decode", *options, "--input", "in").err
     outcome = attempt("backtranslate", *options, "--mono", "in", "--no-langid", "--out", "out")

@@ -1,7 +1,6 @@
 """The inputs MODEL and --vocab. A model leaves most questions to its kind."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from paratune.engines.kinds.kind import ModelKind
 from paratune.engines.kinds.table import MODELS, named_kind, recognised_kind
@@ -13,6 +12,7 @@ from paratune.storage.locate import locate
 from paratune.storage.location import File
 from paratune.storage.result import find_result, open_result
 from paratune.storage.task import Input
+from paratune.storage.workspace import Details
 from paratune.text.languages import Languages
 
 __all__ = ["HUGGING_FACE", "Model", "VocabularyInput"]
@@ -45,7 +45,7 @@ class Model(ModelPath):
     def paths(self) -> list[str]:
         return self.kind().paths() if named_kind(self.path) else [self.path]
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         """Returns what `train` recorded, which is nothing for a model from elsewhere."""
         return self.kind().details()
 

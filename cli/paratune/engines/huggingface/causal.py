@@ -23,21 +23,31 @@ class CausalScorer:
         if config.is_encoder_decoder or any("MaskedLM" in a for a in config.architectures or ()):
             raise InputError(f"{model} is no causal language model, so it cannot be an --lm.")
         self._tokenizer = pretrained.tokenizer()
-        self._positions = getattr(config, "max_position_embeddings", None)
+        self._positions = getattr(config, "max_position_embeddings", None) or 2**20
         adopt_linears(network := pretrained.network("AutoModelForCausalLM"))
         self._replicas = Replicas.place([network], runtime)
         self.use = self._replicas.use
 
     def logprobs(self, texts: Sequence[str]) -> list[float]:
-        """Scores each text as a whole document, so its end-of-text token counts too."""
+        """Scores each text as a whole document, so its end-of-text token counts too.
+
+        A text that is longer than the model's context is scored in consecutive windows.
+        """
         tokenizer, distinct = self._tokenizer, list(dict.fromkeys(texts))
         end = tokenizer.eos_token_id
         start = end if tokenizer.bos_token_id is None else tokenizer.bos_token_id
         options = {"add_special_tokens": False, "split_special_tokens": True}
         words = tokenizer(list(map(one_line, distinct)), **options)["input_ids"]
-        rows = [[start, *ids, end][: self._positions] for ids in words]
+        rows, owners = [], []
+        for text, ids in zip(distinct, words, strict=True):
+            whole = [start, *ids, end]
+            for first in range(0, len(whole) - 1, self._positions - 1):
+                rows.append(whole[first : first + self._positions])
+                owners.append(text)
         batches = by_length(list(map(len, rows)), self._replicas.batch_tokens // 8)
-        found = dict(zip(distinct, self._replicas.map(_score, rows, batches), strict=True))
+        found = dict.fromkeys(distinct, 0.0)
+        for text, logprob in zip(owners, self._replicas.map(_score, rows, batches), strict=True):
+            found[text] += logprob
         return [found[text] for text in texts]
 
 

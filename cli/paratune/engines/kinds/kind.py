@@ -7,15 +7,16 @@ only inside the methods that open the model.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from paratune.corpus.folders import require_kind
+from paratune.corpus.folders import recorded_languages, require_kind
 from paratune.engines.learning import Learner, Learning
 from paratune.engines.model_path import ModelPath
 from paratune.engines.protocols import Runtime, Scorer, Search, Translator, TranslatorSetup
 from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import InputError
 from paratune.storage.location import File
+from paratune.storage.workspace import Details
 from paratune.text.languages import Languages
 
 
@@ -49,19 +50,17 @@ class ModelKind:
         """Returns the files and folders that the model is read from."""
         return []
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         """Returns what was recorded when the model was made."""
         return {}
 
-    def output_details(self, sources: Iterable[str]) -> dict[str, Any]:
+    def output_details(self, sources: Iterable[str]) -> Details:
         """Returns what `score` must know of these lines' translations, to warn of flattery."""
         return {}
 
     def languages(self) -> Languages | None:
         """Returns the model's direction, if it has only one and knows it."""
-        details = self.details()
-        recorded = "src_lang" in details and "tgt_lang" in details
-        return Languages(details["src_lang"], details["tgt_lang"]) if recorded else None
+        return recorded_languages(self.details())
 
     def translator(self, setup: TranslatorSetup) -> Translator:
         raise InputError(f"{self.model} cannot translate. Choose another model.")
@@ -107,6 +106,6 @@ class FolderKind(ModelKind, ABC):
     def paths(self) -> list[str]:
         return [self.model.folder]
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         result = self.model.result()
         return result.manifest.details if result else {}
