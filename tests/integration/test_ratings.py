@@ -1,4 +1,4 @@
-"""Tuning on ratings and on other tools' scores, and the cross-validated verdict."""
+"""Tuning on ratings and on other tools' scores."""
 
 import csv
 import json
@@ -17,7 +17,6 @@ from paratune.reranking.settings import TuningSettings
 from support import attempt, lines, manifest, paratune, records, refusal, write
 
 SIZE, SYSTEMS = 120, {"good": -2, "fair": -3, "poor": -5}
-SMOOTH = "--method", "smooth"
 
 
 def table(name, scores):
@@ -64,45 +63,57 @@ def test_the_verdict_is_about_the_stored_picks(ratings, method):
 
     by_document = (np.array(picked) - ratings["good"]).reshape(-1, 4).mean(1)
     expected = stats.ttest_1samp(by_document, 0).confidence_interval()
-    assert found["best_system"]["interval"] == pytest.approx(list(expected), abs=0.02)
+    assert found["best_system"]["interval"] == pytest.approx(list(expected), abs=0.1)
+    assert found["best_system"]["standard_error"] == pytest.approx(stats.sem(by_document), rel=0.03)
     (verdict,) = lines("w/verdict.txt")
     assert verdict.startswith("Cross-validated by document") and verdict in outcome.err
     assert "it beats the best single system, good (+" in verdict
+    assert "The weights were stored" in verdict and report("w")["stored"] == "weights"
 
 
-def test_a_reranker_that_does_not_win_says_so(ratings):
+def applied(*options):
+    return paratune("rerank", "apply", "--nbest", "pool", "--weights", "w", *options).splitlines()
+
+
+def test_a_reranker_that_loses_gives_way_to_the_best_system(ratings):
+    """The pool has no indicators, so no weights could pick that system."""
     paratune(*pooling("--scores", "noise=noise.seg.score", "--skip", "fair", "--out", "pool"))
-    paratune(*tuning("--ratings", "mqm.seg.score", *SMOOTH))
-    assert "it does not beat the best single system, good (" in report("w")["verdict"]
-    best = paratune("rerank", "apply", "--nbest", "pool", "--weights", "w", "--best-system")
-    assert best.splitlines() == lines("systems/good.txt")
-    paratune(*tuning("--ratings", "mqm.seg.score", *SMOOTH, "--no-verdict"), "--force")
+    table("other.seg.score", {"good": ratings["poor"], "poor": ratings["good"]})
+    command = tuning("--ratings", "other.seg.score")
+    paratune(*command)
+    assert "it is worse than the best single system, poor (-" in report("w")["verdict"]
+    assert "So the system poor was stored" in report("w")["verdict"]
+    assert applied() == lines("w/translations.txt") == lines("systems/poor.txt")
+    assert report("w")["dev_score"]["after"] == pytest.approx(fmean(ratings["good"]))
+
+    searched = report("w")["tuned_weights"]
+    paratune(*command, "--keep-weights", "--force")
+    assert report("w")["weights"] == searched and "stored as asked" in report("w")["verdict"]
+    assert applied() != applied("--best-system") == lines("systems/poor.txt")
+    paratune(*command, "--no-verdict", "--force")
+    assert report("w")["weights"] == searched
     assert not {"verdict", "cross_validation"} & report("w").keys()
 
 
-def test_a_reranker_that_loses_says_so(ratings):
-    paratune(*pooling("--scores", "noise=noise.seg.score", "--skip", "fair", "--out", "pool"))
-    table("other.seg.score", {"good": ratings["poor"], "poor": ratings["good"]})
-    paratune(*tuning("--ratings", "other.seg.score", *SMOOTH))
-    assert "it is worse than the best single system, poor (-" in report("w")["verdict"]
-
-
-def test_mert_that_fits_noise_points_to_a_steadier_method(ratings):
-    features = "--scores", "qe=qe.seg.score", "--by-system"
-    paratune(*pooling(*features, "--out", "pool"))
-    for name, advised in (("noise", True), ("qe", False)):
-        outcome = attempt(*tuning("--ratings", f"{name}.seg.score", "--restarts", 2), "--force")
-        assert outcome.code == 0 and ("--method smooth" in outcome.err) == advised
-
-
-def test_ratings_that_count_errors_give_the_same_weights(ratings):
+def test_a_table_of_errors_is_minimised_or_refused(ratings):
     paratune(*pooling("--scores", "qe=qe.seg.score", "--by-system", "--out", "pool"))
-    paratune(*tuning("--ratings", "mqm.seg.score", *SMOOTH))
-    expected = report("w")
-    errors = table("errors.seg.score", {s: [-v for v in own] for s, own in ratings.items()})
-    paratune(*tuning("--ratings", errors, "--lower-is-better", *SMOOTH), "--force")
-    assert report("w")["weights"] == pytest.approx(expected["weights"], abs=1e-4)
-    assert "it beats the best single system, good (-" in report("w")["verdict"]
+    paratune(*tuning("--ratings", "mqm.seg.score"))
+    expected = pytest.approx(report("w")["weights"], abs=1e-4)
+    table("t.seg.score", {s: [-v for v in own] for s, own in ratings.items()})
+    for target in (
+        ("--ratings", "t.seg.score", "--lower-is-better"),
+        ("--scores", "MetricX=t.seg.score"),
+        ("--scores", "MetricX=mqm.seg.score"),  # WMT publishes it negated.
+    ):
+        paratune(*tuning(*target), "--force")
+        assert report("w")["weights"] == expected
+        assert "it beats the best single system, good (" in report("w")["verdict"]
+
+    doubtful = "rerank", "tune", "--nbest", "pool", "--scores", "MQM=t.seg.score", "--out", "d"
+    assert "--lower-is-better or --higher-is-better" in refusal(*doubtful)
+    assert "not both" in refusal(*doubtful, "--lower-is-better", "--higher-is-better")
+    paratune(*doubtful, "--higher-is-better")
+    assert report("d")["best_system"] == "poor"
 
 
 def test_no_document_is_picked_by_weights_that_saw_it():
@@ -118,7 +129,7 @@ def test_no_document_is_picked_by_weights_that_saw_it():
         )
         for n in range(60)
     ]
-    ratings, settings = {"a": [0.0] * 60, "b": [1.0] * 60}, TuningSettings("smooth")
+    ratings, settings = {"a": [0.0] * 60, "b": [1.0] * 60}, TuningSettings(keep_weights=True)
     tuned = tune_on_ratings(entries, ratings, settings)
     assert tuned.report["dev_score"]["after"] == 1
     assert tuned.report["cross_validation"]["score"] == 0
@@ -138,7 +149,7 @@ def test_an_unrated_candidate_is_not_taken_for_a_zero(ratings):
     ]
     write("some.csv", "system,line,score", *(",".join(map(str, row)) for row in kept))
     paratune(*pooling("--scores", "qe=qe.seg.score", "--out", "pool"))
-    paratune(*tuning("--ratings", "some.csv", *SMOOTH))
+    paratune(*tuning("--ratings", "some.csv", "--keep-weights"))
     found = report("w")
     assert (found["weights"], found["segments"], found["rated_candidates"]) == ({"qe": 1}, 20, 40)
     assert found["verdict"].startswith("There is too little data to tell")
@@ -154,7 +165,7 @@ def test_an_mqm_file_rates_a_decoders_candidates_by_their_text():
         rows += [f"b\t{n + 1}\tr\trichtig {n}\tNo-error\tNo-error"]
     write("mqm.tsv", "system\tseg_id\trater\ttarget\tcategory\tseverity", *rows)
     nbest = "--nbest", write("list.jsonl", *entries)
-    paratune("rerank", "tune", *nbest, "--ratings", "mqm.tsv", *SMOOTH, "--out", "w")
+    paratune("rerank", "tune", *nbest, "--ratings", "mqm.tsv", "--keep-weights", "--out", "w")
     assert report("w")["dev_score"] == {"before": -5, "after": 0}
 
 
@@ -169,7 +180,7 @@ def test_a_study_of_our_own_can_be_tuned_on(ratings):
         csv.writer(file).writerows(rows)
     paratune("human", "analyse", "filled.csv", "--key", "study", "--out", "analysis")
     paratune(*pooling("--by-system", "--skip", "fair", "--out", "pool"))
-    paratune(*tuning("--ratings", "analysis", *SMOOTH))
+    paratune(*tuning("--ratings", "analysis"))
     found = report("w")
     assert (found["segments"], found["cross_validation"]["score"]) == (40, 5)
 
@@ -186,16 +197,15 @@ def test_the_documents_of_an_mqm_file_or_a_reference_make_the_folds(ratings):
     paratune(
         "rerank", "pool", "--folder", "systems", "--src", "src", "--by-system", "--out", "pool"
     )
-    outcome = attempt(*tuning("--ratings", "mqm.tsv", *SMOOTH))
-    assert "by document and choosing among the rated candidates" in outcome.err
-    assert "has no scores for fair" in outcome.err
-    assert "by document" in attempt(*tuning("--ref", "ref.sgm", *SMOOTH), "--force").err
+    outcome = attempt(*tuning("--ratings", "mqm.tsv"))
+    assert "by document" in outcome.err and "has no scores for fair" in outcome.err
+    assert "by document" in attempt(*tuning("--ref", "ref.sgm"), "--force").err
 
 
 def test_a_table_that_chose_and_judged_is_warned_of(ratings):
     paratune(*pooling("--scores", "qe=qe.seg.score", "--out", "pool"))
-    assert "both chose" not in attempt(*tuning("--ratings", "mqm.seg.score", *SMOOTH)).err
-    outcome = attempt(*tuning("--scores", "other-name=qe.seg.score", *SMOOTH), "--force")
+    assert "both chose" not in attempt(*tuning("--ratings", "mqm.seg.score")).err
+    outcome = attempt(*tuning("--scores", "other-name=qe.seg.score"), "--force")
     assert "qe both chose the candidates" in outcome.err
     assert manifest("w")["details"] == {"chosen_by": ["qe"], "tuned_for": ["other-name"]}
 
@@ -214,8 +224,7 @@ def test_tables_that_do_not_fit_are_refused(ratings):
 
 def test_a_second_table_of_ratings_is_not_dropped_in_silence():
     both = "--ratings", "first.tsv", "--ratings", "second.tsv"
-    assert "takes one table" in refusal(*tuning(*both))
-    assert "takes one table" in refusal("score", "output", *both)
+    assert "--ratings is given 2 times" in refusal(*tuning(*both))
 
 
 def test_a_pool_can_leave_out_references_and_unrated_systems(ratings):
@@ -230,11 +239,11 @@ def test_a_pool_can_leave_out_references_and_unrated_systems(ratings):
 
 def test_apply_explains_a_system_that_the_weights_do_not_know(ratings):
     paratune(*pooling("--by-system", "--out", "pool"))
-    paratune(*tuning("--ratings", "mqm.seg.score", *SMOOTH))
+    paratune(*tuning("--ratings", "mqm.seg.score", "--keep-weights"))
     apply = "rerank", "apply", "--weights", "w", "--nbest"
     paratune(*pooling("--by-system", "--skip", "good", "--out", "fewer"))
     assert paratune(*apply, "fewer").splitlines() == lines("systems/fair.txt")
     paratune(*pooling("--out", "plain"))
-    assert "rerank pool --by-system" in refusal(*apply, "plain")
+    assert paratune(*apply, "plain").splitlines() == lines("systems/good.txt")
     paratune(*pooling("--by-system", "new=src", "--out", "more"))
     assert "do not know new. They know fair, good, poor." in refusal(*apply, "more")

@@ -66,6 +66,7 @@ def test_tuning_on_a_subset_ignores_the_rest():
     entries = [{"origlang": code, "candidates": candidates} for code in ("de", "en", "de")]
     command = "rerank", "tune", "--nbest", write("list.jsonl", *map(json.dumps, entries))
     write("ref", *texts, texts[0])
+    command += ("--keep-weights",)
     paratune(*command, "--ref", "all=ref", "--out", "all")
     paratune(*command, "--ref", "half@orig-en=ref", "--out", "half")
     assert (tuned("all")["weights"], tuned("half")["weights"]) == ({"x": -1}, {"x": 1})
@@ -74,7 +75,8 @@ def test_tuning_on_a_subset_ignores_the_rest():
 def test_a_real_moses_list_with_three_references(data):
     folder = data / "nbest/moses-example"
     references = [f"--ref=three={folder}/REF.{n}" for n in range(3)]
-    paratune("rerank", "tune", "--nbest", folder / "NBEST", *references, "--out", "w")
+    options = "--nbest", folder / "NBEST", "--keep-weights"
+    paratune("rerank", "tune", *options, *references, "--out", "w")
     paratune("rerank", "apply", "--nbest", folder / "NBEST", "--weights", "w", "--out", "out")
     streams = [lines(folder / f"REF.{n}") for n in range(3)]
     real = sacrebleu.corpus_bleu(lines("out/translations.txt"), streams, force=True).score
@@ -128,7 +130,7 @@ def test_a_moses_list_takes_its_source_from_src(toy):
 def test_weights_for_other_features_are_refused(toy, featured):
     reference = toy.data / "dev-ende.de"
     paratune(
-        "rerank", "tune", "--nbest", featured, "--ref", reference, "--restarts", 0, "--out", "w"
+        "rerank", "tune", "--nbest", featured, "--ref", reference, "--no-verdict", "--out", "w"
     )
     apply = "rerank", "apply", "--weights", "w", "--out", "out", "--nbest"
     assert "channel, direct, native, words" in refusal(*apply, toy.nbest)

@@ -48,10 +48,8 @@ def deal_folds(documents: Sequence[str | None], count: int, seed: int) -> Folds:
     if len(documents) < count:
         raise InputError(f"--folds {count} needs as many segments, and has {len(documents)}.")
     sizes = Counter(documents)
-    is_spread = (
-        len(sizes) >= max(count, ENOUGH_DOCUMENTS) and max(sizes.values()) <= sizes.total() / 2
-    )
-    by_document = is_spread and None not in sizes
+    is_enough = None not in sizes and len(sizes) >= max(count, ENOUGH_DOCUMENTS)
+    by_document = is_enough and max(sizes.values()) <= len(documents) / 2
     groups = np.arange(len(documents))
     if by_document:
         groups = np.unique(np.array(documents), return_inverse=True)[1]
@@ -197,13 +195,8 @@ class Verdict:
             self._names["best_system"] += f" or in some folds {others}" * bool(others)
             if self._outcome(self._lead(firsts, best_rows, best)) != _BEATS:
                 self.winner = "best_system"
-        lead, first = self._leads[self.winner], self._outcome(self._leads["first_best"])
-        gains = (
-            [objective.sign * g.difference - g.standard_error for g in lead.gains()]
-            if lead
-            else [0]
-        )
-        if min(gains) > _ROUNDING and first != _IS_WORSE:
+        is_worse = self._outcome(self._leads["first_best"]) == _IS_WORSE
+        if self._exceeds_its_error(self._leads[self.winner]) and not is_worse:
             self.winner = "weights"
 
     def figures(self) -> dict[str, Any]:
@@ -246,6 +239,12 @@ class Verdict:
             baseline_score=float(objective.score(objective.statistics[baseline].sum(0))),
             segments=len(groups),
             wording=None if objective.wording is None else gain(objective.wording),
+        )
+
+    def _exceeds_its_error(self, lead: Lead | None) -> bool:
+        return lead is not None and all(
+            self._objective.sign * gain.difference > gain.standard_error + _ROUNDING
+            for gain in lead.gains()
         )
 
     def _outcome(self, lead: Lead | None) -> str:
