@@ -1,4 +1,4 @@
-"""Counts how often t5-small breaks placeholders and tags, and how often --protect must fall back.
+"""Counts how often t5-small breaks placeholders and tags, and how often protection must fall back.
 
 Start it as `python -m benchmarks.protection`. It reads the German messages of git and GLib from
 /usr/share/locale.

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import tracemalloc
 from copy import deepcopy
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from translate.storage import xliff, xliff2
 import paratune as api
 from llm_mock import completion, llm_server
 from paratune.corpus.documents import document
+from paratune.corpus.documents.po import PoDocument
+from paratune.corpus.formats.po import Po
+from paratune.corpus.texts import Text
+from paratune.storage.local import LocalPath
 from support import EN_DE, attempt, lines, manifest, paratune, refusal, write
 
 MARKS = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
@@ -195,6 +200,7 @@ def test_only_the_open_sentences_of_a_paragraph_are_filled(shout):
     )
 
 
+@pytest.mark.long
 def test_every_real_xliff_file_round_trips_and_can_be_filled_anew(shout, data):
     suffixes = ".xlf", ".xliff", ".sdlxliff", ".txlf"
     files = [path for path in (data / "formats").rglob("*") if path.suffix in suffixes]
@@ -271,10 +277,11 @@ def test_a_plural_form_that_is_there_stays(shout):
 
 def test_a_target_that_the_model_gives_nothing_for_stays_empty_and_is_listed(shout, server):
     server.answer = lambda request: completion("" if "bad" in request.line else "gut")
-    paratune(*shout, saved("a.xlf", first(f"{unit('bad')}\n{unit('good')}")), "--out", "out")
+    file = saved("a.xlf", first(f"{unit('bad')}\n{unit('good')}"))
+    assert attempt(*shout, file, "--out", "out").code == 1
     expected = f"{unit('bad')}\n{unit('good', f'<target {MARKS}>gut</target>')}"
     assert Path("out/a.xlf").read_text() == first(expected)
-    assert "untranslated\t\t9\t" in lines("out/flaws.tsv")
+    assert "missing\t\t9\t" in lines("out/flaws.tsv")
     assert manifest("out")["counts"]["filled"] == 1
 
 
@@ -292,6 +299,38 @@ def test_a_file_for_other_languages_is_refused_and_a_mixed_one_is_filled_in_part
     outcome = attempt(*shout, "a.xlf", *EN_DE)
     assert outcome.out == both.replace(unit("b"), unit("b", f"<target {MARKS}>B</target>"))
     assert "1 target(s) from en-US into fr stay empty" in outcome.err
+
+
+def test_a_unit_without_codes_keeps_its_spaces_and_gains_no_code(shout, server):
+    server.answer = lambda request: completion("Preis %s" if "Price" in request.line else "Name:")
+    entries = "".join(f'msgid "{text}"\nmsgstr ""\n\n' for text in (" name: ", "Price", "100"))
+    outcome = attempt(*shout, saved("de.po", GERMAN + entries), "--allow-gaps")
+    written = polib.pofile(outcome.out)
+    assert [written.find(text).msgstr for text in (" name: ", "Price", "100")] == [
+        " Name: ",
+        "",
+        "100",
+    ]
+
+
+@pytest.mark.parametrize("filler", ["\n", "#\n"])
+def test_a_po_file_takes_no_memory_for_each_line(filler):
+    file = saved("de.po", GERMAN + filler * 50_000 + 'msgid "a"\nmsgstr ""')
+    filled = PoDocument(Po(LocalPath(file), Text(file).reading))
+    next(filled.gaps(None)).fill("b")
+    tracemalloc.start()
+    written, (_, peak) = filled.written(), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert written.endswith(b'#, fuzzy\nmsgid "a"\nmsgstr "b"')
+    assert peak < 15 * len(written)
+
+
+@pytest.mark.parametrize("name", ["notes.md", "a.YAML", "messages.properties", "a.rst.gz"])
+def test_a_structured_file_is_translated_only_as_lines_on_request(shout, name):
+    text = b"title: one\n"
+    Path(name).write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
+    assert "Convert it to XLIFF or PO" in refusal(*shout, name, *EN_DE)
+    assert paratune(*shout, name, *EN_DE, "--lines") == "TITLE: ONE\n"
 
 
 def test_broken_and_huge_files_are_refused(shout, monkeypatch):

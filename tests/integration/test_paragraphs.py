@@ -140,6 +140,7 @@ def test_a_paragraphs_list_keeps_room_for_candidates_without_a_flawed_sentence()
     assert [h.score for h in found] == [-2, -3, -10, -11]
 
 
+@pytest.mark.long
 def test_models_and_lms_score_a_paragraph_as_the_sum_of_its_sentences(toy, sentences):
     paratune("lm", "--text", toy.data / "trusted.de", "--order", 3, "--out", "lm")
     models = f"--forward=f={toy.tuned}", f"--backward=b={toy.reverse}", "--lm=lm=lm"
@@ -163,7 +164,9 @@ def test_lm_splits_paragraphs_by_the_rules_of_their_language():
     assert manifest("lm")["counts"]["sentences"] == 3
 
 
-@pytest.mark.parametrize("engine", ["torch", "ctranslate2", "marian"])
+@pytest.mark.parametrize(
+    "engine", ["torch", "ctranslate2", pytest.param("marian", marks=pytest.mark.long)]
+)
 def test_each_engine_tells_which_lines_it_cut_off(toy, engine, request):
     if engine == "marian":
         request.getfixturevalue("marian")
@@ -178,6 +181,7 @@ def test_each_engine_tells_which_lines_it_cut_off(toy, engine, request):
     assert [row for row in lines("short/flaws.tsv") if "cut_off" in row] == ["cut_off\t\t2\t"]
 
 
+@pytest.mark.long
 def test_t5_loses_no_sentence_of_a_paragraph():
     import transformers
 
