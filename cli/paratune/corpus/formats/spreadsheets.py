@@ -61,10 +61,10 @@ class Xlsx(Tabular):
 
     def tables(self, languages: Sequence[str]) -> Iterator[TableRows]:
         """Yields every sheet. Among several, each needs a header unless --columns counts them."""
-        sheets = [(grid, _header_position(self, grid.start, languages)) for grid, _ in self._sheets]
+        sheets = [(grid, _header_position(self, grid.start, languages)) for grid in self._grids]
         has_columns = any(n is not None and filled(grid.start[n]) > 1 for grid, n in sheets)
         is_numbered = all(map(str.isdecimal, self.reading.columns or [self.part or ""]))
-        for (grid, position), (_, rows) in zip(sheets, self._sheets, strict=True):
+        for grid, position in sheets:
             if position is not None:
                 columns = Columns(self.file, grid.start[position])
             elif has_columns and skip_notes(self.file, grid):
@@ -72,15 +72,14 @@ class Xlsx(Tabular):
             elif grid.sheet and not is_numbered:
                 raise no_header(self.file, grid)
             else:
+                rows = [cells for _, cells in grid.rows]
                 width = max(map(len, rows)) if self.reading.columns else usual_width(rows)
                 columns = Columns.numbered(self.file, width)
-            below = _below(grid._replace(rows=enumerate(rows, 1)), position)
-            yield TableRows(columns, _padded(below, len(columns.names)))
+            yield TableRows(columns, _padded(_below(grid, position), len(columns.names)))
 
     @cached_property
-    def _sheets(self) -> list[tuple[Grid, list[list[str]]]]:
-        """Keeps the rows, since a table is gone through several times."""
-        return [(grid, [[*row] for _, row in grid.rows]) for grid in workbook_grids(self.file)]
+    def _grids(self) -> list[Grid]:
+        return workbook_grids(self.file)
 
 
 def _below(grid: Grid, header: int | None) -> Grid:

@@ -32,7 +32,7 @@ class Grid(NamedTuple):
     """The cells of a text file, or of one sheet of a workbook."""
 
     start: Rows  # The first rows, from which the layout is learnt.
-    rows: Iterator[NumberedRow]  # All rows, each with its line or row in the file.
+    rows: Iterable[NumberedRow]  # All rows, with their numbers. A text file yields them only once.
     separator: str = ""
     sheet: str = ""  # It is named only in a workbook that has several.
 
@@ -51,7 +51,7 @@ class _Dialect(NamedTuple):
 def workbook_grids(file: File) -> list[Grid]:
     sheets = {title: rows for title, rows in read_workbook(file).items() if rows}
     return [
-        Grid(rows[:_PREVIEW_ROWS], enumerate(rows, 1), sheet=title * (len(sheets) > 1))
+        Grid(rows[:_PREVIEW_ROWS], [*enumerate(rows, 1)], sheet=title * (len(sheets) > 1))
         for title, rows in sheets.items()
     ]
 

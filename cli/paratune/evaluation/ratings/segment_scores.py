@@ -73,26 +73,21 @@ class SegmentScores(Input):
         )
 
     def for_systems(
-        self,
-        outputs: Outputs,
-        *,
-        authors: Mapping[str, Sequence[str]] | None = None,
-        every_system: bool = True,
-        every_line: bool = False,
+        self, outputs: Outputs, *, every_system: bool = True, every_line: bool = False
     ) -> dict[str, Values]:
         """Returns each output's score for each segment.
 
         An output that the table does not name, such as a reranker's picks, gets the mean score of
-        the systems that wrote the same text, unless `authors` says whose each pick is. With
-        `every_system`, any other output is refused. With `every_line`, so is a table that ends
-        before the last segment.
+        the systems that wrote the same text. With `every_system`, any other output is refused.
+        With `every_line`, so is a table that ends before the last segment.
         """
-        return self._match(
-            outputs, authors or {}, every_system=every_system, every_line=every_line
-        ).values
+        return self._match(outputs, {}, every_system=every_system, every_line=every_line).values
 
     def as_scores(self, outputs: Outputs, authors: Outputs) -> Matched:
-        """Another tool's table must cover every output, and reach the last line."""
+        """Another tool's table must cover every output, and reach the last line.
+
+        `authors` names, for an output of picks, the system that wrote each line.
+        """
         return self._match(outputs, authors, every_system=True, every_line=True)
 
     def as_ratings(self, outputs: Outputs, authors: Outputs) -> Matched:

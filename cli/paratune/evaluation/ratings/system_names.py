@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import PurePosixPath
 from unicodedata import normalize
 
@@ -35,6 +36,7 @@ def match_names(own: Collection[str], listed: Collection[str]) -> dict[str, str]
     return found
 
 
+@lru_cache(maxsize=1000)
 def folded(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split()).rstrip(".")
 

@@ -9,8 +9,8 @@ from paratune.evaluation.ratings.system_names import Spellings, match_names
 from paratune.evaluation.scores import RATINGS
 from paratune.warning import ScoreWarning, warn
 
-_SYSTEM = ("system", "sys", "name", "model")
-_SCORE = ("score", "human", "z.scr", "z", "mqm", "rating", "da")  # The first one found is taken.
+_WHOLE_SYSTEM = ("system", "sys", "name", "model")
+_HUMAN_SCORE = ("score", "human", "z.scr", "z", "mqm", "rating", "da")  # In this order.
 LEAST_SYSTEMS = 3  # Two points always correlate perfectly.
 
 
@@ -48,17 +48,22 @@ def _rows(sheet: Sheet) -> list[Row]:
     """Returns rows with the columns `system` and `score`, whatever the table calls them."""
 
     def is_header(names: list[str]) -> bool:
-        return any(name in names for name in _SYSTEM) and any(name in names for name in _SCORE)
+        return any(name in names for name in _WHOLE_SYSTEM) and any(
+            name in names for name in _HUMAN_SCORE
+        )
 
     if (rows := sheet.rows(is_header)) is not None:
         for row in rows:
             cells = row.cells
-            if next(n for n in _SCORE if n in cells) == "mqm" and (row.number("mqm") or 0) > 0:
+            if (
+                next(n for n in _HUMAN_SCORE if n in cells) == "mqm"
+                and (row.number("mqm") or 0) > 0
+            ):
                 raise InputError(
                     f"{row.place}: MQM above 0 may count errors. If it does, negate the column. "
                     "If higher is better, call the column score."
                 )
-            for own, names in (("system", _SYSTEM), ("score", _SCORE)):
+            for own, names in (("system", _WHOLE_SYSTEM), ("score", _HUMAN_SCORE)):
                 cells[own] = next(cells[name] for name in names if name in cells)
         return rows
     if rows := two_column_rows(sheet):
