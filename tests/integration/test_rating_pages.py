@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support import missing, paratune, records, refusal, write
 PHONE, LAPTOP = {"width": 390, "height": 700}, {"width": 1280, "height": 640}
 TRICKY = "</script><img src=x onerror=alert(1)>"
 BAD, GOOD = [f"{n} bad {TRICKY}" for n in range(6)], [f"{n} gut, schön" for n in range(6)]
+PARAGRAPHS = [f"Absatz {n}: " + " ".join(f"Wort{k}" for k in range(250)) for n in range(3)]
 
 
 class Rater:
@@ -53,6 +55,38 @@ class Rater:
             self.press("s")
         download.value.save_as(download.value.suggested_filename)
         return download.value.suggested_filename
+
+
+class Finger:
+    """Touches the page through Chromium's own gesture recognition, as a phone's screen does."""
+
+    def __init__(self, page):
+        self.page, self._session = page, page.context.new_cdp_session(page)
+        self._session.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+
+    def on(self, locator, across=0.5):
+        locator.evaluate("each => each.scrollIntoView({block: 'center'})")
+        box = locator.bounding_box()
+        return box["x"] + across * box["width"], box["y"] + box["height"] / 2
+
+    def tap(self, locator, across=0.5):
+        self.slide(*self.on(locator, across))
+
+    def slide(self, x, y, right=0, down=0):
+        steps = [step / 10 for step in range(1, 11)] if right or down else []
+        self._send("touchStart", {"x": x, "y": y})
+        for share in steps:
+            self._send("touchMove", {"x": x + share * right, "y": y + share * down})
+        if steps:
+            time.sleep(0.1)  # A finger that rests before it lifts does not fling the page.
+        self._send("touchEnd")
+
+    def _send(self, kind, *points):
+        self._session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+
+def marked(page):
+    return " ".join(page.locator("#item :is(.minor, .major)").all_text_contents()).split()
 
 
 @pytest.fixture
@@ -136,20 +170,110 @@ def test_no_slip_of_the_hand_rates_the_next_item(rater):
 
 
 @pytest.mark.parametrize("size", [PHONE, LAPTOP])
-def test_a_long_item_opens_at_its_source_and_is_seen_before_it_is_rated(rater, size):
-    texts = [f"{n} {'x' * 90} {'Ein sehr langer Absatz. ' * 50}" for n in range(2)]
+def test_a_long_item_opens_at_its_source_and_each_key_counts_for_its_own_side(rater, size):
+    texts = [f"{n} {'x' * 90} {'Ein sehr langer Absatz. ' * 50}" for n in range(3)]
     export(sources=texts, old=texts, new=[text.upper() for text in texts])
     rater.open("quality", size=size)
     page = rater.page
     for group in page.locator("#item .choices").all():
         group.get_by_text("3").click()
-    assert rater.place() == "Item 2 of 2 · 1 rated"
+    assert rater.place() == "Item 2 of 3 · 1 rated"
     assert 0 < page.locator("#item .source").bounding_box()["y"] < 120
     assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
     rater.read(), rater.press("5")
-    assert not page.locator("[aria-pressed=true]").count() and page.evaluate("scrollY") > 0
-    rater.press(*"5" * 10)
-    assert rater.place() == "Item 2 of 2 · 2 rated"
+    assert 0 < page.locator("[aria-pressed=true]").bounding_box()["y"] < size["height"]
+    rater.press("2")
+    for key in "61":  # The first comes too early, so the second must not be taken for A's.
+        page.clock.run_for(300), rater.press(key)
+    assert "did not count" in page.inner_text("#message")
+    assert [row[1:3] for row in grid(rater.save())[1:]] == [["3", "3"], ["5", "2"], ["", ""]]
+
+
+def test_a_score_is_typed_and_corrected_as_in_a_text_field(rater):
+    export("--protocol", "esa", sources=PARAGRAPHS, only=PARAGRAPHS)
+    rater.open("esa")
+
+    def after(*keys):
+        rater.press(*keys)
+        return rater.page.inner_text("#item output")
+
+    assert after("8", "5") == "85"
+    assert 0 < rater.page.locator("#item output").bounding_box()["y"] < LAPTOP["height"]
+    assert after("Backspace") == "8"
+    assert rater.read() and after("2") == "82"  # A slow typist is still typing one number.
+    assert rater.read() and after("7", "0") == "70"
+    assert after("Backspace", "Backspace") == "" and rater.place().endswith("0 rated")
+    assert after("1", "0", "5", "Enter") == "105 is over 100" and "Item 1" in rater.place()
+    assert after("Backspace", "0") == "100"
+    assert after("ArrowRight", "k", "Enter", "6", "4", "Enter") == ""
+    assert after("p", "Backspace", "9") == "69"
+    assert [row[1:3] for row in grid(rater.save())[1:3]] == [["100", "0-6 major"], ["69", ""]]
+
+
+def test_a_finger_that_scrolls_answers_nothing(rater):
+    export("--protocol", "esa", sources=PARAGRAPHS, only=PARAGRAPHS)
+    rater.open("esa", size=PHONE)
+    page, finger = rater.page, Finger(rater.page)
+    slider, selected = page.locator("#item input"), page.locator("#item .selected")
+    finger.tap(page.locator(".anchors button[value='100']"))
+    for start in (slider, rater.word("Wort40")):
+        x, y = finger.on(start, 0.17)
+        before = page.evaluate("scrollY")
+        finger.slide(x, y, 25, 120)
+        assert page.evaluate("scrollY") < before
+    assert not selected.count() and slider.input_value() == page.inner_text("output") == "100"
+
+    finger.tap(slider, 0.25)
+    assert 18 < int(page.inner_text("output")) < 28
+    finger.slide(*finger.on(slider, 0.25), 300, 0)
+    finger.tap(rater.word("Wort40")), finger.tap(rater.word("Wort41"))
+    finger.tap(page.locator("button[value=major]"))
+    finger.slide(*finger.on(page.locator(".translation .passage span").first), 70, 0)
+    finger.tap(page.locator("button[value=minor]"))
+    words = marked(page)
+    assert words[0] == "Absatz" and words[2] == ":" and words[-2:] == ["Wort40", "Wort41"]
+    assert grid(rater.save())[1][1] == "100"
+
+
+@pytest.mark.parametrize("words", [1, 60])
+def test_a_double_tap_on_the_last_item_changes_nothing_and_a_change_asks_for_a_new_file(
+    rater, words
+):
+    export(old=["kurz " * words], new=["gut " * words])
+    rater.open("quality", size=PHONE)
+    page, finger = rater.page, Finger(rater.page)
+    first, second = page.locator("#item .choices").all()
+    finger.tap(second.get_by_text("2"))
+    place = finger.on(first.get_by_text("5"))
+    finger.slide(*place), finger.slide(*place)
+    assert grid(rater.save())[1][1:3] == ["5", "2"]
+    assert "Send that file back" in page.inner_text("#done")
+    rater.read(), finger.tap(first.get_by_text("4"))
+    assert "Save again" in page.inner_text("#done")
+    page.reload()
+    assert "Save again" in page.inner_text("#done")
+    assert grid(rater.save())[1][1:3] == ["4", "2"]
+    assert "Send that file back" in page.inner_text("#done")
+
+
+def test_no_mark_vanishes_for_good_and_none_passes_to_the_next_rater(rater):
+    export("--protocol", "esa", only=["eins zwei drei vier fünf"])
+    rater.open("esa")
+    page = rater.page
+    rater.word("zwei").drag_to(rater.word("drei")), rater.press("k")
+    rater.word("eins").click(), rater.word("fünf").click(), page.click("[name=cancel]")
+    assert marked(page) == ["zwei", "drei"] and not page.locator("#item .selected").count()
+    rater.word("eins").click(), rater.word("fünf").click(), page.click("button[value='']")
+    assert not marked(page)
+    page.click("[name=undo]")
+    rater.word("vier").drag_to(rater.word("drei")), rater.press("j", "m", "j", "Control+z", "9")
+    assert grid(rater.save())[1][1:3] == ["9", "5-9 major; 10-19 minor"]
+
+    rater.read(), rater.word("zwei").click(), page.click("#change")
+    page.fill("#name", "two"), rater.press("Enter"), rater.read()
+    assert not marked(page) and not page.is_visible("#done")
+    rater.press("z", "k", "7")
+    assert grid(rater.save())[1][1:4] == ["7", "", "two"]
 
 
 def test_keys_work_under_other_keyboard_layouts(rater):

@@ -17,7 +17,7 @@ class Answers {
   static #NAMES = `paratune ${task.name} rater `;
   #given = new Map();
   #identity;
-  unsaved = false;
+  #saved = null;  // The name of the last file that was saved, and the answers in it.
 
   static knownNames() {
     const keys = withStorage(() => Object.keys(localStorage)) ?? [];
@@ -33,11 +33,16 @@ class Answers {
   // Each item has its own entry, so that two open tabs do not overwrite each other's work.
   #key(item) { return `paratune ${item.label} ${this.#identity}`; }
 
+  #savedKey() { return `paratune ${task.name} saved ${this.#identity}`; }
+
   recall() {
-    withStorage(() => task.items.forEach(item => {
-      const stored = localStorage.getItem(this.#key(item));
-      if (stored) this.#given.set(item.label, JSON.parse(stored));
-    }));
+    withStorage(() => {
+      for (const item of task.items) {
+        const stored = localStorage.getItem(this.#key(item));
+        if (stored) this.#given.set(item.label, JSON.parse(stored));
+      }
+      this.#saved = JSON.parse(localStorage.getItem(this.#savedKey())) ?? this.#saved;
+    });
   }
 
   // Returns the item's cells in the saved file, which are empty until the rater fills them.
@@ -45,7 +50,6 @@ class Answers {
 
   set(item, cells) {
     this.#given.set(item.label, cells);
-    this.unsaved = true;
     withStorage(() => {
       localStorage.setItem(this.#key(item), JSON.stringify(cells));
       localStorage.setItem(Answers.#NAMES + this.#identity, this.name);
@@ -56,7 +60,16 @@ class Answers {
 
   countRated() { return task.items.filter(item => this.isRated(item)).length; }
 
-  // Downloads the answers as a CSV file, and returns the file's name.
+  #snapshot() { return task.items.map(item => this.of(item)).join("|"); }
+
+  hasSaved() { return this.#saved !== null; }
+
+  // Returns the name of the saved file, unless an answer has changed since.
+  currentFile() { return this.#saved?.answers === this.#snapshot() ? this.#saved.file : null; }
+
+  isUnsaved() { return this.#given.size > 0 && !this.currentFile(); }
+
+  // Downloads the answers as a CSV file.
   save() {
     const saved = new Date().toISOString();
     const rows = [task.header, ...task.items.map(item => [item.label, ...this.of(item), this.name, saved])];
@@ -65,8 +78,8 @@ class Answers {
     const download = `${task.name}-${rater}-${time}.csv`;
     const file = new Blob(["\ufeff", text], {type: "text/csv"});  // Excel needs the BOM.
     element("a", {href: URL.createObjectURL(file), download}).click();
-    this.unsaved = false;
-    return download;
+    this.#saved = {file: download, answers: this.#snapshot()};
+    withStorage(() => localStorage.setItem(this.#savedKey(), JSON.stringify(this.#saved)));
   }
 }
 

@@ -1,12 +1,15 @@
 // The form for error span annotation. Its cells are the score, and the errors as in "4-9 minor; missing major".
 const form = (() => {
-  const TYPING_PAUSE_MS = 1500;  // After so long, a digit starts a new score.
+  const TYPING_PAUSE_MS = 1500;  // After so long, a digit may start a new score.
+  const SLIDE_PX = 12;  // A finger that has moved this far sideways is not scrolling.
+  const THUMB_PX = 28;
   const part = selector => byId("item").querySelector(selector);
   const passage = part(".translation .passage"), slider = part("input"), marking = part(".marking");
   // `words` are the pieces that can be selected, and the last stands for missing content.
-  let shown = null, words = [], cursor = -1, typed = {digits: "", at: 0};
+  let shown = null, words = [], cursor = -1;
+  let typed = "", sincePause = "", typedAt = 0;  // These are the digits of a score that is being typed.
+  let earlier = [];  // Undoing brings back these marks of the item.
   let selection = null;  // It runs from the word `anchor` to the word `head`, in either direction.
-  let dragging = false;
   const cells = () => answers.of(task.items[current]);
 
   // Offsets count code points as Python does, where JavaScript's own count a character beyond the BMP twice.
@@ -75,19 +78,29 @@ const form = (() => {
       span.classList.toggle("selected", within(range));
       span.classList.toggle("missing", n === missing());
     }));
-    for (const button of marking.querySelectorAll("button")) button.disabled = !range;
+    for (const button of marking.querySelectorAll("button")) button.disabled = button.name === "undo" ? !earlier.length : !range;
     marking.classList.remove("urgent");
     part(".hint").textContent = !range ? "Select an error’s first word, then its last." : "How serious is this error?";
-    part("output").textContent = score;
+    const isTooHigh = item === task.items[current] && Number(typed) > slider.max;
+    part("output").textContent = isTooHigh ? `${typed} is over ${slider.max}` : score;
+    part("output").classList.toggle("bad", isTooHigh);
     slider.value = score || slider.max / 2;
     slider.classList.toggle("unset", !score);
   }
+
+  const redraw = () => draw(task.items[current], cells());
 
   function select(anchor, head, isOpen) {
     // "Missing" is no part of the text, so it is only ever selected alone.
     selection = anchor === missing() || head === missing() ? {anchor: head, head} : {anchor, head, isOpen};
     cursor = head;
-    draw(task.items[current], cells());
+    typed = "";
+    redraw();
+  }
+
+  function cancel() {
+    selection = null;
+    redraw();
   }
 
   // A first tap selects a word or a whole mark, and a second tap extends the selection from that word.
@@ -113,33 +126,54 @@ const form = (() => {
     words[cursor].spans[0].scrollIntoView({block: "nearest"});
   }
 
-  // A new mark replaces those that it overlaps. Without a severity, they are only removed.
+  // The selected words get this severity, or none. The rest of a mark that they overlap stays.
   function mark(severity) {
     const range = selected();
     if (!range) return;
-    const others = readMarks(cells()[1]).filter(each => each.last < range.first || each.first > range.last);
+    const others = readMarks(cells()[1])
+      .flatMap(each => [{...each, last: Math.min(each.last, range.first - 1)}, {...each, first: Math.max(each.first, range.last + 1)}])
+      .filter(each => each.first <= each.last);
+    const errors = writeMarks(severity ? [...others, {...range, severity}] : others);
+    if (errors !== cells()[1]) earlier.push(cells()[1]);
     selection = null;
-    record(cells().with(1, writeMarks(severity ? [...others, {...range, severity}] : others)));
+    record(cells().with(1, errors));
   }
 
-  function score(value) {
+  function undo() {
+    selection = null;
+    record(cells().with(1, earlier.pop() ?? cells()[1]));
+  }
+
+  function score(value, digits = "") {
+    typed = digits;
     say("");
     record(cells().with(0, String(value)));
   }
 
+  // A number that is too high is shown, but is no score, since any part of it would be a guess.
+  function enter(digits) {
+    score(digits && Number(digits) <= slider.max ? Number(digits) : "", digits);
+    part(".scoring").scrollIntoView({block: "nearest"});
+  }
+
+  // Digits add up as in a text field, however slowly. Those after a pause start anew only if they do not fit.
   function type(digit) {
-    if (!isSeen(passage)) return;
-    const longer = performance.now() - typed.at < TYPING_PAUSE_MS ? typed.digits + digit : digit;
-    typed = {digits: Number(longer) <= slider.max ? longer : digit, at: performance.now()};
-    score(Number(typed.digits));
-    slider.scrollIntoView({block: "nearest"});
+    sincePause = (typed && performance.now() - typedAt < TYPING_PAUSE_MS ? sincePause : "") + digit;
+    typedAt = performance.now();
+    enter(Number(typed + digit) <= slider.max ? typed + digit : sincePause);
+  }
+
+  function backspace() {
+    if (selection && !typed) return mark("");
+    sincePause = (typed || cells()[0]).slice(0, -1);
+    enter(sincePause);
   }
 
   // A selection without a severity would be lost, so the rater must decide first.
   function mayLeave() {
     const range = selected(), existing = range && markAt(range.first);
     if (!range || (existing?.first === range.first && existing.last === range.last)) return true;
-    part(".hint").textContent = "First decide on the selected words.";
+    part(".hint").textContent = "First decide on the selection, or cancel it.";
     marking.classList.add("urgent");
     marking.scrollIntoView({block: "nearest"});
     return false;
@@ -150,29 +184,47 @@ const form = (() => {
     return span?.parentElement === passage ? Number(span.dataset.word) : null;
   }
 
-  // A finger that moves up or down scrolls, which cancels the pointer. So nothing is selected until it lifts or slides.
-  let pressed = null;
-  passage.addEventListener("pointerdown", event => { pressed = event.button ? null : wordAt(event); dragging = false; });
+  // A finger on the text or the slider may only be scrolling. So it counts once it taps or slides sideways.
+  let press = null, isDragging = false, isUndecided = false;
+  addEventListener("pointerdown", event => {
+    press = event.button || isSettling() ? null : {target: event.target, x: event.clientX, y: event.clientY, word: wordAt(event), selection};
+    isDragging = false;
+    isUndecided = event.pointerType === "touch";
+  }, {capture: true});
   addEventListener("pointermove", event => {
-    const n = pressed === null ? null : wordAt(event);
-    if (n === null || (n === pressed && !dragging)) return;
-    if (!dragging) select(pressed, pressed, true);
-    dragging = true;
+    if (!press) return;
+    const sideways = Math.abs(event.clientX - press.x), n = wordAt(event);
+    if (sideways > SLIDE_PX && sideways > 2 * Math.abs(event.clientY - press.y)) isUndecided = false;
+    if (isUndecided || press.word === null || n === null || (n === press.word && !isDragging)) return;
+    if (!isDragging) select(press.word, press.word, true);
+    isDragging = true;
     drag(n);
   });
-  addEventListener("pointerup", () => { if (pressed !== null && !dragging) tap(pressed); pressed = null; });
-  addEventListener("pointercancel", () => { pressed = null; });
+  addEventListener("pointerup", () => { press = null; });
+  // The browser has taken the finger over for scrolling or zooming.
+  addEventListener("pointercancel", () => {
+    if (press && isDragging) { selection = press.selection; redraw(); }
+    press = null;
+  });
+  for (const type of ["touchend", "touchcancel"]) addEventListener(type, () => { isUndecided = false; });
+  passage.addEventListener("click", event => { if (!isDragging && wordAt(event) !== null) tap(wordAt(event)); });
 
-  for (const button of marking.querySelectorAll("button")) button.addEventListener("click", () => mark(button.value));
+  const actions = {cancel, undo};
+  for (const button of marking.querySelectorAll("button")) button.addEventListener("click", actions[button.name] ?? (() => mark(button.value)));
   for (const button of byId("item").querySelectorAll(".anchors button")) button.addEventListener("click", () => score(button.value));
-  // A click on the very middle leaves the slider's value as it was, and so fires no input event.
-  for (const type of ["input", "click"]) slider.addEventListener(type, () => score(slider.value));
-  slider.addEventListener("pointerup", () => setTimeout(() => byId("item").focus({preventScroll: true})));
+  slider.addEventListener("input", () => isUndecided ? redraw() : score(slider.value));
+  slider.addEventListener("pointerup", ({clientX}) => {
+    const {left, width} = slider.getBoundingClientRect();
+    // A tap was held back as a possible scroll, and a mouse click on the very middle fires no input event.
+    if (press?.target === slider && isUndecided) slider.value = slider.max * (clientX - left - THUMB_PX / 2) / (width - THUMB_PX);
+    if (press?.target === slider) score(slider.value);
+    setTimeout(() => byId("item").focus({preventScroll: true}));
+  });
 
   return {
     blank: ["", ""],
     isRated: ([given]) => given !== "",
-    open: () => { selection = null; cursor = -1; typed.digits = ""; },
+    open: () => { selection = null; cursor = -1; typed = ""; earlier = []; },
     draw,
     mayLeave,
     keys: {
@@ -183,10 +235,10 @@ const form = (() => {
       j: () => mark("minor"),
       k: () => mark("major"),
       delete: () => mark(""),
-      backspace: () => mark(""),
-      escape: () => { selection = null; draw(task.items[current], cells()); },
+      backspace,
+      escape: cancel,
+      z: undo,
       enter: () => cells()[0] ? goOn() : say("Give a score first, or skip this item with Next."),
     },
-    moves: {},
   };
 })();

@@ -3,7 +3,7 @@ const form = (() => {
   const groups = [...byId("item").querySelectorAll(".choices")];
   const passages = [...byId("item").querySelectorAll(".translation .passage")];
   const isRated = cells => cells.every(Boolean);
-  const keys = {};
+  const keys = {arrowleft: () => go(current - 1), arrowright: () => goOn()};
   let asked = 0;  // The next key answers this group of buttons.
 
   function draw(item, cells) {
@@ -25,22 +25,29 @@ const form = (() => {
     }
   }
 
+  function press(value) {
+    // An early key is a bounce. The next one waits too, or B's score would be taken for A's.
+    if (isSettling()) {
+      say("That key came too early, and did not count.");
+      return settle();
+    }
+    groups[asked].scrollIntoView({block: "nearest"});
+    say("");
+    answer(asked, value);
+  }
+
   groups.forEach((group, n) => {
     for (const button of group.children) {
       button.addEventListener("click", () => answer(n, button.value));
-      keys[button.value[0].toLowerCase()] = () => {
-        const judged = groups.length > 1 ? [passages[asked]] : passages;
-        if (judged.every(isSeen)) answer(asked, button.value);
-      };
+      keys[button.value[0].toLowerCase()] = () => press(button.value);
     }
   });
   return {
     blank: groups.map(() => ""),
     isRated,
-    open: (item, cells) => { asked = Math.max(0, cells.indexOf("")); },
+    open: cells => { asked = Math.max(0, cells.indexOf("")); },
     draw,
     mayLeave: () => true,
     keys,
-    moves: {arrowleft: () => go(current - 1), arrowright: () => goOn()},
   };
 })();

@@ -2,7 +2,7 @@
 const SETTLING_MS = 400;  // Nobody reads an item this fast, so an answer that early was meant for the last one.
 const TAB_RATER = `paratune ${task.name}`;
 const view = byId("item");
-let answers = null, current = 0, settling = 0, untouched = true, lowestSeen = 0;
+let answers = null, current = 0, settling = 0, untouched = true, asksToSave = false;
 
 function drawItem(item, cells) {
   const source = view.querySelector(".source .passage");
@@ -19,27 +19,47 @@ function draw() {
   byId("next").classList.toggle("primary", rated < total && answers.isRated(item));
   byId("previous").disabled = current === 0;
   byId("unrated").disabled = rated === total;
+  drawSaving(total - rated);
+}
+
+// The note follows from the answers, so it never asks for a file that lacks a later change.
+function drawSaving(left) {
+  const file = answers.currentFile(), isOutdated = !file && answers.hasSaved();
+  byId("done").hidden = !asksToSave && !(isOutdated && !left);
+  byId("done").className = `callout ${isOutdated ? "caution" : "good"}`;
+  const unrated = `${left} item(s) are still unrated.`;
+  byId("done-text").textContent =
+    file ? `Your answers are saved as ${file}. ${left ? unrated : "Send that file back. Thank you!"}`
+    : isOutdated ? "Your answers have changed since you saved. Save again, and send the new file."
+    : left ? unrated : "Every item is rated. Save the file, and send it back.";
 }
 
 function say(text) { byId("message").textContent = text; }
 
-function go(index) {
-  if (index < 0 || index >= task.items.length || !form.mayLeave()) return;
-  current = index;
-  form.open(task.items[current], answers.of(task.items[current]));
-  byId("instructions").classList.add("folded");
-  byId("done").hidden = true;
-  say("");
-  draw();
-  // The focus leaves the button that was clicked, or Enter would press it for this item too.
-  view.focus({preventScroll: true});
-  scrollTo(0, 0);
-  lowestSeen = innerHeight;
+// Whenever the page moves things under the rater's hand, it takes no answer for a moment.
+function settle() {
   untouched = true;
   view.classList.add("settling");
   clearTimeout(settling);
   settling = setTimeout(() => view.classList.remove("settling"), SETTLING_MS);
 }
+
+const isSettling = () => view.classList.contains("settling");
+
+function show(index) {
+  current = index;
+  asksToSave = false;
+  form.open(answers.of(task.items[current]));
+  byId("instructions").classList.add("folded");
+  say("");
+  draw();
+  // The focus leaves the button that was clicked, or Enter would press it for this item too.
+  view.focus({preventScroll: true});
+  scrollTo(0, 0);
+  settle();
+}
+
+function go(index) { if (index >= 0 && index < task.items.length && form.mayLeave()) show(index); }
 
 // After the last item come those that were skipped, and then the request to save.
 function goOn() {
@@ -47,14 +67,15 @@ function goOn() {
   if (current + 1 < task.items.length) go(current + 1);
   else if (unrated === current) say("This is the last item, and it is not rated yet.");
   else if (unrated >= 0) go(unrated);
-  else if (form.mayLeave()) showDone("Every item is rated. Save the file, and send it back.");
+  else if (form.mayLeave()) askToSave();
 }
 
-function showDone(text) {
-  byId("done-text").textContent = text;
-  byId("done").hidden = false;
+function askToSave() {
+  asksToSave = true;
+  draw();
   view.focus({preventScroll: true});
-  scrollTo(0, 0);
+  byId("done").scrollIntoView({block: "nearest"});
+  settle();
 }
 
 function record(cells) {
@@ -63,16 +84,8 @@ function record(cells) {
 }
 
 function save() {
-  const left = task.items.length - answers.countRated();
-  showDone(`Your browser is saving ${answers.save()}. ${left ? `${left} item(s) are still unrated.` : "Send that file back. Thank you!"}`);
-}
-
-// Keys also work on what lies below the window. There, the first press only brings more of the text into view.
-function isSeen(passage) {
-  lowestSeen = Math.max(lowestSeen, scrollY + innerHeight);
-  const unseen = scrollY + passage.getBoundingClientRect().bottom - lowestSeen;
-  if (unseen > 1) scrollTo(0, lowestSeen - innerHeight + Math.min(unseen + 120, .8 * innerHeight));
-  return unseen <= 1;
+  answers.save();
+  askToSave();
 }
 
 function start(name) {
@@ -81,7 +94,7 @@ function start(name) {
   byId("rater").textContent = answers.name;
   showWork(true);
   const unrated = task.items.findIndex(item => !answers.isRated(item));
-  go(unrated < 0 ? task.items.length - 1 : unrated);
+  show(unrated < 0 ? task.items.length - 1 : unrated);
   if (unrated < 0) goOn();
 }
 
@@ -96,6 +109,8 @@ function welcome() {
   byId("progress").value = 0;
   byId("instructions").classList.remove("folded");
   showWork(false);
+  scrollTo(0, 0);
+  settle();
 }
 
 function showWork(isWorking) {
@@ -103,24 +118,28 @@ function showWork(isWorking) {
   for (const part of document.querySelectorAll("#work, .working")) part.hidden = !isWorking;
 }
 
-const wouldLoseAnswers = () => answers?.unsaved && !byId("forgetful").hidden;
+const wouldLoseAnswers = () => answers?.isUnsaved() && !byId("forgetful").hidden;
 const actions = {
   previous: () => go(current - 1),
   next: goOn,
   unrated: () => go(task.items.findIndex(item => !answers.isRated(item))),
   save,
   "save-done": save,
-  help: () => { byId("instructions").classList.toggle("folded"); scrollTo(0, 0); },
-  change: () => { if (wouldLoseAnswers()) save(); if (form.mayLeave()) welcome(); },
+  help: () => { byId("instructions").classList.toggle("folded"); scrollTo(0, 0); settle(); },
+  change: () => {
+    if (!form.mayLeave()) return;
+    if (wouldLoseAnswers()) answers.save();
+    welcome();
+  },
 };
-const keys = {p: actions.previous, n: actions.next, u: actions.unrated, s: save, ...form.moves};
+const keys = {p: actions.previous, n: actions.next, u: actions.unrated, s: save, ...form.keys};
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
 byId("welcome").addEventListener("submit", event => { event.preventDefault(); start(byId("name").value); });
 
 // A slow double click outlasts the settling time, but the browser still counts its second half.
 for (const type of ["pointerdown", "mousedown", "click"]) {
   view.addEventListener(type, event => {
-    if (view.classList.contains("settling") || (untouched && event.detail > 1)) {
+    if (isSettling() || (untouched && event.detail > 1)) {
       event.preventDefault();
       event.stopPropagation();
     } else if (type === "click") untouched = false;
@@ -144,17 +163,15 @@ function keyName({key, code}) {
 
 addEventListener("keydown", event => {
   const key = keyName(event), isArrow = key.startsWith("arrow");
-  if (!answers || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (!answers || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
   const isForControl = isArrow ? event.target.matches("input") : key === "enter" && event.target.matches("button");
   if (isForControl) return;
-  const action = keys[key] ?? form.keys[key];
+  const action = keys[key];
   if (!action) return;
   event.preventDefault();
-  // A key that is held down or that bounces must not rate item after item.
-  const isTooEarly = !keys[key] && view.classList.contains("settling");
-  if (!isTooEarly && (isArrow || !event.repeat)) action(event);
+  // A key that is held down must not rate item after item.
+  if (isArrow || !event.repeat) action(event);
 });
-addEventListener("scroll", () => { lowestSeen = Math.max(lowestSeen, scrollY + innerHeight); });
 addEventListener("storage", () => { if (answers) { answers.recall(); draw(); } });
 addEventListener("beforeunload", event => { if (wouldLoseAnswers()) event.preventDefault(); });
 
