@@ -6,6 +6,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from studies import write_grid
 from support import attempt, lines, manifest, paratune, refusal, scores, write
 
 ORIGINALS = [
@@ -108,6 +109,18 @@ def test_a_cell_that_cannot_be_trusted_costs_only_its_row(sheet, cell, value, ki
     assert manifest("out")["counts"] == {"segments": 4, kind: 1, "changed": 1}
 
 
+def test_a_question_mark_for_a_letter_never_enters_the_reference():
+    write("ref", "Wałęsa sprach gestern lange.", "Es war schon spät.", "Wer war noch da?")
+    rows = [
+        ["line", "sentence", "paraphrase"],
+        [1, "Wa??sa sprach gestern lange.", "Lang war gestern die Rede von Wa??sa."],
+        [2, "Es war schon spät.", "Spät war es in ?ód? bereits."],
+        [3, "Wer war noch da?", "Wer blieb?"],
+    ]
+    assert "See line 1, 2." in refusal(*importing(write_grid("back.csv", rows)))
+    assert "See line 2." in refusal(*importing(write_grid("back.csv", [rows[0], *rows[2:]])))
+
+
 def test_a_sheet_that_was_filled_in_place_is_never_overwritten(sheet):
     before = Path(fill(sheet, PARAPHRASES, sheet)).read_bytes()
     outcome = attempt("paraphrase", "export", "--ref", "ref", "--out", "sheets")
@@ -115,6 +128,7 @@ def test_a_sheet_that_was_filled_in_place_is_never_overwritten(sheet):
     assert Path(sheet).read_bytes() == before
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "yardstick"), [("wmtp", "(WMT.p)"), ("ar", "(AR)")])
 def test_googles_references_pass_and_give_the_yardsticks(data, name, yardstick):
     write("ref", *lines(data / "wmt/txt/newstest2019-ende.de"))

@@ -10,7 +10,7 @@ from paratune.errors import InputError
 from paratune.evaluation.alignment import Run, misaligned_runs, require_aligned
 from paratune.evaluation.mistakes import check_references
 from paratune.warning import collect_warnings
-from support import lines
+from support import lines, refusal, write
 
 NUMBERED = [f"{n} {n + 100} {n + 200}" for n in range(20)]
 
@@ -75,6 +75,14 @@ def test_any_other_order_and_another_test_set_are_refused(data, news):
             require_aligned({"a": standard}, reference(text))
     with pytest.raises(InputError, match="another order"):
         require_aligned({"a": good[:10][::-1]}, reference(standard[:10]))
+
+
+def test_score_and_human_export_refuse_a_shifted_system(news):
+    source, good, other, standard, _ = news
+    systems = write("good", *good), write("bad", *losing_line(other, 400))
+    study = "human", "export", *systems, "--src", write("src", *source), "--out", "study"
+    for command in (study, ("score", *systems, "--ref", write("ref", *standard))):
+        assert "of bad seem to come one line too early" in refusal(*command)
 
 
 def test_a_few_shifted_lines_draw_a_warning(news):

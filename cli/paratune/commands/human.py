@@ -12,9 +12,12 @@ from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.evaluation.scoring import StoredScores
 from paratune.human import analysis
+from paratune.human.key import Key
 from paratune.human.protocol import Protocol
-from paratune.human.study import Key, RaterFormat, StudyTask, export_study
+from paratune.human.study import RaterFormat, StudyTask, export_study
 from paratune.storage.output import Destination
+
+_LAYOUT = "Layout"
 
 
 def export(
@@ -35,8 +38,12 @@ def export(
     overlap: Annotated[int, count("Give each item to N raters, to measure their agreement.")] = 1,
     form: Annotated[RaterFormat, Option("--format", help="A page or a sheet.")] = StudyTask.format,
     seed: Seed = StudyTask.seed,
-    src_lang: Annotated[str | None, option("CODE", "The source's language, for layout.")] = None,
-    tgt_lang: Annotated[str | None, option("CODE", "The translations' language.")] = None,
+    src_lang: Annotated[
+        str | None, option("CODE", "The source's language, for layout.", rich_help_panel=_LAYOUT)
+    ] = None,
+    tgt_lang: Annotated[
+        str | None, option("CODE", "The translations' language.", rich_help_panel=_LAYOUT)
+    ] = None,
 ) -> Prepared:
     """Write a blind study of translations. Send raters their own file, and never key.json.
 

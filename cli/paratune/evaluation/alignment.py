@@ -122,7 +122,7 @@ class _Text:
         """Logarithms around their mean, so that those of two languages compare."""
         counts = np.fromiter(map(len, self.lines), float, len(self.lines))
         logarithms = np.log(counts + 5)
-        return logarithms - (logarithms[counts > 0].mean() if counts.any() else 0)
+        return np.asarray(logarithms - (logarithms[counts > 0].mean() if counts.any() else 0))
 
     @cached_property
     def _counts(self) -> Counter[str]:
@@ -180,7 +180,7 @@ class _Pair:
 
     def _likeness(self, line: int, other: int) -> float:
         """Shared words decide within a language, and lengths between scripts."""
-        gap = abs(self._text.lengths.item(line) - self._anchor.lengths.item(other))
+        gap: float = abs(self._text.lengths.item(line) - self._anchor.lengths.item(other))
         return _overlap(self._text.clues(line), self._anchor.clues(other)) - 0.15 * gap
 
     def _explained(self, run: list[int]) -> Run | None:

@@ -1,5 +1,6 @@
 """Reads the files that raters send back, and keeps each rater's latest answer to each item."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +9,29 @@ from typing import NamedTuple
 
 from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
-from paratune.human.changed_cells import has_lost_characters, letters
-from paratune.human.error_spans import ErrorSpan, parse_spans
+from paratune.human.handouts import has_more_question_marks, letters
 from paratune.human.key import Study, translations_in
-from paratune.human.protocol import ITEM, JUDGEMENTS, RATER, SAVED, Aspect
-from paratune.human.rater_files import EMPTY_CELL
+from paratune.human.protocol import EMPTY_CELL, ITEM, JUDGEMENTS, RATER, SAVED, SEVERITIES, Aspect
 
 _TIES = ("tie", "=", "equal", "same")
+_SPAN = re.compile(rf"(?:(\d{{1,9}})-(\d{{1,9}})|missing) ({'|'.join(SEVERITIES)})")
+
+
+class ErrorSpan(NamedTuple):
+    """The ends count code points, as a Python slice does. Missing content has neither."""
+
+    start: int | None
+    end: int | None
+    severity: str
+
+    def positions(self, translation: str) -> set[int]:
+        """Returns the characters that are marked. Missing content counts as one more at the end."""
+        if self.start is None or self.end is None:
+            return {len(translation)}
+        return set(range(self.start, self.end))
+
+    def text(self, translation: str) -> str | None:
+        return None if self.start is None else translation[self.start : self.end]
 
 
 class Answer(NamedTuple):
@@ -113,7 +130,7 @@ class _RowCheck:
         # A text that is no item's was changed by the spreadsheet or the rater, which does no harm.
         texts = self._letters(shown := translations_in(row))
         is_other = any(texts) and texts in self._known and texts != self._texts.get(label, texts)
-        if is_other and not any(map(has_lost_characters, self.study.shown[label], shown)):
+        if is_other and not any(map(has_more_question_marks, self.study.shown[label], shown)):
             raise InputError(
                 f"{row.place}: {self._key} has other translations as A and B of {label}. "
                 "Is the sheet another study's, or were only some of its columns sorted?"
@@ -132,7 +149,7 @@ def _answer(row: Row, file: str, saved: datetime | None, check: _RowCheck) -> An
     label = check.label(row)
     errors: tuple[ErrorSpan, ...] = ()
     if check.study.items[label].aspect == "esa":
-        errors = parse_spans(row.cells["errors"], check.study.shown[label][0], row.place)
+        errors = _spans(row.cells["errors"], check.study.shown[label][0], row.place)
     return Answer(label, scores, errors, _saved(row, saved), file, row.place)
 
 
@@ -160,3 +177,18 @@ def _saved(row: Row, file_saved: datetime | None) -> datetime | None:
     except ValueError:
         return None
     return saved.astimezone(UTC) if saved and saved.tzinfo else None
+
+
+def _spans(cell: str, translation: str, place: str) -> tuple[ErrorSpan, ...]:
+    """Reads the errors as a page writes them: "4-9 minor; missing major"."""
+    spans = []
+    for part in filter(None, map(str.strip, cell.lower().split(";"))):
+        match = _SPAN.fullmatch(part)
+        if not match or (match[1] and not int(match[1]) < int(match[2]) <= len(translation)):
+            raise InputError(
+                f"{place}: {part[:40]!r} marks no part of the translation. "
+                "Give the file as the page saved it."
+            )
+        start, end = (int(match[1]), int(match[2])) if match[1] else (None, None)
+        spans.append(ErrorSpan(start, end, match[3]))
+    return tuple(spans)

@@ -32,6 +32,7 @@ class Study:
     lengths: dict[str, int] = field(default_factory=dict)  # Each system's number of lines.
     texts: dict[str, dict[str, str]] = field(default_factory=dict)  # By system and line.
     shown: dict[str, list[str]] = field(default_factory=dict)  # Each item's translations.
+    documents: dict[str, str] = field(default_factory=dict)  # By line, where the source has them.
 
     def to_json(self) -> str:
         items = {label: item._asdict() for label, item in self.items.items()}
@@ -46,11 +47,6 @@ class Key(Input):
 
     def fingerprint(self) -> str:
         return self._file().fingerprint()
-
-    def load(self) -> tuple[list[str], dict[str, Item]]:
-        """Returns the systems, and each item by its label."""
-        study = self.study()
-        return study.systems, study.items
 
     def study(self) -> Study:
         try:

@@ -13,8 +13,7 @@ from paratune.corpus.segments import WHOLE_SET, Segment
 from paratune.corpus.tables.sheets import Sheet, SheetColumn, SheetFormat, write_sheet
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
-from paratune.human.assignments import shares
-from paratune.human.paraphrase_sheets import collect
+from paratune.human.handouts import shares
 from paratune.metrics.table import MetricOptions
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
@@ -55,7 +54,7 @@ class ExportTask(Task):
 class ImportTask(Task):
     command: ClassVar[str] = "paraphrase import"
     kind: ClassVar[str] = "translations"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     sheets: tuple[Sheet, ...]
     reference: Text
@@ -66,6 +65,8 @@ class ImportTask(Task):
 
 
 def export_sheets(task: ExportTask, out: Out) -> Result:
+    """Writes one sheet for each linguist into the folder `out`."""
+
     def work(workspace: Workspace) -> None:
         from paratune.evaluation.report.direction import Writing
 
@@ -85,6 +86,8 @@ def export_sheets(task: ExportTask, out: Out) -> Result:
 
 
 def import_sheets(task: ImportTask, out: Out) -> Result:
+    """Writes the paraphrased reference, and the list of doubtful lines, into the folder `out`."""
+
     def work(workspace: Workspace) -> None:
         from paratune.evaluation.compared import target_language
         from paratune.human import paraphrase_checks as checks
@@ -93,7 +96,7 @@ def import_sheets(task: ImportTask, out: Out) -> Result:
         language = target_language(task.metric_options.language, [task.reference])
         options = replace(task.metric_options, language=language)
         texts = {line: one_line(segment.text).strip() for line, segment in originals.items()}
-        returned = collect(task.sheets, texts)
+        returned = checks.collect(task.sheets, texts)
         written = returned.paraphrases
         checks.require_whole(returned, task.keep_missing)
         if not task.keep_missing:

@@ -14,6 +14,8 @@ ITEM, RATER = SheetColumn("item", 15), SheetColumn("rater", 12)
 SAVED = "saved"  # A page writes the time of saving into this column of its file.
 SOURCE = SheetColumn("source", 50)
 SIDES = SheetColumn("translation A", 55), SheetColumn("translation B", 55)
+EMPTY_CELL = "[empty translation]"  # A blank cell would look like a fault of the sheet.
+SEVERITIES = ("minor", "major")
 _SCALE = tuple(map(str, range(7)))
 
 

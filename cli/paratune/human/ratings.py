@@ -9,8 +9,7 @@ from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
 from paratune.evaluation.ratings.mqm import is_mqm_header, read_mqm
 from paratune.evaluation.ratings.segment_table import ItemMeans, ItemScores, SegmentTable
-from paratune.human.answers import Rater, aspect_of, read_raters
-from paratune.human.error_spans import ErrorSpan
+from paratune.human.answers import ErrorSpan, Rater, aspect_of, read_raters
 from paratune.human.key import Key, Study
 from paratune.human.protocol import JUDGEMENTS, RATER, Aspect
 
@@ -44,6 +43,12 @@ class Ratings:
 
 
 def read_ratings(sheets: Sequence[Sheet], key: Key | None) -> Ratings:
+    """Reads the files as one set of ratings.
+
+    Args:
+        sheets: What the raters of a study sent back, or MQM files.
+        key: The study's key. MQM files need none.
+    """
     files = [(sheet, _rows(sheet)) for sheet in sheets]
     from_study = {bool(aspect_of(rows[0].cells)) for _, rows in files if rows}
     if len(from_study) > 1:
@@ -73,11 +78,18 @@ def _study(files: Files, key: Key | None) -> Ratings:
     raters = read_raters(files, study, key.path)
     single, given = list(_single_ratings(study, raters)), defaultdict[str, ItemMeans](ItemMeans)
     for rating in single:
-        given[rating.aspect].add(rating.system, str(rating.line), rating.score)
+        given[rating.aspect].add(rating.system, str(rating.line), rating.score, rating.rater)
     measures: dict[str, ItemScores] = {
         aspect: given[aspect].means() for aspect in reversed(JUDGEMENTS) if aspect in given
     }
-    by_segment = SegmentTable(next(iter(measures.values()), {}), study.lengths, texts=study.texts)
+    main = given[next(iter(measures), "")]
+    by_segment = SegmentTable(
+        main.means(),
+        study.lengths,
+        texts=study.texts,
+        documents=study.documents,
+        raters=main.by_rater(),
+    )
     unrated: dict[str, int] = dict.fromkeys((item.aspect for item in study.items.values()), 0)
     for label, item in study.items.items():
         unrated[item.aspect] += not any(label in rater.answers for rater in raters)

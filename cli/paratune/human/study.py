@@ -4,23 +4,33 @@ import random
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Literal
 
 from paratune.corpus.references import System, unbundled
 from paratune.corpus.segments import WHOLE_SET, select_subset
+from paratune.corpus.tables.sheets import write_sheet
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
-from paratune.human.assignments import shares
-from paratune.human.key import KEY, Item, Key, Study
-from paratune.human.protocol import ASPECTS, Aspect, Protocol
-from paratune.human.rater_files import RaterFiles, RaterFormat
+from paratune.human.handouts import shares
+from paratune.human.key import KEY, Item, Study
+from paratune.human.protocol import (
+    ASPECTS,
+    EMPTY_CELL,
+    ITEM,
+    JUDGEMENTS,
+    RATER,
+    SAVED,
+    SOURCE,
+    Aspect,
+    Protocol,
+)
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task, digest
 from paratune.storage.workspace import Workspace
 
-__all__ = ["Item", "Key", "RaterFormat", "StudyTask", "export_study"]
-
+RaterFormat = Literal["html", "xlsx", "csv"]
 Translations = dict[int, dict[str, str]]  # By line, and then by system.
 _INVISIBLE = re.compile("[\xad\u2060\ufeff]")
 _SPACES = re.compile(r"(?:[^\S\u3000]|[\x00-\x1f\x7f-\x9f])+")  # Chinese's wide space shows.
@@ -31,7 +41,7 @@ class StudyTask(Task):
     command: ClassVar[str] = "human export"
     kind: ClassVar[str] = "study"
     editable: ClassVar[bool] = True
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     systems: tuple[System, ...]
     source: Text
@@ -58,7 +68,10 @@ class StudyTask(Task):
 
 
 def export_study(task: StudyTask, out: Out) -> Result:
+    """Writes each rater's page or sheet, and the key, into the folder `out`."""
+
     def work(workspace: Workspace) -> None:
+        from paratune.evaluation.alignment import require_aligned
         from paratune.evaluation.compared import target_language
 
         segments = task.source.load("source", task.source_language)
@@ -66,6 +79,7 @@ def export_study(task: StudyTask, out: Out) -> Result:
         systems = [system.for_target(task.target_language) for system in task.systems]
         systems = unbundled(systems) if task.protocol == "esa" else systems
         outputs = {system.name: system.align(origins, task.source) for system in systems}
+        require_aligned(outputs, sources=[segment.text for segment in segments])
         usable = [n for n in select_subset(origins, task.subset) if _as_shown(segments[n].text)]
         sample = generator.sample(usable, min(task.items, len(usable)))
         sources = {n + 1: _as_shown(segments[n].text) for n in sample}
@@ -73,11 +87,12 @@ def export_study(task: StudyTask, out: Out) -> Result:
         study = _blinded(list(outputs), sources, translations, task.protocol, generator)
         study.lengths = dict.fromkeys(outputs, len(segments))
         study.texts = {s: {str(n + 1): lines[n] for n in sample} for s, lines in outputs.items()}
+        study.documents = {str(n + 1): name for n in sample if (name := origins[n].document)}
         languages = (
             task.source_language or task.source.recorded_language("source"),
             target_language(task.target_language, [each.text for each in systems], task.source),
         )
-        files = RaterFiles(workspace.files, task.format, study, sources, languages)
+        files = _RaterFiles(workspace.files, task.format, study, sources, languages)
         for aspect in ASPECTS[task.protocol]:
             by_segment = _labels_by_segment(study, aspect)
             for name, share in shares(aspect, by_segment, task.raters, task.overlap).items():
@@ -151,3 +166,83 @@ def _labels_by_segment(study: Study, aspect: Aspect) -> list[list[str]]:
         if item.aspect == aspect:
             labels.setdefault(item.line, []).append(label)
     return list(labels.values())
+
+
+class _RaterFiles:
+    """Writes the page or sheet that one rater gets."""
+
+    def __init__(
+        self,
+        folder: Path,
+        file_format: RaterFormat,
+        study: Study,
+        sources: dict[int, str],
+        languages: tuple[str | None, str | None],
+    ) -> None:
+        from paratune.evaluation.report.direction import Writing
+
+        self._folder, self._format = folder, file_format
+        self._study, self._sources = study, sources
+        self._source_writing = Writing.of(sources.values(), languages[0])
+        translations = (text for texts in study.shown.values() for text in texts)
+        self._target_writing = Writing.of(translations, languages[1])
+
+    def write(self, name: str, aspect: Aspect, labels: list[str]) -> None:
+        write = self._write_page if self._format == "html" else self._write_sheet
+        write(name, aspect, labels)
+
+    def _write_page(self, share: str, aspect: Aspect, labels: list[str]) -> None:
+        from paratune.evaluation.report.page import render_page
+
+        judgement, name = JUDGEMENTS[aspect], f"{share}-{self._study.id}"
+        columns = (ITEM, *judgement.answers, RATER)
+        task = {
+            "name": name,
+            "study": self._study.id,
+            "header": [*(column.name for column in columns), SAVED],
+            "items": [self._page_item(label, aspect) for label in labels],
+        }
+        page = render_page(
+            "esa.html" if aspect == "esa" else "pairwise.html",
+            "paratune.human",
+            task=task,
+            aspect=aspect,
+            judgement=judgement,
+            source_lang=self._source_writing.lang,
+            target_lang=self._target_writing.lang,
+        )
+        (self._folder / f"{name}.html").write_text(page, encoding="utf-8")
+
+    def _page_item(self, label: str, aspect: Aspect) -> dict[str, object]:
+        translations = self._study.shown[label]
+        item: dict[str, object] = {"label": label, "translations": translations}
+        item["direction"] = self._target_writing.direction(*translations)
+        for source in self._source(label, aspect):
+            item |= {"source": source, "sourceDirection": self._source_writing.direction(source)}
+        return item
+
+    def _write_sheet(self, name: str, aspect: Aspect, labels: list[str]) -> None:
+        judgement = JUDGEMENTS[aspect]
+        writings = {SOURCE: self._source_writing}
+        shown = [
+            column._replace(direction=writings.get(column, self._target_writing).usual)
+            for column in judgement.shown
+        ]
+        # Each sheet is meant for one person, so its name stands for the rater's.
+        rows = [
+            [
+                label,
+                *self._source(label, aspect),
+                *(text or EMPTY_CELL for text in self._study.shown[label]),
+                *[""] * len(judgement.answers),
+                name,
+            ]
+            for label in labels
+        ]
+        columns = (ITEM, *shown, *judgement.answers, RATER)
+        write_sheet(self._folder / f"{name}.{self._format}", judgement.instructions, columns, rows)
+
+    def _source(self, label: str, aspect: Aspect) -> list[str]:
+        """Returns no source for fluency, whose raters must not see it even in the page's code."""
+        is_shown = SOURCE in JUDGEMENTS[aspect].shown
+        return [self._sources[self._study.items[label].line]] * is_shown

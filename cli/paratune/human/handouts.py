@@ -1,5 +1,7 @@
-"""Divides work among people."""
+"""What studies and paraphrases share: dividing the work, and knowing a text when it comes back."""
 
+import re
+import unicodedata
 from itertools import pairwise
 from typing import TypeVar
 
@@ -40,3 +42,14 @@ def _teams(count: int, people: int, size: int) -> list[list[int]]:
                 met[person][other] += 1
         teams.append(team)
     return teams
+
+
+def letters(text: str) -> str:
+    """Keeps only letters and digits, since a spreadsheet may change spaces and punctuation."""
+    unescaped = re.sub("_x[0-9A-Fa-f]{4}_", "", text)  # In a workbook this is one character.
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", unescaped).casefold()))
+
+
+def has_more_question_marks(original: str, cell: str) -> bool:
+    """A legacy code page saves each letter that it lacks as ?, so Wałęsa becomes Wa??sa."""
+    return cell.count("?") > len(re.findall("[?？؟\u037e]", original))
