@@ -253,6 +253,7 @@ def test_just_under_and_just_over(case):
     assert case.reason.format(most) in over
 
 
+@pytest.mark.long
 def test_score_holds_a_system_and_a_reference_at_both_limits_of_a_text():
     count = value_of("TEXT_SEGMENTS")
     width = limits.TEXT_CHARACTERS // limits.TEXT_SEGMENTS
@@ -301,6 +302,7 @@ SMALL_FILES_THAT_UNPACK = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("case", SMALL_FILES_THAT_UNPACK)
 def test_a_huge_reference_for_one_line_is_refused(case):
     make, reason = SMALL_FILES_THAT_UNPACK[case]
@@ -315,6 +317,7 @@ def test_a_huge_first_system_is_not_read_far_past_its_reference():
     assert "has over 10,002 lines" in refusal("score", system, "--ref", write("one", "a line"))
 
 
+@pytest.mark.long
 def test_a_huge_side_of_a_corpus_is_not_read_to_its_end():
     corpus = f"{write('one', 'a line')}::{many_lines('a.zst', b'a b' + bytes([10]))}"
     arguments = "select", "--data", corpus, *EN_DE, "--out", "out"

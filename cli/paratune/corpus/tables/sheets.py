@@ -118,7 +118,8 @@ class Sheet(Input):
                     "Remove it, or put the cell that holds a separator in quotes."
                 )
             # Files that were joined repeat their header.
-            if any(cells) and [cell.lower() for cell in cells[: len(names)]] != names:
+            is_header = cells[0].lower() == names[0] and _names(cells)[: len(names)] == names
+            if any(cells) and not is_header:
                 row = Row(place, dict(zip(names, cells, strict=False)), grid.sheet)
                 for name, cell in zip(names, cells, strict=False) if doubled else ():
                     if name in doubled and cell not in ("", row.cells[name]):

@@ -45,8 +45,8 @@ def read_segment_table(sheet: Sheet) -> SegmentTable:
     if is_mqm_header(rows[0].cells):
         return read_mqm(rows)
     rows = _without_controls(sheet, rows)
-    for column in _DIVIDING:
-        if len(values := {row.cells.get(column, "").lower() for row in rows}) > 1:
+    for column in sorted(rows[0].cells.keys() & _DIVIDING):
+        if len(values := {row.cells[column].lower() for row in rows}) > 1:
             raise InputError(
                 f"{sheet} mixes {', '.join(sorted(values)[:5])} under '{column}'. "
                 "Keep the rows of only one."

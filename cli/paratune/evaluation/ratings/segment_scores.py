@@ -1,12 +1,12 @@
 """TABLE: a number for each system and segment, from another tool or from people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import TypeVar
 from unicodedata import normalize
 
 from paratune.corpus.folders import open_kind
@@ -38,9 +38,6 @@ class Matched:
     documents: list[str | None]  # Each line's document, where the table names it.
     # For each output and line, the score of each rater that the table names.
     raters: dict[str, list[dict[str, float]]] = field(default_factory=dict)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.values, self.picks, self.documents))
 
 
 @dataclass(frozen=True)
@@ -229,7 +226,9 @@ class _Scored:
     def own(self, system: str, output: Sequence[str]) -> Values:
         scores = self._scores[system]
         return [
-            scores.get(line) if self._is_rated_text(system, line, text, text) else None
+            scores.get(line)
+            if not self._texts or self._is_rated_text(system, line, text, text)
+            else None
             for line, text in enumerate(output)
         ]
 
@@ -254,10 +253,12 @@ class _Scored:
         return [fmean(scores) if scores else None for scores in given]
 
     def raters(self, values: Values, writers: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+        if not self._raters:
+            return [{} for _ in values]
         found = []
         for line, names in enumerate(writers):
             given = defaultdict[str, list[float]](list)
-            for name in names if self._raters and values[line] is not None else ():
+            for name in names if values[line] is not None else ():
                 for rater, score in self._raters.get(name, {}).get(line, {}).items():
                     given[rater].append(score)
             found.append({rater: fmean(scores) for rater, scores in given.items()})
