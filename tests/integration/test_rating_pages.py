@@ -122,6 +122,7 @@ def test_a_page_works_by_keyboard_survives_a_reload_and_saves_a_file(rater, aspe
     assert [*means_of(found).values()] == expected and found["unrated"][aspect] == 1
 
 
+@pytest.mark.long
 def test_studies_and_raters_who_share_a_browser_stay_apart(rater):
     export(), export(out="mirrored", new=GOOD, old=BAD)
     rater.open("quality", "=one, two")
@@ -350,6 +351,7 @@ def test_marks_count_characters_as_python_does_and_none_is_left_undecided(rater)
     assert found["errors"] == {"minor": {"only": 1}, "major": {"only": 1}}
 
 
+@pytest.mark.long
 def test_three_systems_are_rated_by_esa_and_a_pool_is_tuned_on_them(rater):
     """The shortest translation is the best, and each system writes it for a third of the lines."""
     texts = {
