@@ -16,10 +16,10 @@ from learned_models import tiny_comet, tiny_kiwi, tiny_metricx, tiny_similarity,
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError, ParatuneError
 from paratune.metrics.learned import base, checkpoint
+from paratune.metrics.learned.halving import halves
 from paratune.metrics.learned.running import BatchRunner
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions, metric_inputs
-from paratune.metrics.truncation import counting_truncations
 
 SOURCES = ["A dog.", "Two cats sleep.", "It rains."]
 OUTPUTS = ["Ein Hund.", "Zwei Katzen ruhen.", "Es regnet."]
@@ -51,9 +51,9 @@ def encoded(monkeypatch):
     """Collects each sequence that goes through an encoder."""
     found, encode = [], BatchRunner.encode
 
-    def spy(runner, rows, truncated):
+    def spy(runner, rows, limit):
         found.extend(map(tuple, rows))
-        return encode(runner, rows, truncated)
+        return encode(runner, rows, limit)
 
     monkeypatch.setattr(BatchRunner, "encode", spy)
     return found
@@ -118,16 +118,38 @@ def test_a_missing_source_or_reference_is_refused():
             scores(metric, references=references, sources=None)
 
 
-def test_truncated_segments_are_counted_in_one_warning(warnings):
+SENTENCES = [f"Der {n}te Zug fährt heute nach {'Ulm' * (n % 4 + 1)} ab." for n in range(20, 68)]
+
+
+@pytest.mark.parametrize("make", [tiny_comet, tiny_kiwi, tiny_metricx, tiny_similarity])
+def test_all_of_a_long_text_counts(make):
+    metric, whole = build(make("model")), " ".join(SENTENCES)
+    outputs = [whole, " ".join(SENTENCES[:24]), " ".join([*SENTENCES[:-1], "XXX qqq " * 4]), ""]
+    found = scores(metric, outputs, [[whole] * 4], [whole] * 4)
+    assert len(set(found.round(6))) == 4
+
+
+def test_a_long_comparison_gets_the_weighted_mean_of_its_halves():
     metric = build(tiny_comet("model"))
-    # A word of this model has a token for its start and one for each letter.
-    fits, too_long = "a" * 507, "a" * 508
-    with counting_truncations():
-        scores(metric, [fits, too_long, too_long])
-        scores(metric, references=[[too_long, fits, fits]])
-        scores(metric)
-    assert len(warnings) == 1
-    assert "510 tokens at a time, and truncated 3 of the 9 segments" in warnings[0]
+    outputs = [" ".join(SENTENCES[:12]), " ".join(SENTENCES[12:23])]
+    sources = ["A" + "a" * 49 + ".", "B" + "b" * 45 + "."]
+    references = [text.replace("Zug", "Bus") for text in outputs]
+    sizes = [len("".join(texts)) for texts in zip(outputs, sources, references, strict=True)]
+    expected = np.average(scores(metric, outputs, [references], sources), weights=sizes)
+    output, source, reference = ([" ".join(texts)] for texts in (outputs, sources, references))
+    assert scores(metric, output, [reference], source) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("text", ["Ein Wort " * 9, "火车晚点了" * 9, "火车晚点了。" * 9, "x", "A. " + "b" * 50])
+def test_halving_loses_no_character(text):
+    (first,), (second,) = halves([text])
+    assert "".join((first + second).split()) == "".join(text.split())
+    assert max(len(first), len(second)) <= max(1, len(text) * 3 // 4)
+
+
+def test_an_older_cometkiwi_that_says_sparsemax_was_trained_with_softmax():
+    older, softmax = (tiny_kiwi(k, layer_transformation=k) for k in ("sparsemax", "softmax"))
+    assert scores(build(older)).tolist() == scores(build(softmax)).tolist()
 
 
 def test_the_fingerprint_and_signature_follow_the_models_content():
@@ -271,3 +293,12 @@ def test_a_hub_models_fingerprint_is_its_commit_and_the_cache_serves_offline(moc
     assert scores(build("comet:lab/kiwi")).tolist() == scores(metric).tolist()
     with pytest.raises(ParatuneError, match="cannot be downloaded"):
         build("comet:lab/kiwi@other-branch")
+
+
+def test_an_unsupported_model_is_refused_before_its_weights_are_fetched(mock_hub):
+    tiny_kiwi("served", class_identifier="xcomet_metric")
+    mock_hub.upload("lab/xcomet", "served")
+    with pytest.raises(InputError, match="xcomet_metric"):
+        build("comet:lab/xcomet")
+    fetched = checkpoint.MetricModel("lab/xcomet").fetch_settings().folder
+    assert (fetched / "hparams.yaml").is_file() and not any(fetched.rglob("*.ckpt"))

@@ -35,9 +35,7 @@ TRIPLES = [  # Each has a source, a translation and a reference.
     ("", "Woher kommt das?", ""),
     ("", "", ""),
     ("Tags <s> stay </s> text.", "Marken <pad> und <mask> </s> bleiben.", "<unk> Text"),
-    ("Only the output is long.", LONG * 45, "Kurz."),
-    ("A long source. " * 140, "Kurz.", LONG * 6),
-    ("Only together are they long. " * 10, LONG * 6, LONG * 5),
+    ("Several sentences. " * 5, LONG, LONG * 2),  # The oracles truncate what is much longer.
 ]
 SOURCES, HYPOTHESES, REFERENCES = map(list, zip(*TRIPLES, strict=True))
 LISTS = [["Ein Hund.", "Der Hund bellt.", "Ein Hund.", ""], ["Ja.", "Nein!", "Ein Hund.", "Doch"]]
@@ -158,7 +156,7 @@ def test_similarity_follows_the_modules_that_sentence_transformers_saved(mode):
     from sentence_transformers.sentence_transformer.modules import Dense, Normalize, Pooling
 
     torch.manual_seed(1)
-    encoder = SentenceTransformer(tiny_similarity("encoder", max_seq_length=40).partition(":")[2])[
+    encoder = SentenceTransformer(tiny_similarity("encoder", max_seq_length=140).partition(":")[2])[
         0
     ]
     pooling = Pooling(WIDTH, mode, include_prompt=mode != "mean")

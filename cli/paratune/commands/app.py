@@ -16,7 +16,6 @@ from paratune.commands.printing import (
     summarise,
 )
 from paratune.errors import InputError, ParatuneError, Stopped
-from paratune.metrics.truncation import counting_truncations
 from paratune.stopping import stop_on_signals
 from paratune.storage.destination import named_paths
 from paratune.storage.local import LocalPath
@@ -26,7 +25,7 @@ from paratune.storage.task import Task
 def _execute(prepared: object, **_options: object) -> None:
     if isinstance(prepared, Prepared):
         _refuse_printing_into_input(prepared.task)
-        with counting_truncations(), showing_progress():
+        with showing_progress():
             result = prepared.action()
         summarise(result)
 

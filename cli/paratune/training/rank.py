@@ -13,7 +13,6 @@ from pathlib import Path
 from paratune import progress
 from paratune.engines.torch.ranks import Ranks, is_lost_peer
 from paratune.errors import ParatuneError, Stopped
-from paratune.metrics.truncation import counting_truncations
 from paratune.stopping import stop_on_signals
 from paratune.storage.locate import locate
 from paratune.storage.workspace import Workspace
@@ -54,7 +53,6 @@ def _train(job: Job) -> None:
     log.propagate = False
     if team.leads:
         with (
-            counting_truncations(),
             progress.listening(lambda at: _report("progress", at.activity, at.done, at.total), 0.1),
         ):
             job.run.fit(validator_for(job.run.task), team, workspace, job.saved)

@@ -6,14 +6,16 @@ from abc import abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, compress
+from statistics import fmean
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeVar
 
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.metrics.learned.checkpoint import MetricModel, ModelFiles
+from paratune.metrics.learned.halving import halves
 from paratune.metrics.metric import MeanMetric, MetricSettings, Streams
 from paratune.metrics.table import require_texts
-from paratune.metrics.truncation import note_truncations
 from paratune.storage.task import Input
 from paratune.storage.workspace import EngineUse
 
@@ -36,17 +38,20 @@ class SegmentTexts(NamedTuple):
     source: str | None
     reference: str | None
 
+    def size(self) -> int:
+        return sum(len(text or "") for text in self)
 
-class EncodedPassage(NamedTuple):
-    vector: "ndarray"
-    truncated: bool
+    def halved(self) -> "list[SegmentTexts]":
+        given = {name: text for name, text in self._asdict().items() if text}
+        parts = halves(list(given.values()))
+        return [self._replace(**dict(zip(given, part, strict=True))) for part in parts]
 
 
 class MetricNetwork(Protocol):
     use: EngineUse
-    max_tokens: int
 
-    def encode(self, passages: Sequence[Passage]) -> list[EncodedPassage]: ...
+    def encode(self, passages: Sequence[Passage]) -> "list[ndarray | None]":
+        """Returns a vector for each passage, or None for one that is too long for the network."""
 
     def combine(self, vectors: "ndarray", rows: "ndarray") -> "Sequence[float] | Floats":
         """Returns a score for each row, which lists the vectors of one comparison's passages."""
@@ -67,7 +72,7 @@ class LearnedMetric(MeanMetric):
         runtime = settings.runtime
         if runtime.precision == "auto":  # Scores should not depend on the kind of device.
             runtime = replace(runtime, precision="float32")
-        files = MetricModel(settings.model).fetch()
+        files = MetricModel(settings.model).fetch(self._check)
         try:
             self._network = self._load(files, runtime)
         except KeyError as error:
@@ -75,7 +80,11 @@ class LearnedMetric(MeanMetric):
                 f"{files.name} has no {error}. Is it a model for {self.title}?"
             ) from error
         self.use, self._revision = self._network.use, files.revision
-        self._recent = OrderedDict[Passage, EncodedPassage]()
+        self._recent = OrderedDict[Passage, "ndarray | None"]()
+
+    @abstractmethod
+    def _check(self, settings: ModelFiles) -> None:
+        """Refuses a model that paratune cannot run, before its weights are downloaded."""
 
     @abstractmethod
     def _load(self, files: ModelFiles, runtime: Runtime) -> MetricNetwork:
@@ -131,35 +140,43 @@ class LearnedMetric(MeanMetric):
         """There is a group of comparisons for each hypothesis. Returns each group's mean score."""
         import numpy as np
 
-        means, truncated = [], 0
+        means = []
         for groups in _runs(every_group, len, _COMPARISONS_AT_ONCE):
-            scores, shortened = self._scores(list(dict.fromkeys(c for g in groups for c in g)))
+            scores = self._scores(list(dict.fromkeys(c for g in groups for c in g)))
             # An exact sum keeps equal candidates tied, whatever the order of their comparisons.
             means += [math.fsum(scores[c] for c in group) / len(group) for group in groups]
-            truncated += sum(not shortened.isdisjoint(group) for group in groups)
-        note_truncations(self.name, self._network.max_tokens, truncated, len(means))
         if not all(map(math.isfinite, means)):
             raise InputError(
                 f"{self.name} gave a score that is not a number. Is the model damaged?"
             )
         return np.array(means, float)
 
-    def _scores(
-        self, comparisons: list[SegmentTexts]
-    ) -> tuple[dict[SegmentTexts, float], set[SegmentTexts]]:
-        """Returns each comparison's score, and those for which a text was truncated."""
+    def _scores(self, comparisons: list[SegmentTexts]) -> dict[SegmentTexts, float]:
+        """A comparison that is too long gets the mean score of its halves, weighted by length."""
         import numpy as np
 
         numbers: dict[Passage, int] = {}
         rows = np.array(
             [[numbers.setdefault(p, len(numbers)) for p in self._passages(c)] for c in comparisons]
         )
-        vectors, truncated = zip(*self._encoded(list(numbers)), strict=True)
-        scores = self._network.combine(np.stack(vectors), rows)
-        shortened = np.flatnonzero(np.array(truncated)[rows].any(1)).tolist()
-        return dict(zip(comparisons, scores, strict=True)), {comparisons[n] for n in shortened}
+        vectors, scores = self._encoded(list(numbers)), dict[SegmentTexts, float]()
+        is_encoded = np.array([vector is not None for vector in vectors])
+        if (fits := is_encoded[rows].all(1)).any():
+            stacked = np.stack([vector for vector in vectors if vector is not None])
+            found = self._network.combine(stacked, (is_encoded.cumsum() - 1)[rows[fits]])
+            scores.update(zip(compress(comparisons, fits), found, strict=True))
+        if long := {whole: self._halved(whole) for whole in compress(comparisons, ~fits)}:
+            parts = self._scores(list(dict.fromkeys(chain.from_iterable(long.values()))))
+            for whole, both in long.items():
+                scores[whole] = fmean([parts[half] for half in both], [h.size() + 1 for h in both])
+        return scores
 
-    def _encoded(self, passages: list[Passage]) -> list[EncodedPassage]:
+    def _halved(self, comparison: SegmentTexts) -> list[SegmentTexts]:
+        if comparison.size() <= len(comparison):
+            raise InputError(f"{self.name} has no room for any text. Check its length limit.")
+        return comparison.halved()
+
+    def _encoded(self, passages: list[Passage]) -> "list[ndarray | None]":
         """Encodes the passages, except those that an earlier call has encoded recently."""
         recent = self._recent
         unknown = (passage for passage in passages if passage not in recent)

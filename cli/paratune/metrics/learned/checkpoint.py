@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cache
@@ -66,7 +66,11 @@ class MetricModel(Input):
             return hub.pinned(self.path)
         return digest({name: file.fingerprint() for name, file in self._model_files().items()})
 
-    def fetch(self) -> ModelFiles:
+    def fetch(self, check: Callable[[ModelFiles], None]) -> ModelFiles:
+        """`check` sees the settings first, so that it can spare a download of many gigabytes."""
+        if not self.hub_name():
+            self._model_files()  # A wrong path has the clearest message here.
+        check(self.fetch_settings())
         files = self._from_hub() if self.hub_name() else self._from_folder()
         for name in filter(files.has, _LICENCES):
             if found := _NON_COMMERCIAL.search(files.file(name).read_text("utf-8", "replace")):

@@ -1,5 +1,6 @@
 """comet:NAME runs one of Unbabel's COMET models, such as wmt22-comet-da or CometKiwi."""
 
+import re
 from typing import Any
 
 from paratune.engines.protocols import Runtime
@@ -16,10 +17,18 @@ _CLASSES: dict[str, dict[str, Any]] = {
         "layer_transformation": "sparsemax",
     },
 }
+_ENCODERS = ("XLM-RoBERTa", "XLM-RoBERTa-XL", "MiniLM")
 
 
 class Comet(LearnedMetric):
     title = "COMET"
+
+    def _check(self, settings: ModelFiles) -> None:
+        if (encoder := _hyperparameters(settings).get("encoder_model")) not in (None, *_ENCODERS):
+            raise InputError(
+                f"{settings.name} has the encoder {encoder}, and paratune runs only "
+                f"{', '.join(_ENCODERS)}."
+            )
 
     def _load(self, files: ModelFiles, runtime: Runtime) -> MetricNetwork:
         from paratune.metrics.learned.comet_network import JointNetwork, SeparateNetwork
@@ -28,7 +37,7 @@ class Comet(LearnedMetric):
         written = _hyperparameters(files)
         stored = read_tensors(files, _checkpoint_name(files))
         kind = written["class_identifier"]
-        settings = _settings(_CLASSES[kind] | written, stored.get("hyper_parameters", {}))
+        settings = _settings(_CLASSES[kind] | written, stored)
         self._joint = kind == "unified_metric"
         texts = (settings if self._joint else _CLASSES[kind])["input_segments"]
         self.needs_source, self.reads_reference = "src" in texts, "ref" in texts
@@ -70,11 +79,14 @@ def _hyperparameters(files: ModelFiles) -> dict[str, Any]:
 def _settings(written: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
     """COMET prefers the checkpoint's own settings to those that are written in hparams.yaml.
 
-    There are two exceptions. CometKiwi was trained with a softmax though its checkpoint says
-    sparsemax, which hparams.yaml corrects. And people edit that file to name a local encoder.
+    There are two exceptions. People edit that file to name a local encoder. And until April 2025,
+    when Lightning was at 2.5, COMET trained every unified metric with a softmax, even where it
+    recorded sparsemax (its issues 195 and 244). Newer copies of CometKiwi say `sparsemax_patch`.
     """
-    settings = written | stored
-    if written.get("layer_transformation") == "sparsemax_patch":
+    settings: dict[str, Any] = written | stored.get("hyper_parameters", {})
+    lightning = re.findall(r"\d+", str(stored.get("pytorch-lightning_version", "")))
+    is_older = written["class_identifier"] == "unified_metric" and [*map(int, lightning)] < [2, 5]
+    if is_older or written.get("layer_transformation") == "sparsemax_patch":
         settings["layer_transformation"] = "softmax"
     if "pretrained_model" in written:
         settings["pretrained_model"] = written["pretrained_model"]

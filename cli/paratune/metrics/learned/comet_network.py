@@ -12,17 +12,16 @@ from paratune.engines.protocols import Runtime
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.replicas import Replicas
 from paratune.errors import InputError
-from paratune.metrics.learned.base import EncodedPassage, Passage
+from paratune.metrics.learned.base import Passage
 from paratune.metrics.learned.checkpoint import MetricModel, ModelFiles
 from paratune.metrics.learned.encoder import TextEncoder
-from paratune.metrics.learned.packing import Packed
+from paratune.metrics.learned.running import Packed
 from paratune.metrics.learned.running import BatchRunner
-from paratune.metrics.learned.subwords import TOKENISER, ids_of, read_tokeniser
+from paratune.metrics.learned.weights import TOKENISER, ids_of, read_tokeniser
 from paratune.metrics.learned.weights import NamedTensors, activation, linear_layer
 
-_ENCODERS = ("XLM-RoBERTa", "XLM-RoBERTa-XL", "MiniLM")
 _POOLINGS = ("avg", "max", "cls", "default")
-_START, _PADDING, _END = 0, 1, 2  # All three encoders use XLM-R's vocabulary.
+_START, _PADDING, _END = 0, 1, 2  # Every encoder that paratune runs has XLM-R's vocabulary.
 
 
 class _Network:
@@ -35,7 +34,6 @@ class _Network:
         pool: str,
     ) -> None:
         kind = settings.get("encoder_model", "XLM-RoBERTa")
-        _require(files, "encoder_model", kind, _ENCODERS)
         _require(files, "pool", pool, _POOLINGS)
         config = _encoder_files(files, settings["pretrained_model"]).json("config.json")
         positions = config.get("position_embedding_type", "absolute")
@@ -63,10 +61,6 @@ class _Network:
         normalised = layer == "mix" and settings.get("layer_norm", True)
         self._embedder = _Embedder(encoder, shares, normalised, pool)
 
-    def _subwords(self, texts: list[str]) -> tuple[list[list[int]], list[bool]]:
-        """Returns each text's ids as COMET truncates them, and whether it lost any."""
-        rows, limit = ids_of(self._tokeniser, texts), self._positions - 4
-        return [row[:limit] for row in rows], [len(row) > limit for row in rows]
 
 
 class SeparateNetwork(_Network):
@@ -85,11 +79,11 @@ class SeparateNetwork(_Network):
         self._runner = BatchRunner(self._embedder, runtime)
         head = _Head(_feed_forward(weights, settings), with_reference)
         self._heads = Replicas.place([head], runtime)
-        self.use, self.max_tokens = self._runner.use, self._positions - 2
+        self.use = self._runner.use
 
-    def encode(self, passages: Sequence[Passage]) -> list[EncodedPassage]:
-        rows, truncated = self._subwords([text for (text,) in passages])
-        return self._runner.encode([[_START, *row, _END] for row in rows], truncated)
+    def encode(self, passages: Sequence[Passage]) -> list[np.ndarray | None]:
+        rows = ids_of(self._tokeniser, [text for (text,) in passages])
+        return self._runner.encode([[_START, *row, _END] for row in rows], self._positions - 2)
 
     def combine(self, vectors: np.ndarray, rows: np.ndarray) -> list[float]:
         def scores(heads: Sequence[Any], device: TorchDevice, part: Sequence[Any]) -> list[float]:
@@ -113,18 +107,15 @@ class JointNetwork(_Network):
         super().__init__(files, settings, weights, settings.get("sent_layer", "mix"), "cls")
         self._embedder.head = _feed_forward(weights, settings)
         self._runner = BatchRunner(self._embedder, runtime)
-        self.use, self.max_tokens = self._runner.use, self._positions
+        self.use = self._runner.use
 
-    def encode(self, passages: Sequence[Passage]) -> list[EncodedPassage]:
+    def encode(self, passages: Sequence[Passage]) -> list[np.ndarray | None]:
         texts = list(dict.fromkeys(text for passage in passages for text in passage))
-        subwords = dict(zip(texts, zip(*self._subwords(texts), strict=True), strict=True))
-        rows, truncated = [], []
+        subwords, rows = dict(zip(texts, ids_of(self._tokeniser, texts), strict=True)), []
         for passage in passages:
-            parts, shortened = zip(*(subwords[text] for text in passage), strict=True)
-            joined = [n for part in parts for n in (_END, *part, _END) if n != _PADDING]
-            rows.append([_START, *joined[1 : self.max_tokens]])
-            truncated.append(any(shortened) or len(joined) > self.max_tokens)
-        return self._runner.encode(rows, truncated)
+            joined = [n for text in passage for n in (_END, *subwords[text], _END) if n != _PADDING]
+            rows.append([_START, *joined[1:]])
+        return self._runner.encode(rows, self._positions)
 
     def combine(self, vectors: np.ndarray, rows: np.ndarray) -> Floats:
         means: Floats = vectors[rows, 0].mean(1)

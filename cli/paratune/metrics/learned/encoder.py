@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from paratune.metrics.learned.packing import Packed
+from paratune.metrics.learned.running import Packed
 from paratune.metrics.learned.weights import NamedTensors, activation
 
 

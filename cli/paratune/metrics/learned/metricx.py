@@ -39,10 +39,15 @@ class MetricX(LearnedMetric):
     def inputs(cls, model: str) -> list[Input]:
         return [_MetricXModel(model)]
 
+    def _check(self, settings: ModelFiles) -> None:
+        from paratune.metrics.learned.metricx_network import require_mt5
+
+        self._version = _MetricXModel(settings.name).version()
+        require_mt5(settings)
+
     def _load(self, files: ModelFiles, runtime: Runtime) -> MetricNetwork:
         from paratune.metrics.learned.metricx_network import MetricXNetwork
 
-        self._version = _MetricXModel(files.name).version()
         self.needs_source, self.needs_reference = self._version != "23", self._version == "23"
         self.reads_reference = self._version != "23-qe"
         return MetricXNetwork(files, 1536 if self._version == "24" else 1024, runtime)

@@ -16,11 +16,11 @@ from paratune.arrays import Floats
 from paratune.engines.protocols import Runtime
 from paratune.engines.torch.device import TorchDevice
 from paratune.errors import InputError
-from paratune.metrics.learned.base import EncodedPassage, Passage
+from paratune.metrics.learned.base import Passage
 from paratune.metrics.learned.checkpoint import MetricModel, ModelFiles
-from paratune.metrics.learned.packing import Packed
+from paratune.metrics.learned.running import Packed
 from paratune.metrics.learned.running import BatchRunner
-from paratune.metrics.learned.subwords import TOKENISER, ids_of, read_tokeniser
+from paratune.metrics.learned.weights import TOKENISER, ids_of, read_tokeniser
 from paratune.metrics.learned.weights import NamedTensors
 
 _SCORE_TOKEN = 250089  # MetricX was trained to give its score as the logit of <extra_id_10>.
@@ -28,20 +28,24 @@ _SENTENCEPIECE = "spiece.model"
 _SPECIAL_TOKEN = re.compile("(<pad>|</s>|<unk>)")
 
 
+def require_mt5(files: ModelFiles) -> None:
+    config = files.json("config.json")
+    kind = config.get("model_type"), config.get("feed_forward_proj", "gated-gelu")
+    if kind != ("mt5", "gated-gelu") or config.get("vocab_size", 0) <= _SCORE_TOKEN:
+        raise InputError(f"{files.name} is not an mT5 model, as MetricX-23 and -24 are.")
+
+
 class MetricXNetwork:
     def __init__(self, files: ModelFiles, max_tokens: int, runtime: Runtime) -> None:
         config = files.json("config.json")
-        gated = config.get("feed_forward_proj", "gated-gelu") == "gated-gelu"
-        if config["model_type"] != "mt5" or not gated or config["vocab_size"] <= _SCORE_TOKEN:
-            raise InputError(f"{files.name} is not an mT5 model, as MetricX-23 and -24 are.")
         self._to_ids = _tokeniser(files)
         self._runner = BatchRunner(_Regressor(NamedTensors.read(files), config), runtime)
-        self.use, self.max_tokens = self._runner.use, max_tokens
+        self.use, self._max_tokens = self._runner.use, max_tokens
 
-    def encode(self, passages: Sequence[Passage]) -> list[EncodedPassage]:
+    def encode(self, passages: Sequence[Passage]) -> list[np.ndarray | None]:
         rows = self._to_ids([" ".join(passage) for passage in passages])
-        limit = self.max_tokens - 1  # The limit counts the end token, which MetricX then drops.
-        return self._runner.encode([r[:limit] for r in rows], [len(r) > limit for r in rows])
+        # The limit counts the end token, which MetricX then drops.
+        return self._runner.encode(rows, self._max_tokens - 1)
 
     def combine(self, vectors: np.ndarray, rows: np.ndarray) -> Floats:
         scores: Floats = vectors[rows[:, 0], 0].clip(0, 25)

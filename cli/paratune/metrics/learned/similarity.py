@@ -10,6 +10,11 @@ class Similarity(LearnedMetric):
     packages = ("torch", "transformers")
     needs_reference = False  # Without one, a translation is compared with its source.
 
+    def _check(self, settings: ModelFiles) -> None:
+        from paratune.metrics.learned.similarity_network import listed_modules
+
+        listed_modules(settings)
+
     def _load(self, files: ModelFiles, runtime: Runtime) -> MetricNetwork:
         from paratune.metrics.learned.similarity_network import SimilarityNetwork
 

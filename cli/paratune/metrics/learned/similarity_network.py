@@ -1,4 +1,7 @@
-"""Runs the modules that a sentence-transformers model lists in its modules.json."""
+"""Runs the modules that a sentence-transformers model lists in its modules.json.
+
+The library could do this itself, but importing it doubles the time before the first score.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
@@ -16,7 +19,7 @@ from paratune.engines.protocols import Runtime
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.products import adopt_linears
 from paratune.errors import InputError
-from paratune.metrics.learned.base import EncodedPassage, Passage
+from paratune.metrics.learned.base import Passage
 from paratune.metrics.learned.checkpoint import ModelFiles
 from paratune.metrics.learned.running import BatchRunner
 from paratune.metrics.learned.weights import NamedTensors, activation
@@ -47,13 +50,13 @@ _POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 
 class SimilarityNetwork:
     def __init__(self, files: ModelFiles, runtime: Runtime) -> None:
-        (_, transformer), (_, pooling), *later = _modules(files)
+        (_, transformer), (_, pooling), *later = listed_modules(files)
         pretrained = Pretrained(Model(f"{HUGGING_FACE}{files.folder / transformer}"))
         settings = _settings(files, transformer, "sentence_bert_config.json")
         self._tokenizer, self._lowercase = pretrained.tokenizer(), settings.get("do_lower_case")
         encoder = _encoder(pretrained)
         stated = settings.get("max_seq_length") or self._tokenizer.model_max_length
-        self.max_tokens: int = min(stated, _positions(encoder) or stated)
+        self._max_tokens: int = min(stated, _positions(encoder) or stated)
 
         overall = _settings(files, "", "config_sentence_transformers.json")
         self._prompt = overall.get("prompts", {}).get(overall.get("default_prompt_name")) or ""
@@ -64,28 +67,24 @@ class SimilarityNetwork:
         self._runner = BatchRunner(_Embedder(encoder, modes, skipped, layers, width), runtime)
         self.use = self._runner.use
 
-    def encode(self, passages: Sequence[Passage]) -> list[EncodedPassage]:
-        texts = [text for (text,) in passages]
-        rows = self._ids(texts, self.max_tokens + 1)
-        truncated = [len(row) > self.max_tokens for row in rows]
-        for number in np.flatnonzero(truncated):
-            (rows[number],) = self._ids([texts[number]], self.max_tokens)
+    def encode(self, passages: Sequence[Passage]) -> list[np.ndarray | None]:
+        rows = self._ids([text for (text,) in passages])
         # With some tokenisers an empty text has no token at all, which no network accepts.
-        return self._runner.encode([row or [0] for row in rows], truncated)
+        return self._runner.encode([row or [0] for row in rows], self._max_tokens)
 
     def combine(self, vectors: np.ndarray, rows: np.ndarray) -> Floats:
         cosines: Floats = np.einsum("nd,nd->n", vectors[rows[:, 0]], vectors[rows[:, 1]])
         return cosines.clip(-1, 1)
 
-    def _ids(self, texts: list[str], limit: int) -> list[list[int]]:
+    def _ids(self, texts: list[str]) -> list[list[int]]:
         prompted = [self._prompt + text for text in texts]
         cased = [text.lower() for text in prompted] if self._lowercase else prompted
-        return list(self._tokenizer(cased, truncation=True, max_length=limit)["input_ids"])
+        return list(self._tokenizer(cased, verbose=False)["input_ids"])
 
     def _prompt_length(self) -> int:
         if not self._prompt:
             return 0
-        (ids,) = self._ids([""], self.max_tokens)
+        (ids,) = self._ids([""])
         return len(ids) - (ids[-1] in self._tokenizer.all_special_ids)
 
 
@@ -132,7 +131,7 @@ class _Normalise(nn.Module):
         return F.normalize(vectors)
 
 
-def _modules(files: ModelFiles) -> list[tuple[str, str]]:
+def listed_modules(files: ModelFiles) -> list[tuple[str, str]]:
     """Returns the class and the subfolder of each module."""
     listed = files.json("modules.json")
     kinds = [_class_name(module["type"]) for module in listed]

@@ -14,6 +14,11 @@ from paratune.engines.torch.products import Linear
 from paratune.errors import InputError
 from paratune.metrics.learned.checkpoint import ModelFiles
 
+from tokenizers import Tokenizer
+
+from paratune.errors import InputError
+from paratune.metrics.learned.checkpoint import ModelFiles
+
 _ACTIVATIONS = (
     *(nn.Identity, nn.Tanh, nn.Sigmoid, nn.Softplus, nn.Softsign),
     *(nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Mish),
@@ -96,3 +101,23 @@ def _unpickle(path: Path) -> Any:
     named = torch.serialization.get_unsafe_globals_in_checkpoint(path) if archive else []
     with torch.serialization.safe_globals([(_Ignored, name) for name in named]):
         return torch.load(path, map_location="cpu", weights_only=True, mmap=archive)
+
+
+
+TOKENISER = "tokenizer.json"
+
+
+def read_tokeniser(files: ModelFiles) -> Tokenizer:
+    path = files.file(TOKENISER)
+    try:
+        tokeniser = Tokenizer.from_file(str(path))
+    except Exception as error:  # The library raises nothing more specific.
+        raise InputError(f"{files.name}/{TOKENISER} cannot be read: {error}.") from error
+    tokeniser.no_padding()
+    tokeniser.no_truncation()
+    return tokeniser
+
+
+def ids_of(tokeniser: Tokenizer, texts: list[str]) -> list[list[int]]:
+    """Returns each text's ids, without the special tokens around them."""
+    return [each.ids for each in tokeniser.encode_batch_fast(texts, add_special_tokens=False)]
