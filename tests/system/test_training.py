@@ -75,7 +75,7 @@ def test_a_run_that_is_killed_twice_ends_like_an_unbroken_one(toy, device):
 def test_training_that_the_first_revision_left_unfinished_resumes(toy):
     command = "train", *toy.training("dev-ende"), *EN_DE, "--max-steps", 3, "--save-every", 0
     with (
-        mock.patch("paratune.training.task_types.TrainingTask.revision", 1),
+        mock.patch("paratune.training.tasks.TrainingTask.revision", 1),
         mock.patch("paratune.training.loop.Loop._validate", side_effect=InputError("cut off")),
     ):
         assert "cut off" in attempt(*command, "--out", "model").err

@@ -8,7 +8,7 @@ import pytest
 from defaults import RECORD, current, unrevised_changes
 from paratune.engines.protocols import Search
 from paratune.training.settings import PRESETS
-from paratune.training.task_types import TrainTask
+from paratune.training.tasks import TrainTask
 
 RECORDED = json.loads(RECORD.read_text())
 

@@ -9,7 +9,7 @@ import pytest
 from paratune.engines.learning import Team
 from paratune.training.dataset import Dataset
 from paratune.training.settings import Optimisation
-from paratune.training.updates import Cursor, Updates
+from paratune.training.dataset import Cursor, Updates
 
 
 class Numbered:

@@ -28,7 +28,7 @@ _SECTIONS = {
         "clean": _Entry("clean", "Filter a parallel corpus."),
         "backtranslate": _Entry("backtranslate", "Make a synthetic corpus from monolingual text."),
         "train": _Entry("train", "Train a Transformer."),
-        "finetune": _Entry("finetune", "Go on training a model on trusted text."),
+        "finetune": _Entry("train", "Go on training a model on trusted text."),
         "decode": _Entry("decode", "Translate text, XLIFF or PO, or make n-best lists."),
         "rerank": _Entry(
             "rerank",
@@ -55,7 +55,7 @@ _SECTIONS = {
     "You have a corpus, or want one": {
         "select": _Entry("assemble", "Convert, concatenate, slice or sample corpora."),
         "join": _Entry("assemble", "Make a joint test set from two directions."),
-        "vocab": _Entry("vocab", "Learn a subword vocabulary."),
+        "vocab": _Entry("encode", "Learn a subword vocabulary."),
         "encode": _Entry("encode", "Turn a corpus into subword ids for training."),
         "fetch": _Entry("fetch", "Download public data sets.", is_stage=False),
         "demo-data": _Entry("demo_data", "Generate the demo's toy English and German."),

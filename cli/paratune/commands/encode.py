@@ -1,3 +1,5 @@
+"""The commands `vocab` and `encode`, which prepare a corpus for training."""
+
 from typing import Annotated
 
 from paratune.commands.options import LanguagePair, Shards, option
@@ -7,7 +9,16 @@ from paratune.commands.reading_options import TableReading
 from paratune.corpus.parallel import Corpus
 from paratune.engines.models import VocabularyInput
 from paratune.errors import InputError
-from paratune.training.encode_task import EncodeTask
+from paratune.training.tasks import EncodeTask
+from typing import Annotated
+
+from paratune.commands.options import LanguagePair, Seed, count, option
+from paratune.commands.output_options import OutFolder
+from paratune.commands.prepared import Prepared
+from paratune.commands.reading_options import Data, TableReading
+from paratune.corpus.parallel import Corpus
+from paratune.corpus.texts import Text
+from paratune.training.vocabulary import VocabularyTask, build_vocabulary
 
 
 def encode(
@@ -35,3 +46,34 @@ def encode(
         return encoding.encode(task, out, sharding)
 
     return Prepared(task, run)
+
+
+
+
+def vocab(
+    data: Data,
+    languages: LanguagePair,
+    out: OutFolder,
+    reading: TableReading,
+    text: Annotated[list[str] | None, option("TEXT", "Monolingual text to learn from too.")] = None,
+    size: Annotated[int, count("The largest number of entries.")] = VocabularyTask.size,
+    symbol: Annotated[
+        list[str] | None, option("TAG", "A tag that is never split.  [default: <BT>]")
+    ] = None,
+    sample: Annotated[int, count("Learn from at most N sentences.")] = VocabularyTask.sample,
+    seed: Seed = VocabularyTask.seed,
+) -> Prepared:
+    """Learn one SentencePiece vocabulary for both languages.
+
+    \b
+    paratune vocab --data clean --src-lang en --tgt-lang de --size 32000 --out vocab
+    """
+    task = VocabularyTask(
+        tuple(Corpus(path, languages, reading) for path in data),
+        tuple(Text(path, reading) for path in text or ()),
+        size,
+        tuple(symbol or VocabularyTask.symbols),
+        sample,
+        seed,
+    )
+    return Prepared(task, lambda: build_vocabulary(task, out))

@@ -21,7 +21,7 @@ from paratune.storage.output import Out, contribute, produce
 from paratune.storage.result import Result
 from paratune.storage.task import digest
 from paratune.storage.workspace import Workspace
-from paratune.training.encode_task import EncodeTask, stored_result
+from paratune.training.tasks import EncodeTask, stored_result
 from paratune.training.encoded import (
     IDS,
     INDEX,

@@ -1,4 +1,4 @@
-"""Prepares a training run: its settings, its vocabulary and its data."""
+"""`train` and `finetune`: prepares the settings, the vocabulary and the data, and runs."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ from paratune.engines.vocabulary.subwords import MarianCodec
 from paratune.errors import InputError, ParatuneError
 from paratune.storage.location import Location
 from paratune.storage.workspace import Workspace
-from paratune.training.encode_task import encoded_result
+from paratune.training.tasks import encoded_result
 from paratune.training.encoded import (
     HASHES,
     IDS,
@@ -32,22 +32,47 @@ from paratune.training.encoded import (
     rows_among,
 )
 from paratune.training.encoding import local_file, open_encoded
-from paratune.training.launching import run_on_nodes, run_with_torchrun
+from paratune.training.torchrun import run_on_nodes, run_with_torchrun
 from paratune.training.loop import saved_state
 from paratune.training.run import TrainingRun, validator_for
 from paratune.training.settings import PRESETS, Optimisation
-from paratune.training.task_types import (
+from paratune.training.tasks import (
     ONLY_TORCH_SPANS_NODES,
     FinetuneTask,
     TrainTask,
 )
 from paratune.training.vocabulary import VocabularyTask, learn_vocabulary
 
+from paratune.storage.locate import locate
+from paratune.storage.output import Destination, Out, contribute, current_result, produce
+from paratune.storage.result import Result
+from paratune.storage.workspace import Workspace
+from paratune.training.tasks import FinetuneTask, TrainingTask, TrainTask
+
 _FINETUNING_WARMUP = 10  # Adam starts afresh, and its first steps are its largest.
 _UNKNOWN_PARENT = Optimisation(batch_tokens=4096, learning_rate=5e-5, warmup=0)
 
 
-def run_training(
+def train(task: TrainTask | FinetuneTask, out: Out) -> Result | None:
+    """Trains a new model or fine-tunes one, resuming from the state that is saved in `out`.
+
+    Returns None on every node but the first, which alone writes the model.
+    """
+    if task.nodes.rank == 0:
+        return produce(task, out, lambda workspace: _run(task, workspace, lambda: False))
+    destination, key = out if isinstance(out, Destination) else Destination(out), task.key()
+
+    def is_finished() -> bool:
+        return not destination.recompute and bool(current_result(locate(destination.path), key))
+
+    def assist(workspace: Workspace) -> None:
+        _run(task, workspace, is_finished)
+
+    contribute(task, destination, f"node-{task.nodes.rank}", assist)
+    return None
+
+
+def _run(
     task: TrainTask | FinetuneTask, workspace: Workspace, is_finished: Callable[[], bool]
 ) -> None:
     """`is_finished` tells a node other than the first that the model has been published."""
@@ -166,3 +191,6 @@ def _encoded(run: TrainingRun, workspace: Workspace) -> Iterator[EncodedFiles]:
         )
         yield replace(files, held_out=rows)
     tally.report()
+
+
+

@@ -18,9 +18,9 @@ from paratune.training.dataset import Dataset, oversampled
 from paratune.training.encoded import EncodedFiles, MappedCorpus
 from paratune.training.loop import Loop
 from paratune.training.settings import Optimisation
-from paratune.training.task_types import TrainingTask
-from paratune.training.updates import Updates
-from paratune.training.validation import Validator
+from paratune.training.tasks import TrainingTask
+from paratune.training.dataset import Updates
+from paratune.training.loop import Validator
 
 logger = logging.getLogger(__name__)
 

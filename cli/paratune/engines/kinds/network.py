@@ -111,7 +111,7 @@ class NetworkKind(FolderKind):
             from paratune.engines.marian.inference import MarianModels
 
             return MarianModels.load([m.marian_weights() for m in members], codec, runtime)
-        from paratune.engines.torch.searcher import TorchSearcher
+        from paratune.engines.torch.search import TorchSearcher
 
         networks = [member._for_inference(codec, runtime) for member in members]
         return TorchSearcher.place(networks, codec, runtime)

@@ -23,7 +23,7 @@ from paratune.engines.torch.network import Network
 from paratune.engines.torch.ranks import GradientSum
 from paratune.engines.torch.replicas import Replicas
 from paratune.engines.torch.scorer import TorchScorer
-from paratune.engines.torch.searcher import TorchSearcher
+from paratune.engines.torch.search import TorchSearcher
 from paratune.engines.translating import LineTranslator
 from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.task import digest

@@ -1,4 +1,7 @@
-"""Beam search and sampling. N is the number of unfinished sentences, and K is the beam size."""
+"""Beam search and sampling, with one model or an ensemble.
+
+N is the number of unfinished sentences, and K is the beam size.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,8 +10,93 @@ import torch
 from torch import Tensor
 
 from paratune.engines.protocols import Search
-from paratune.engines.torch.ensemble import Ensemble
 from paratune.engines.translating import Finished
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from paratune.engines.protocols import Search
+from paratune.engines.torch.device import TorchDevice
+from paratune.engines.torch.network import Network
+from paratune.engines.vocabulary.codec import Codec
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from paratune.engines.batching import by_length
+from paratune.engines.protocols import Runtime, Search
+from paratune.engines.torch.device import TorchDevice
+from paratune.engines.torch.network import Network
+from paratune.engines.torch.replicas import Replicas
+from paratune.engines.translating import Finished
+from paratune.engines.vocabulary.codec import Codec
+from paratune.storage.workspace import EngineUse
+
+
+class Ensemble:
+    def __init__(
+        self,
+        networks: Sequence[Network[Any]],
+        sources: Sequence[list[int]],
+        placement: TorchDevice,
+        codec: Codec,
+        search: Search,
+    ) -> None:
+        self.device, self.eos = placement.device, codec.eos
+        self._networks, self._banned, self.placement = networks, codec.banned, placement
+        source, real = placement.padded(sources)
+        self._states = [network.encode(source, real) for network in networks]
+        # An output layer is often also the float32 embeddings, so it is cast once for all steps.
+        self._outputs = [[part.to(placement.dtype) for part in n.output_layer()] for n in networks]
+        # Each sentence has its own limit, so its translation does not depend on its batch.
+        most = codec.positions - len(codec.start)
+        self.limits = [min(search.output_limit(len(ids)), most) for ids in sources]
+        self._position = 0
+
+    def step(self, previous: Tensor) -> Tensor:
+        """Takes each hypothesis's last token, and returns the next one's mean log-probabilities."""
+        positions = torch.full((1,), self._position, device=self.device)
+        column = previous[:, None]
+        members = zip(self._networks, self._states, self._outputs, strict=True)
+        total, *others = (
+            network.log_probabilities(network.decode(column, positions, state)[:, 0], output)
+            for network, state, output in members
+        )
+        if others:
+            for other in others:
+                total += other
+            total /= len(self._networks)
+        for token in self._banned:
+            total[:, token] = -torch.inf
+        if self._position == 0:  # A line with text never gets an empty translation.
+            total[:, self.eos] = -torch.inf
+        self._position += 1
+        if self._position >= min(self.limits):
+            spent = self.placement.tensor(np.array(self.limits) <= self._position)[:, None, None]
+            words = torch.arange(total.shape[1], device=self.device) != self.eos
+            total.view(len(spent), -1, len(words)).masked_fill_(spent & words, -torch.inf)
+        return total
+
+    def is_watched(self) -> bool:
+        """Tells whether the search should now check which sentences have ended."""
+        at_the_end = self._position >= max(self.limits)
+        return at_the_end or self._position % self.placement.steps_unwatched == 0
+
+    def keep(self, hypotheses: Tensor, sentences: list[int] | None = None) -> None:
+        """Keeps these hypotheses. `sentences` lists those that go on, if some may have ended."""
+        rows = None
+        if sentences is not None and len(sentences) < len(self.limits):
+            rows = self.placement.tensor(np.array(sentences))
+            self.limits = [self.limits[row] for row in sentences]
+        for state in self._states:
+            state.keep(hypotheses, rows)
+
+
 
 
 class _Beams:
@@ -117,3 +205,42 @@ def _draw(logprobs: Tensor, uniform: Tensor, search: Search) -> Tensor:
         logits = logits.masked_fill(logits < logits.topk(search.top_k).values[:, -1:], -torch.inf)
     cumulative = logits.softmax(1).cumsum(1, dtype=torch.float64)
     return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
+
+
+
+
+@dataclass(frozen=True)
+class TorchSearcher:
+    replicas: Replicas
+    codec: Codec
+
+    @classmethod
+    def place(cls, networks: Sequence[Network[Any]], codec: Codec, runtime: Runtime) -> Self:
+        return cls(Replicas.place(networks, runtime), codec)
+
+    @property
+    def use(self) -> EngineUse:
+        return self.replicas.use
+
+    def search(
+        self, sources: list[list[int]], seeds: list[list[int]], search: Search
+    ) -> list[list[Finished]]:
+        def run(
+            networks: Sequence[Network[Any]], placement: TorchDevice, batch: Sequence[int]
+        ) -> list[list[Finished]]:
+            ensemble = Ensemble(
+                networks, [sources[i] for i in batch], placement, self.codec, search
+            )
+            limits = ensemble.limits  # They count the end of the sentence, which is forced there.
+            if search.sampling:
+                found = sample(ensemble, [seeds[i] for i in batch], search)
+            else:
+                found = beam_search(ensemble, len(batch), search)
+            return [
+                [each._replace(cut_off=len(each.ids) + 1 >= limit) for each in own]
+                for own, limit in zip(found, limits, strict=True)
+            ]
+
+        sizes = [len(ids) * search.width for ids in sources]
+        batches = by_length(sizes, self.replicas.batch_tokens)
+        return self.replicas.map(run, range(len(sources)), batches)

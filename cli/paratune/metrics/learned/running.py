@@ -1,4 +1,4 @@
-"""Runs a learned metric's network over token ids, in batches of similar length."""
+"""Runs a learned metric's network over token ids, in batches that need no padding."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

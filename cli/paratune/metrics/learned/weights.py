@@ -1,4 +1,4 @@
-"""Reads a checkpoint's tensors without running any of its code, and makes layers of them."""
+"""Reads a checkpoint's tensors and tokeniser without running its code, and makes layers."""
 
 import zipfile
 from collections import OrderedDict
