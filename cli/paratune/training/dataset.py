@@ -5,20 +5,15 @@ its own, so the cost of starting anywhere does not depend on the size of the cor
 """
 
 import math
-from collections.abc import Sequence
-
-import numpy as np
-
-from paratune.engines.learning import Batch
-from paratune.training.encoded import MappedCorpus, Numbers
-
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from paratune.engines.learning import Team
+import numpy as np
+
+from paratune.engines.learning import Batch, Team
+from paratune.training.encoded import MappedCorpus, Numbers
 from paratune.training.settings import Optimisation
 
 _PART_SIZE = 100_000  # This many pairs are sorted by length together.
@@ -104,7 +99,6 @@ def oversampled(
     made, real = amounts[np.array(synthetic)].sum(), amounts[~np.array(synthetic)].sum()
     factor = float(made / real) if made > real > 0 else 1.0
     return [w if is_made else w * factor for w, is_made in zip(weights, synthetic, strict=True)]
-
 
 
 T = TypeVar("T")

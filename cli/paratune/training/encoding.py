@@ -21,7 +21,6 @@ from paratune.storage.output import Out, contribute, produce
 from paratune.storage.result import Result
 from paratune.storage.task import digest
 from paratune.storage.workspace import Workspace
-from paratune.training.tasks import EncodeTask, stored_result
 from paratune.training.encoded import (
     IDS,
     INDEX,
@@ -32,6 +31,7 @@ from paratune.training.encoded import (
     numbered_chunks,
 )
 from paratune.training.settings import Optimisation
+from paratune.training.tasks import EncodeTask, stored_result
 
 
 def encode(task: EncodeTask, out: Out, sharding: Sharding = WHOLE) -> Result | None:
@@ -80,11 +80,11 @@ class _Encoding:
         limit = Optimisation.max_length
         layout = self._encoder.write(chunks, workspace.files, limit, corpus.path, tally)
         record_languages(workspace, corpus.direction.languages())
-        workspace.details.update(
-            layout=asdict(layout),
-            vocabulary=_vocabulary_digest(self._codec),
-            synthetic=corpus.is_synthetic(),
-        )
+        workspace.details |= {
+            "layout": asdict(layout),
+            "vocabulary": _vocabulary_digest(self._codec),
+            "synthetic": corpus.is_synthetic(),
+        }
         if stored_result(corpus.path, "corpus"):  # Only a folder means the same in both directions.
             workspace.details["text"] = [corpus.fingerprint()]
         workspace.counts.update(tally.report(), pairs=layout.pairs, dropped=layout.dropped)

@@ -17,9 +17,11 @@ from paratune.engines.models import Model
 from paratune.engines.vocabulary.codec import Codec
 from paratune.engines.vocabulary.subwords import MarianCodec
 from paratune.errors import InputError, ParatuneError
+from paratune.storage.locate import locate
 from paratune.storage.location import Location
+from paratune.storage.output import Destination, Out, contribute, current_result, produce
+from paratune.storage.result import Result
 from paratune.storage.workspace import Workspace
-from paratune.training.tasks import encoded_result
 from paratune.training.encoded import (
     HASHES,
     IDS,
@@ -32,7 +34,6 @@ from paratune.training.encoded import (
     rows_among,
 )
 from paratune.training.encoding import local_file, open_encoded
-from paratune.training.torchrun import run_on_nodes, run_with_torchrun
 from paratune.training.loop import saved_state
 from paratune.training.run import TrainingRun, validator_for
 from paratune.training.settings import PRESETS, Optimisation
@@ -40,14 +41,10 @@ from paratune.training.tasks import (
     ONLY_TORCH_SPANS_NODES,
     FinetuneTask,
     TrainTask,
+    encoded_result,
 )
+from paratune.training.torchrun import run_on_nodes, run_with_torchrun
 from paratune.training.vocabulary import VocabularyTask, learn_vocabulary
-
-from paratune.storage.locate import locate
-from paratune.storage.output import Destination, Out, contribute, current_result, produce
-from paratune.storage.result import Result
-from paratune.storage.workspace import Workspace
-from paratune.training.tasks import FinetuneTask, TrainingTask, TrainTask
 
 _FINETUNING_WARMUP = 10  # Adam starts afresh, and its first steps are its largest.
 _UNKNOWN_PARENT = Optimisation(batch_tokens=4096, learning_rate=5e-5, warmup=0)
@@ -191,6 +188,3 @@ def _encoded(run: TrainingRun, workspace: Workspace) -> Iterator[EncodedFiles]:
         )
         yield replace(files, held_out=rows)
     tally.report()
-
-
-

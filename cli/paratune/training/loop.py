@@ -12,26 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from paratune import progress
-from paratune.engines.learning import Interrupted, Learner, Loss, Team, Update
-from paratune.errors import ParatuneError, Stopped
-from paratune.stopping import deferred_stop, stop_requested
-from paratune.storage.workspace import Workspace
-from paratune.training.dataset import target_tokens
-from paratune.training.settings import Duration
-from paratune.training.dataset import Cursor, PlannedUpdate, Updates, ahead
-
-import logging
-
 from paratune.corpus.pairs import usable
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.references import AlignedReference, Reference
 from paratune.corpus.segments import WHOLE_SET
+from paratune.engines.learning import Interrupted, Learner, Loss, Team, Update
 from paratune.engines.protocols import Runtime, Scorer, Search, Translator
-from paratune.errors import InputError
+from paratune.errors import InputError, ParatuneError, Stopped
 from paratune.evaluation.mistakes import check_references
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions
-from paratune.training.settings import LOSS
+from paratune.stopping import deferred_stop, stop_requested
+from paratune.storage.workspace import Workspace
+from paratune.training.dataset import Cursor, PlannedUpdate, Updates, ahead, target_tokens
+from paratune.training.settings import LOSS, Duration
 
 logger = logging.getLogger(__name__)
 
@@ -106,7 +100,6 @@ def _with_reference(dev: Corpus, reference: Reference) -> tuple[list[str], Align
 def _require_some(dev: Corpus, pairs: int) -> None:
     if not pairs:
         raise InputError(f"{dev.path} is empty. Give --dev some sentence pairs.")
-
 
 
 _STATE = "training.state"

@@ -14,13 +14,11 @@ from paratune.engines.loading import open_codec, open_learner
 from paratune.engines.models import Model
 from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.workspace import Workspace
-from paratune.training.dataset import Dataset, oversampled
+from paratune.training.dataset import Dataset, Updates, oversampled
 from paratune.training.encoded import EncodedFiles, MappedCorpus
-from paratune.training.loop import Loop
+from paratune.training.loop import Loop, Validator
 from paratune.training.settings import Optimisation
 from paratune.training.tasks import TrainingTask
-from paratune.training.dataset import Updates
-from paratune.training.loop import Validator
 
 logger = logging.getLogger(__name__)
 
@@ -61,11 +59,11 @@ class TrainingRun:
         write_lines(workspace.files / HISTORY, map(json.dumps, at.history))
         record_languages(workspace, task.direction.languages())
         workspace.engines.add(learner.use)
-        workspace.details.update(
-            optimisation=asdict(optimisation),
-            steps=self.earlier_steps + at.best_step,
-            learning_rate=learning.rate_at(max(at.best_step, optimisation.warmup, 1)),
-        )
+        workspace.details |= {
+            "optimisation": asdict(optimisation),
+            "steps": self.earlier_steps + at.best_step,
+            "learning_rate": learning.rate_at(max(at.best_step, optimisation.warmup, 1)),
+        }
         workspace.counts.update(
             steps=at.step,
             best_step=at.best_step,

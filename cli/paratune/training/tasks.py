@@ -15,18 +15,11 @@ from paratune.engines.models import Model, VocabularyInput
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.metrics.table import metric_inputs
+from paratune.storage.locate import locate
+from paratune.storage.result import Result, readable_result
 from paratune.storage.task import INCIDENTAL, Input, Task
 from paratune.text.languages import HasLanguages
 from paratune.training.settings import LOSS, PRESETS, Duration, Nodes, PresetName
-
-from dataclasses import dataclass
-from typing import ClassVar
-
-from paratune.corpus.parallel import Corpus
-from paratune.engines.models import VocabularyInput
-from paratune.storage.locate import locate
-from paratune.storage.result import Result, readable_result
-from paratune.storage.task import Task
 
 ONLY_TORCH_SPANS_NODES = "Only torch trains on several nodes. Use --engine torch, or one node."
 
@@ -100,8 +93,6 @@ class FinetuneTask(TrainingTask):
 
     model: Model
     duration: Duration = field(default_factory=lambda: Duration(epochs=1))
-
-
 
 
 @dataclass(frozen=True)

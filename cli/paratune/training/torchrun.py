@@ -16,27 +16,17 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Literal, NamedTuple
 
 from paratune import progress
 from paratune.engines.devices.hardware import threads_for
-from paratune.errors import InputError, ParatuneError
+from paratune.errors import InputError, ParatuneError, Stopped
 from paratune.stopping import deferred_stop, stop_requested
 from paratune.storage.workspace import EngineUse, Workspace
 from paratune.training.loop import saved_state
-from paratune.training.rendezvous import Rendezvous
-from paratune.training.run import TrainingRun
-
-import logging
-import signal
-import time
-from collections.abc import Callable
-from functools import partial
-
-from paratune.errors import ParatuneError, Stopped
-from paratune.storage.workspace import Workspace
 from paratune.training.rendezvous import Lobby, Rendezvous
 from paratune.training.run import TrainingRun
 from paratune.training.settings import Nodes
@@ -178,7 +168,6 @@ def _queued(lines: Iterable[bytes]) -> SimpleQueue[bytes | None]:
 
     threading.Thread(target=read, daemon=True).start()
     return queue
-
 
 
 _FAILED_STARTS = 5  # A node gives up when this many rendezvous in a row lead to no training.
