@@ -106,7 +106,7 @@ FROM text-libraries AS reranker
 COPY --from=package /package /opt/paratune
 RUN echo a b c d > a && echo a b c e f > b && echo w x y z > source \
  && paratune rerank pool a b --src source --consensus --out list \
- && paratune rerank tune --nbest list --ref b --out weights
+ && paratune rerank tune --nbest list --ref b --method mert --no-verdict --out weights
 
 FROM scoring-libraries AS score
 COPY --from=package /package /opt/paratune

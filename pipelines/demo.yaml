@@ -21,7 +21,6 @@ parameters:
   nbest: 20
   lm_order: 4
   lm: {estimator: embedded}  # The result is then the same whether or not lmplz is installed.
-  method: mert   # The demo follows the paper.
   reverse_data: ${steps.clean-ids}
   training: {preset: tiny, batch-tokens: 600, max-steps: "${steps_from_scratch}"}
   cds_training: {init: "${steps.bitext}", max-steps: "${steps_from_warm_start}", warmup: 30}

@@ -25,10 +25,11 @@ parameters:
     - {prefix: bleu-, goal: bleu}
     - {prefix: bleup-, goal: bleup}
     - {prefix: held-, goal: held}
-  shipped: bleup   # The reranker that becomes OUT/system.
+  shipped: held    # The reranker that becomes OUT/system.
   goals:
-    bleu: {ref: "${standard}"}
-    bleup: {ref: "${paraphrased}"}
+    # The first two are the paper's experiment, so their weights are kept whatever they gain.
+    bleu: {ref: "${standard}", keep-weights: true}
+    bleup: {ref: "${paraphrased}", keep-weights: true}
     held: {ref: "${paraphrased}", length-from: "${standard}"}
   systems:
     first-best: ${steps.${set}-nbest}

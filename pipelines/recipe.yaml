@@ -21,6 +21,8 @@ parameters:
   nbest: 50
   lm_order: 5
   method: smooth       # How the rerankers are tuned. The paper uses mert.
+  # Tuning on the second reference keeps to the length of this one. With [], length is free.
+  length_from: standard=${steps.dev}
   shipped: finetuned   # Which reranker becomes OUT/system: finetuned, or ensemble.
   reverse_data: ${steps.selected-ids}
   forward_models:
@@ -48,6 +50,7 @@ parameters:
   backtranslation: {}
   forward_translation: {}
   lm: {}
+  reranking: {}        # for both `rerank tune` steps
 
   shards: 1            # for CDS, back-translation and forward translation
   encoding_shards: 1
@@ -245,10 +248,15 @@ steps:
     resources: ${feature_resources}
   ensemble-weights:
     command: rerank tune
-    options: {nbest: "${steps.ensemble-dev-features}", ref: "standard=${steps.dev}", method: "${method}"}
+    options:
+      - {nbest: "${steps.ensemble-dev-features}", ref: "standard=${steps.dev}", method: "${method}"}
+      - ${reranking}
   finetuned-weights:
     command: rerank tune
-    options: {nbest: "${steps.finetuned-dev-features}", ref: "${dev_second}", method: "${method}"}
+    options:
+      - {nbest: "${steps.finetuned-dev-features}", ref: "${dev_second}", method: "${method}"}
+      - {length-from: "${length_from}"}
+      - ${reranking}
   ${list}-${set}-reranked:
     for: {list: [ensemble, finetuned], set: [dev, test]}
     command: rerank apply

@@ -7,6 +7,7 @@ parameters:
   model:
   dev:            # the source text
   tune_on:        # the reference to tune on, as NAME[@SUBSET]=PATH
+  standard: []    # the usual reference, if tune_on is another: tuning on BLEU keeps to its length
   also_score: []  # the dev set's other references
   test_sets: []   # such as [{name: test, src: test.en, ref: [paraphrased=test.p.de]}]
 
@@ -27,11 +28,11 @@ parameters:
   kubernetes: {}
 
   sets:
-    - {name: dev, src: "${dev}", ref: ["${tune_on}", "${also_score}"]}
+    - {name: dev, src: "${dev}", ref: ["${tune_on}", "${standard}", "${also_score}"]}
     - ${test_sets}
   rerankers: [{prefix: "", goal: chosen}]
   goals:
-    chosen: {ref: "${tune_on}"}
+    chosen: {ref: "${tune_on}", length-from: "${standard}"}
 
 defaults:
   kubernetes: ${kubernetes}

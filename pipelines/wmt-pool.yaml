@@ -9,6 +9,8 @@ parameters:
   lm:
     native: ${steps.native-lm}
     newstest: ${steps.newstest-lm}
+  # The test year has other systems, so the dev year's best one could not stand in for the weights.
+  tuning: {folds: 5, allow-flawed: true, keep-weights: true}
   model_resources: {gpus: 1, cpus: 1, memory: 8Gi}
 
   wmt18: ${data}/systems/wmt18/newstest2018

@@ -6,7 +6,10 @@ description: >
 parameters:
   data: ${env.PARATUNE_DATA}
   engine: auto
-  method: mert   # This is the paper's method. The result of smooth depends less on luck.
+  # The paper tunes with MERT, leaves the length free, and keeps the weights whatever they gain.
+  method: mert
+  length_from: []
+  reranking: {keep-weights: true}
 
   corpora: ${data}/train/wmt19-${src}-${tgt}
   bitext:
