@@ -30,10 +30,11 @@ demo: .venv/.runtime
 	$(BIN)/paratune run demo --out runs/demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not long"
 
 test-long: install
-	$(BIN)/pytest --numprocesses 2 --maxschedchunk 1 tests/long
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m long \
+		tests/long tests/system tests/integration tests/unit
 
 test-kills: install
 	$(BIN)/pytest --numprocesses 2 tests/kills

@@ -16,6 +16,11 @@ pytest.register_assert_rewrite("support")
 from support import EN_DE, missing, paratune  # noqa: E402
 
 
+def pytest_itemcollected(item):
+    if item.path.parent.name == "long":
+        item.add_marker("long")
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
