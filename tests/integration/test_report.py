@@ -16,7 +16,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from pages import DESKTOP, assert_readable_on_any_screen, printed, printed_pixels, texts, visit
 from paratune.evaluation.report.charts import curve_charts
-from paratune.evaluation.report.names import ShortNames
+from paratune.evaluation.report.page import ShortNames
 from paratune.evaluation.scoring import score_texts
 from support import EN_DE, attempt, lines, paratune, write
 

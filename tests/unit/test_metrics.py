@@ -2,14 +2,13 @@
 
 import random
 
-import numpy as np
 import pytest
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 
 from paratune.evaluation.report.verdicts import disagreements
 from paratune.evaluation.scores import Comparison, Score, Scores
-from paratune.evaluation.statistics.significance import bootstrap_intervals, randomisation_p_values
+from paratune.evaluation.scoring import score_texts
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions
 from support import attempt, refusal, write
@@ -129,32 +128,21 @@ def test_tokenising_word_by_word_equals_13a_on_any_text():
     assert MetricOptions().build("bleu").tokens(lines) == expected
 
 
-@pytest.fixture
-def compared():
+def test_one_comparison_has_sacrebleus_p_value_and_intervals():
     generator = random.Random(1)
     reference = texts(generator, 200)
-    systems = [
-        [line if generator.random() < share else "a b der" for line in reference]
-        for share in (0.5, 0.56)
-    ]
-    metric = MetricOptions().build("bleu")
-    statistics = np.stack([metric.statistics(system, [reference]) for system in systems])
-    return metric, statistics, list(zip("ab", systems, strict=True)), [reference]
+    systems = {
+        name: [line if generator.random() < share else "a b der" for line in reference]
+        for name, share in (("a", 0.5), ("b", 0.56))
+    }
+    found = score_texts(systems, {"r": [reference]}, baseline="a")
 
+    def oracle(test):
+        return PairedTest([*systems.items()], {"BLEU": BLEU()}, [reference], test)()[1]["BLEU"]
 
-def test_p_value_equals_sacrebleus(compared):
-    metric, statistics, systems, references = compared
-    _, found = PairedTest(systems, {"BLEU": BLEU()}, references, "ar", n_samples=2000)()
-    p_value = randomisation_p_values(metric, statistics, 0, 2000, 12345)[1]
-    assert 0.001 < p_value < 0.9
-    assert p_value == pytest.approx(found["BLEU"][1].p_value)
-
-
-def test_interval_equals_sacrebleus(compared):
-    metric, statistics, systems, references = compared
-    _, found = PairedTest(systems, {"BLEU": BLEU()}, references, "bs", n_samples=1000)()
-    low, high = bootstrap_intervals(metric, statistics, 1000, 12345)[0]
-    assert (high - low) / 2 == pytest.approx(found["BLEU"][0].ci, abs=1e-3)
+    assert 0.001 < found.comparisons[0].p_value == pytest.approx(oracle("ar")[1].p_value)
+    low, high = found.scores[0].interval
+    assert (high - low) / 2 == pytest.approx(oracle("bs")[0].ci, abs=1e-3)
 
 
 def test_a_difference_too_small_to_print_is_no_disagreement():

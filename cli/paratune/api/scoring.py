@@ -41,7 +41,15 @@ def score(
 ) -> Score:
     """Scores one system's translations. The result has `score`, `interval` and `signature`.
 
-    `references` is a list of strings, or one such list for each reference translation.
+    Args:
+        outputs: A translation of each segment.
+        references: A list of strings, or one such list for each reference translation.
+        sources: The source segments, which some metrics read.
+        metric: Spelt as for `--metric`, such as "chrf".
+        tgt_lang: The translations' language, which decides the tokeniser.
+        tokenise: One of sacreBLEU's tokenisers, in place of that one.
+        lowercase: Whether to ignore case.
+        device: Where a learned metric runs.
     """
     (found,) = compare(
         {"output": outputs},
@@ -66,16 +74,24 @@ def compare(
     ratings: SystemNumbers | None = None,
     scores: Mapping[str, SystemNumbers] | None = None,
     lower_is_better: str | Iterable[str] = (),
+    higher_is_better: str | Iterable[str] = (),
     documents: Lines | None = None,
     tgt_lang: str | None = None,
     tokenise: Tokeniser | None = None,
     lowercase: bool = False,
     device: str = "auto",
 ) -> PrintableScores:
-    """Scores several systems, and tests each against the baseline, which is the first by default.
+    """Scores several systems, and tests each against the baseline. See `score` for the rest.
 
-    References that have names are scored apart. `ratings` are people's, and `scores` are other
-    tools', by name. `metrics` is BLEU if there are references, and otherwise none.
+    Args:
+        outputs: Each system's translations, by its name.
+        references: As for `score`. Several that have names are scored apart.
+        metrics: By default BLEU if there are references, and otherwise none.
+        baseline: By default the first system.
+        ratings: People's ratings: for each system, a number or None for every segment.
+        scores: Other tools' scores, by the tool's name, each in the form of `ratings`.
+        lower_is_better, higher_is_better: Names among the `scores`, or "ratings".
+        documents: Each segment's document, so that whole documents are resampled.
     """
     lines = as_outputs(outputs)
     size = len(next(iter(lines.values()), ()))
@@ -96,6 +112,7 @@ def compare(
         scores=as_tables(scores),
         ratings=None if ratings is None else as_numbers(ratings, "the ratings"),
         lower_is_better=as_names(lower_is_better),
+        higher_is_better=as_names(higher_is_better),
         documents=None if documents is None else as_lines(documents, "the documents"),
     )
     return PrintableScores(**vars(found))

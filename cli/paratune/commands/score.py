@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -13,7 +14,6 @@ from paratune.commands.options import (
     Systems,
     count,
     flag,
-    only_table,
     option,
 )
 from paratune.commands.output_options import OutOrPrint
@@ -28,12 +28,15 @@ from paratune.engines.protocols import Precision, Runtime
 from paratune.errors import InputError
 from paratune.evaluation import scoring as stage
 from paratune.evaluation.ratings.segment_scores import SegmentScores
-from paratune.evaluation.report.included import Included
 from paratune.evaluation.report.table_formats import FORMATS, FormatName
 from paratune.evaluation.scores import Scores, Unit
-from paratune.evaluation.scoring import Resampling, ScoreTask, StoredScores
+from paratune.evaluation.scoring import Included, ScoreTask, StoredScores
+from paratune.evaluation.statistics.resampling import Resampling
 from paratune.storage.output import Destination
 
+_TABLES, _REPORT = "Tables of scores", "The report"
+_table_option = partial(option, rich_help_panel=_TABLES)
+_report_option = partial(option, rich_help_panel=_REPORT)
 _References = Annotated[
     list[str] | None,
     option(
@@ -51,7 +54,7 @@ def _resampling(
     seed: Seed = Resampling.seed,
     resample_by: Annotated[
         Unit | None,
-        Option(help="By default segment, but document with --documents or rated documents."),
+        Option(help="By default document, if five or more are known."),
     ] = None,
 ) -> Resampling:
     return Resampling(trials, bootstrap, seed, resample_by)
@@ -81,13 +84,9 @@ def score(
         list[str] | None, option("NAME=TABLE", "Another tool's score for each system and line.")
     ] = None,
     ratings: Annotated[
-        list[str] | None,
+        str | None,
         option("TABLE", "People's ratings: a table, MQM, or `human analyse`'s output."),
     ] = None,
-    lower_is_better: Annotated[
-        list[str] | None, option("NAME", "Lower is better in these --scores, or in `ratings`.")
-    ] = None,
-    rated_only: Annotated[bool, flag("--rated-only", "Score only the rated segments.")] = False,
     baseline: Annotated[
         str | None, option("SYSTEM", "Test the others against this one. Its name is enough.")
     ] = None,
@@ -99,24 +98,43 @@ def score(
     ] = None,
     out: OutOrPrint,
     scoring: Scoring,
-    resampling: Annotated[Resampling, Group(_resampling)],
+    resampling: Annotated[Resampling, Group(_resampling, "Intervals and tests")],
     reading: TextReading,
-    runtime: Annotated[Runtime, Group(_runtime)],
+    runtime: Annotated[Runtime, Group(_runtime, "Hardware")],
     sharding: Shards,
+    lower_is_better: Annotated[
+        list[str] | None,
+        _table_option("NAME", "Lower is better in these --scores, or in `ratings`."),
+    ] = None,
+    higher_is_better: Annotated[
+        list[str] | None,
+        _table_option("NAME", "Higher is better in a table that leaves it in doubt."),
+    ] = None,
+    rated_only: Annotated[
+        bool, flag("--rated-only", "Score only the rated segments.", rich_help_panel=_TABLES)
+    ] = False,
     dev_scores: Annotated[
-        str | None, option("DIR", "The same systems' scores on the dev set, to show and choose by.")
+        str | None,
+        _report_option("DIR", "The same systems' scores on the dev set, to show and choose by."),
     ] = None,
     human: Annotated[
-        str | None, option("FILE", "People's score for each whole system, to correlate with.")
+        str | None,
+        _table_option("FILE", "People's score for each whole system, to correlate with."),
     ] = None,
     human_pair: Annotated[
-        str | None, option("PAIR", "The language pair to take from --human, such as en-de.")
+        str | None, _table_option("PAIR", "The language pair to take from --human, such as en-de.")
     ] = None,
     include: Annotated[
-        list[str] | None, option("[NAME=]DIR", "A model, corpus or weights to show in the report.")
+        list[str] | None,
+        _report_option("[NAME=]DIR", "A model, corpus or weights to show in the report."),
     ] = None,
     stages: Annotated[
-        bool, flag("--stages", "Chart each system's change from the one before it.")
+        bool,
+        flag(
+            "--stages",
+            "Chart each system's change from the one before it.",
+            rich_help_panel=_REPORT,
+        ),
     ] = False,
     form: Annotated[FormatName, Option("--format", help="The printed table's format.")] = "text",
     as_json: Json = False,
@@ -128,11 +146,11 @@ def score(
     paratune score old=a.de new=b.de --ratings ratings.csv --scores comet=comet.tsv --baseline old
     """
     if out is None and sharding != WHOLE:
-        raise InputError("--shards needs --out, where the parts meet.")
+        raise InputError("--shards needs --out, which holds the parts.")
     compared = parse_systems(systems, reading)
     if baseline is not None:
         compared, baseline = with_baseline(compared, baseline, reading)
-    tables_alone, rated = not ref and bool(scores or ratings), only_table(ratings, "--ratings")
+    tables_alone = not ref and bool(scores or ratings)
     task = ScoreTask(
         systems=compared,
         references=Reference.parse_all(ref or (), reading),
@@ -146,13 +164,14 @@ def score(
         human_pair=human_pair,
         included=tuple((name, Included(path)) for name, path in with_names(include or ())),
         scores=tuple((n, SegmentScores(path, reading)) for n, path in with_names(scores or ())),
-        ratings=None if rated is None else SegmentScores(rated, reading),
+        ratings=None if ratings is None else SegmentScores(ratings, reading),
         lower_is_better=tuple(lower_is_better or ()),
         documents=None if documents is None else Text(documents, reading),
         against_best=against_best,
         rated_only=rated_only,
         runtime=runtime,
         stages=stages,
+        higher_is_better=tuple(higher_is_better or ()),
     )
     render = Scores.to_json if as_json else FORMATS[form].render
     return Prepared(task, lambda: _print(task, out, sharding, render))

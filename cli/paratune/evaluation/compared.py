@@ -95,6 +95,19 @@ class Compared:
             ],
         )
 
+    def copies(self) -> list[tuple[str, str]]:
+        """Pairs each output that is a reference with that reference, unless all outputs are."""
+        found = []
+        for reference in self.references:
+            same = [
+                (name, reference.name)
+                for name, lines in self.outputs.items()
+                for covered in [[lines[number] for number in reference.numbers]]
+                if any(is_reference(covered, stream) for stream in reference.streams)
+            ]
+            found += same if len(same) < len(self.outputs) else []
+        return found
+
 
 def target_language(
     given: str | None, targets: Iterable[Text], source: Text | None = None
@@ -156,7 +169,9 @@ def _folder(text: Text) -> Result | None:
 def is_reference(output: Sequence[str], reference: Sequence[str]) -> bool:
     """Tells whether an output is the reference itself: 95% of ten or more lines are the same."""
     allowed = len(reference) // 20
-    differing = (a for a, b in zip(output, reference, strict=True) if _plain(a) != _plain(b))
+    differing = (
+        a for a, b in zip(output, reference, strict=True) if a != b and _plain(a) != _plain(b)
+    )
     return len(reference) >= 10 and len(list(islice(differing, allowed + 1))) <= allowed
 
 

@@ -2,22 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from paratune.arrays import Floats
+from paratune.arrays import Booleans, Floats
 from paratune.corpus.references import AlignedReference
 from paratune.corpus.segments import WHOLE_SET, Origin, subsets_of
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.scores import NO_REFERENCE, RATINGS, Column, Scale
 from paratune.metrics.metric import Metric
-from paratune.metrics.truncation import counting_truncations
 
-Mask = NDArray[np.bool_]
 SystemValues = Mapping[str, Sequence[float | None]]  # None marks a segment without a score.
+SystemRaters = Mapping[str, Sequence[Mapping[str, float]]]  # Each rater's score of each segment.
 _SMALL_SCALE = 1.5  # Scores that mostly lie below this are shown with four decimals.
 
 
@@ -28,17 +27,30 @@ class Measure:
     signature: str
     numbers: list[int]  # The segments that it covers.
     statistics: Floats  # (systems, covered segments, columns)
-    present: Mask  # (systems, covered segments). A table may lack some scores.
+    present: Booleans  # (systems, covered segments). A table may lack some scores.
     metric: Metric | None = None  # Without one, the statistics are [score, 1].
+    raters: NDArray[np.object_] | None = None  # In the shape of `present`: each rater's score.
 
     def score(self, totals: Floats) -> Floats:
         return self.metric.score(totals) if self.metric else totals[..., 0] / totals[..., 1]
 
     def each_score(self) -> Floats:
         """Returns each system's score for each covered segment, or NaN where it has none."""
-        if self.metric:
-            return self.metric.score_each(self.statistics)
-        return np.where(self.present, self.statistics[..., 0], np.nan)
+        scores = self.metric.score_each(self.statistics) if self.metric else self.statistics[..., 0]
+        return np.where(self.present, scores, np.nan)
+
+    def uneven_ratings(self) -> list[list[Mapping[str, float]]]:
+        """Returns each rater's score by segment and system, unless all had the same of both."""
+        rows = self.present.any(1)
+        if self.raters is None and self.present[rows].all():
+            return []
+        scores = self.each_score()[rows].T
+        raters = np.full(scores.shape, {}) if self.raters is None else self.raters[rows].T
+        cells = [
+            [{} if np.isnan(s) else own or {"": s} for s, own in zip(*segment, strict=True)]
+            for segment in zip(scores, raters, strict=True)
+        ]
+        return [] if all(own.keys() == each[0].keys() for each in cells for own in each) else cells
 
     def on(self, numbers: Iterable[int], subset: str | None = None) -> "Measure":
         """Keeps only those of its segments that are among `numbers`."""
@@ -49,6 +61,7 @@ class Measure:
             numbers=np.array(self.numbers, int)[kept].tolist(),
             statistics=self.statistics[:, kept],
             present=self.present[:, kept],
+            raters=None if self.raters is None else self.raters[:, kept],
         )
 
     def with_subsets(self, origins: Sequence[Origin]) -> list["Measure"]:
@@ -75,8 +88,7 @@ class MetricRuns:
 
     def statistics(self, numbers: Sequence[int]) -> list[Floats]:
         """Returns each run's statistics, for those of the segments that its reference covers."""
-        with counting_truncations():
-            return [self._statistics(*run, set(numbers)) for run in self._runs]
+        return [self._statistics(*run, set(numbers)) for run in self._runs]
 
     def records(self, numbers: Sequence[int]) -> Iterable[list[object]]:
         """Gives the statistics of each segment in a form that a shard can store as JSON."""
@@ -125,11 +137,20 @@ class MetricRuns:
         return np.reshape(rows, (len(outputs), len(numbers), -1))
 
 
-def table_measure(
-    name: str, values: SystemValues, compared: Compared, origin: str, higher_is_better: bool
-) -> Measure:
-    """Makes a measure of ready scores. `origin` says where they come from."""
-    systems, size = list(compared.outputs), len(compared.origins)
+@dataclass(frozen=True)
+class ScoreTable:
+    """Another tool's scores or people's ratings, lined up with a test set."""
+
+    values: SystemValues
+    origin: str  # The name of its file.
+    higher_is_better: bool = True
+    is_stated: bool = False  # Whether the user gave that direction.
+    raters: SystemRaters = field(default_factory=dict)
+
+
+def table_measure(name: str, table: ScoreTable, systems: Sequence[str], size: int) -> Measure:
+    """Makes a measure of the ready scores of these systems, on a test set of this `size`."""
+    values = table.values
     absent = [system for system in systems if system not in values and name != RATINGS]
     if absent or values.keys().isdisjoint(systems):
         raise InputError(
@@ -147,13 +168,15 @@ def table_measure(
     if not present.any():
         raise InputError(f"'{name}' has no score for any segment.")
     decimals = 4 if np.quantile(abs(grid[present]), 0.95) <= _SMALL_SCALE else 2
-    scale = Scale("mean rating" if name == RATINGS else name, higher_is_better, decimals)
+    scale = Scale("mean rating" if name == RATINGS else name, table.higher_is_better, decimals)
     covered = np.flatnonzero(present.any(0)).tolist()
+    raters = [table.raters.get(system, [{}] * size) for system in systems]
     return Measure(
         Column(NO_REFERENCE, WHOLE_SET, name),
         scale,
-        f"from:{origin}",
+        f"from:{table.origin}",
         covered,
         np.stack([np.where(present, grid, 0), present], -1)[:, covered],
         present[:, covered],
+        raters=np.array(raters, object)[:, covered] if any(map(any, raters)) else None,
     )

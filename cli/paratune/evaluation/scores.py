@@ -12,6 +12,7 @@ from paratune.warning import ScoreWarning
 RATINGS = "ratings"  # People's ratings stand among the metrics under this name.
 NO_REFERENCE = ""  # This is the reference's name in a column that reads none.
 Unit = Literal["segment", "document"]
+SIGNIFICANCE = 0.05
 
 
 class Column(NamedTuple):
@@ -54,8 +55,11 @@ class Score:
     score: float
     signature: str
     segments: int
-    interval: list[float] | None = None  # The ends of the 95% bootstrap interval.
+    interval: list[float] | None = None  # The ends of the 95% interval.
     length_ratio: float | None = None  # For BLEU, the system's tokens over the reference's.
+    # The plain mean, where `score` is adjusted for the segments and raters that the system got.
+    unadjusted: float | None = None
+    ranked: bool = True  # It is False throughout a column in which no system can be called best.
 
     @property
     def column(self) -> Column:
@@ -72,18 +76,23 @@ class Comparison:
     subset: str
     metric: str
     delta: float
-    p_value: float
+    p_value: float  # It is corrected for the other tests of its table.
     length_part: float | None = None  # These two parts add up to a difference in BLEU.
     ngram_part: float | None = None
-    interval: list[float] | None = None  # The ends of the difference's 95% bootstrap interval.
+    interval: list[float] | None = None  # The ends of the difference's 95% interval.
     segments: int | None = None
+    uncorrected_p_value: float | None = None
 
     @property
     def column(self) -> Column:
         return Column(self.reference, self.subset, self.metric)
 
+    @property
+    def is_significant(self) -> bool:
+        return self.p_value < SIGNIFICANCE
+
     def mirrored(self) -> Self:
-        """Returns the baseline against the system. Both tests are symmetric."""
+        """Returns the baseline against the system. The test is symmetric."""
         return replace(
             self,
             system=self.baseline,
@@ -129,7 +138,7 @@ class Scores:
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(caution.message for caution in self.cautions))
+        return list(dict.fromkeys(each.message for each in self.cautions))
 
     def scale(self, metric: str) -> Scale:
         return self.scales.get(metric) or usual_scale(metric)
@@ -144,7 +153,8 @@ class Scores:
         return columns
 
     def best_by_column(self, among: list[Score]) -> dict[Column, Score]:
-        return {column: ranked[0] for column, ranked in self.rankings(among).items()}
+        rankings = self.rankings([score for score in among if score.ranked])
+        return {column: ranked[0] for column, ranked in rankings.items()}
 
     def choices(self) -> list[Score]:
         """Returns the best system of each column of the dev set."""

@@ -1,5 +1,6 @@
 """`score` scores systems, on the whole test set and on each original language."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -7,19 +8,18 @@ from itertools import chain, repeat
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from paratune.corpus.folders import open_kind
+from paratune.corpus.folders import HISTORY, WEIGHTS, open_kind
 from paratune.corpus.references import Reference, System
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError, unknown_name
-from paratune.evaluation.compared import Compared
-from paratune.evaluation.documents import read_documents
+from paratune.evaluation.compared import Compared, read_documents
 from paratune.evaluation.mistakes import check_references
+from paratune.evaluation.ratings import direction
 from paratune.evaluation.ratings.segment_scores import Matched, SegmentScores
 from paratune.evaluation.ratings.system_scores import human_scores
-from paratune.evaluation.report.included import Included
 from paratune.evaluation.report.table_formats import FORMATS
 from paratune.evaluation.scores import RATINGS, Scores
 from paratune.evaluation.statistics.resampling import Resampling
@@ -36,15 +36,6 @@ if TYPE_CHECKING:
     from paratune.evaluation.evaluator import Evaluator
     from paratune.evaluation.measures import Measure, SystemValues
 
-__all__ = [
-    "Resampling",
-    "ScoreTask",
-    "StoredScores",
-    "score",
-    "score_in_shards",
-    "score_texts",
-    "write_scores",
-]
 SCORES, TABLE, REPORT = "scores.json", "table.txt", "report.html"
 
 
@@ -63,10 +54,36 @@ class StoredScores(Input):
 
 
 @dataclass(frozen=True)
+class Included(Input):
+    """A model, a cleaned corpus or weights, which the report shows."""
+
+    path: str
+
+    def fingerprint(self) -> str:
+        return self._result().fingerprint()
+
+    def load(self) -> tuple[str, dict[str, Any]]:
+        """Returns its kind, and what there is to show of it."""
+        result = self._result()
+        kind, counts = result.manifest.kind, result.manifest.counts
+        if kind == "weights":
+            return kind, json.loads(result.read(WEIGHTS))
+        if kind == "model":
+            return kind, {
+                **counts,
+                "history": list(map(json.loads, result.read(HISTORY).splitlines())),
+            }
+        return kind, counts
+
+    def _result(self) -> Result:
+        return open_kind(self.path, ("model", "corpus", "weights"), "a model, a corpus or weights")
+
+
+@dataclass(frozen=True)
 class ScoreTask(Task):
     command: ClassVar[str] = "score"
     kind: ClassVar[str] = "scores"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     systems: tuple[System, ...]
     references: tuple[Reference, ...]
@@ -87,12 +104,13 @@ class ScoreTask(Task):
     rated_only: bool = False
     runtime: Runtime = field(default_factory=Runtime)
     stages: bool = False  # Each system is built on the one before it.
+    higher_is_better: tuple[str, ...] = ()  # Like `lower_is_better`, for a table in doubt.
 
     def __post_init__(self) -> None:
         if not any(system.text.is_bundle() for system in self.systems):
             self.require_baseline([system.name for system in self.systems])
         tables = [name for name, _ in self.scores]
-        _require_names(self.metrics, tables, self.ratings is not None, self.lower_is_better)
+        _require_names(self.metrics, tables, self.ratings is not None, self.directions())
         for name in () if self.references else self.metrics:
             # What a learned metric needs is known only once its model is open.
             if (row := metric_class(name)).needs_reference and not row.takes_model:
@@ -103,6 +121,9 @@ class ScoreTask(Task):
             raise InputError("Give people's scores either as --ratings or as --human.")
         if self.rated_only and not self.ratings:
             raise InputError("--rated-only needs --ratings.")
+
+    def directions(self) -> dict[str, bool]:
+        return _directions(self.lower_is_better, self.higher_is_better)
 
     def require_baseline(self, names: list[str]) -> None:
         if self.baseline is not None and self.baseline not in names:
@@ -125,39 +146,58 @@ def score_texts(
     scores: "Mapping[str, SystemValues] | None" = None,
     ratings: "SystemValues | None" = None,
     lower_is_better: Collection[str] = (),
+    higher_is_better: Collection[str] = (),
     documents: Sequence[str] | None = None,
 ) -> Scores:
     """Scores lists of strings, with the same checks and warnings as the command.
 
-    Each reference has a name and one or more translations of every segment. `ratings` and each of
-    the `scores` have, for each system, a number or None for every segment.
+    Args:
+        outputs: Each system's translation of every segment.
+        references: For each reference's name, one or more translations of every segment.
+        sources: The source segments, which some metrics read.
+        baseline: The system against which the others are tested.
+        scores: Other tools' scores, by the tool's name, each in the form of `ratings`.
+        ratings: For each system, a number or None for every segment.
+        lower_is_better, higher_is_better: Names among the `scores`, or "ratings".
+        documents: Each segment's document, so that whole documents are resampled.
     """
     from paratune.evaluation.evaluator import Evaluator
+    from paratune.evaluation.measures import ScoreTable
 
-    _require_names(metrics, list(scores or ()), ratings is not None, lower_is_better)
+    said, tables = _directions(lower_is_better, higher_is_better), {}
+    _require_names(metrics, list(scores or ()), ratings is not None, said)
+    for name, values in {
+        **(scores or {}),
+        **({} if ratings is None else {RATINGS: ratings}),
+    }.items():
+        numbers = (value for value in chain(*values.values()) if value == value)  # Not NaN.
+        is_higher = direction.higher_is_better([name], numbers, said.get(name))
+        tables[name] = ScoreTable(values, name, is_higher, name in said)
     compared = Compared.of_texts(outputs, references or {}, sources)
     with collect_warnings(noticed := list[ScoreWarning]()):
-        check_references(compared.sources, compared.outputs, compared.references, decides=False)
+        check_references(compared.sources, compared.outputs, compared.references)
         built = [(options or MetricOptions()).build(n, runtime) for n in dict.fromkeys(metrics)]
     evaluator = Evaluator(
         compared,
         built,
         resampling or Resampling(),
         baseline,
-        {**(scores or {}), **({} if ratings is None else {RATINGS: ratings})},
-        lower_is_better,
+        tables,
         documents,
+        copies=compared.copies(),
         noticed=noticed,
     )
     return evaluator.scores(evaluator.measures())
 
 
 def score(task: ScoreTask) -> Scores:
+    """Reads the task's files and scores them, without writing anything."""
     scoring = _Scoring(task)
     return scoring.scores(scoring.evaluator.measures())
 
 
 def write_scores(task: ScoreTask, out: Out) -> Result:
+    """Writes `scores.json`, the tables and the report to `out`, unless they are up to date."""
     return produce(task, out, _Scoring(task).write_files)
 
 
@@ -183,19 +223,32 @@ class _Scoring(ShardedWork[int]):
     def _read(self) -> "Evaluator":
         """Reads every input before it opens a model, so that a mistake is reported at once."""
         from paratune.evaluation.evaluator import Evaluator
+        from paratune.evaluation.measures import ScoreTable
 
         task, language = self._task, self._task.metric_options.language
         compared = Compared.read(task.systems, task.references, task.source, language)
         outputs, size = compared.outputs, len(compared.origins)
         task.require_baseline(list(outputs))
-        check_references(compared.sources, outputs, compared.references, decides=False)
+        check_references(compared.sources, outputs, compared.references)
+        copies = compared.copies()
         if task.human:
-            self._human = human_scores(task.human, list(outputs), task.human_pair)
+            systems = [name for name in outputs if name not in dict(copies)]
+            self._human = human_scores(task.human, systems, task.human_pair)
         if task.dev_scores:
             self._dev = task.dev_scores.load()
         tables = dict(task.scores) | ({RATINGS: task.ratings} if task.ratings else {})
         matched = {name: self._match(name, table, compared) for name, table in tables.items()}
-        first = next(iter(outputs))
+        first, said = next(iter(outputs)), task.directions()
+        ready = {
+            name: ScoreTable(
+                matched[name].values,
+                PurePosixPath(table.path).name,
+                table.higher_is_better(name, said.get(name)),
+                name in said,
+                matched[name].raters,
+            )
+            for name, table in tables.items()
+        }
         documents = read_documents(task.documents, size, first) if task.documents else None
         options = replace(task.metric_options, language=compared.language)
         return Evaluator(
@@ -203,12 +256,11 @@ class _Scoring(ShardedWork[int]):
             [options.build(name, task.runtime) for name in dict.fromkeys(task.metrics)],
             task.resampling,
             task.baseline,
-            {name: found.values for name, found in matched.items()},
-            task.lower_is_better,
+            ready,
             documents,
             rated_documents=matched[RATINGS].documents if task.ratings else (),
-            files={name: PurePosixPath(table.path).name for name, table in tables.items()},
             picks={*compared.authors, *(name for each in matched.values() for name in each.picks)},
+            copies=copies,
             against_best=task.against_best,
             rated_only=task.rated_only,
             noticed=self._noticed,
@@ -219,7 +271,7 @@ class _Scoring(ShardedWork[int]):
         match = table.as_ratings if name == RATINGS else table.as_scores
         with collect_warnings(own := list[ScoreWarning]()):
             matched = match(compared.outputs, compared.authors)
-        self._noticed += [replace(caution, metric=name) for caution in own]
+        self._noticed += [replace(warning, metric=name) for warning in own]
         return matched
 
     def scores(self, measures: Sequence["Measure"]) -> Scores:
@@ -246,8 +298,8 @@ class _Scoring(ShardedWork[int]):
 
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
         runs = self.evaluator.runs
-        statistics, cautions = zip(*records, strict=True)
-        self._noticed += [ScoreWarning(**each) for each in chain(*cautions)]
+        statistics, warnings = zip(*records, strict=True)
+        self._noticed += [ScoreWarning(**each) for each in chain(*warnings)]
         self.write_files(workspace, runs.from_records(statistics))
 
     def write_files(self, workspace: Workspace, statistics: "list[Floats] | None" = None) -> None:
@@ -257,10 +309,11 @@ class _Scoring(ShardedWork[int]):
         if statistics is None:
             workspace.engines.update(m.use for m in self.evaluator.metrics if m.use)
         task, scores = self._task, self.scores(measures)
+        steps = [(name, *output.load()) for name, output in task.included]
         contents = {
             SCORES: scores.to_json(),
             **{f"table.{form.suffix}": form.render(scores) for form in FORMATS.values()},
-            REPORT: render_report(scores, compared, measures, task.included, task.stages),
+            REPORT: render_report(scores, compared, measures, steps, task.stages),
         }
         for name, content in contents.items():
             (workspace.files / name).write_text(content + "\n", encoding="utf-8")
@@ -268,7 +321,7 @@ class _Scoring(ShardedWork[int]):
 
 
 def _require_names(
-    metrics: Sequence[str], tables: list[str], has_ratings: bool, lower_is_better: Collection[str]
+    metrics: Sequence[str], tables: list[str], has_ratings: bool, said: Mapping[str, bool]
 ) -> None:
     if not (metrics or tables or has_ratings):
         raise InputError("There is nothing to score by. Add --ref, --scores or --ratings.")
@@ -278,6 +331,14 @@ def _require_names(
         if name in (*metrics, RATINGS) or tables.count(name) > 1:
             raise InputError(f"--scores: the name '{name}' is taken. Give another, as NAME=TABLE.")
     known = [*tables, *[RATINGS] * has_ratings]
-    for name in lower_is_better:
+    for name, is_higher in said.items():
         if name not in known:
-            raise InputError(f"--lower-is-better: {unknown_name('table', name, known)}")
+            flag = "--higher-is-better" if is_higher else "--lower-is-better"
+            raise InputError(f"{flag}: {unknown_name('table', name, known)}")
+
+
+def _directions(lower: Collection[str], higher: Collection[str]) -> dict[str, bool]:
+    """Returns whether higher is better, for each table of which the user has said it."""
+    if both := set(lower).intersection(higher):
+        raise InputError(f"Give '{min(both)}' either --lower-is-better or --higher-is-better.")
+    return dict.fromkeys(lower, False) | dict.fromkeys(higher, True)

@@ -1,5 +1,6 @@
 """A history folder. Each evaluation is a file of its own, so doubled runs cannot lose one."""
 
+import json
 import re
 from datetime import datetime
 from typing import Literal, TypeVar
@@ -10,14 +11,12 @@ from paratune.errors import InputError
 from paratune.evaluation.scores import Scale, usual_scale
 from paratune.storage.location import Location
 from paratune.storage.manifest import FileName
+from paratune.storage.task import digest
 
-_EVALUATIONS, _BASELINES, _TRANSLATIONS, _REPORT = (
-    "evaluations",
-    "baselines",
-    "translations",
-    "report.html",
-)
+_EVALUATIONS, _BASELINES, _SOURCES = "evaluations", "baselines", "sources"
+_TRANSLATIONS, _REPORT = "translations", "report.html"
 _REPORT_MARK = b"<title>paratune: history</title>"
+Settings = dict[str, str]  # Each is named as its option is.
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
@@ -26,8 +25,10 @@ class Baseline(BaseModel):
     accepted: datetime
     model: str
     translations: FileName  # They are kept, since the model at that URL will be replaced.
-    fingerprint: str | None = None  # Version 0.1.0 recorded neither of these two.
+    # An older history may lack these.
+    fingerprint: str | None = None
     by_accept: bool = False
+    decoding: Settings = {}
 
 
 class Measurement(BaseModel):
@@ -38,14 +39,16 @@ class Measurement(BaseModel):
     signature: str
     score: float
     baseline: float
-    p_value: float
+    p_value: float  # It is corrected for the evaluation's other tests.
     dropped: bool
-    # Version 0.1.0 recorded none of the following.
+    # An older history may lack these.
     scale: Scale | None = None
     against: Baseline | None = None
     source_digest: str | None = None
     reference_digest: str | None = None
     warnings: list[str] = []
+    tolerance: float | None = None
+    alpha: float | None = None
 
     def shown_on(self) -> Scale:
         return self.scale or usual_scale(self.metric)
@@ -58,9 +61,17 @@ class Evaluation(BaseModel):
     model: str
     fingerprint: str
     measurements: list[Measurement]
+    decoding: Settings = {}
+    without_baseline: list[str] = []  # New test sets, for which a failed model cannot be one.
 
     def drops(self) -> list[Measurement]:
         return [measurement for measurement in self.measurements if measurement.dropped]
+
+
+def changed_settings(before: Settings, after: Settings) -> list[str]:
+    """Returns phrases such as "--beam changed from 4 to 1", for what both have recorded."""
+    changed = (name for name in before if before[name] != after.get(name, before[name]))
+    return [f"--{name} changed from {before[name]} to {after[name]}" for name in changed]
 
 
 class History:
@@ -89,6 +100,49 @@ class History:
         file = self._baseline_file(source)
         return _load(Baseline, file) if file.is_file() else None
 
+    def keep_source(self, lines: list[str]) -> str:
+        """Returns the text's digest, and stores those of its lines for `before_edit`.
+
+        A baseline belongs to the text itself, so that it survives a move of the file.
+        """
+        name = digest(lines)[:16]
+        if not (file := self._location / _SOURCES / f"{name}.json").is_file():
+            file.write(json.dumps(_line_digests(lines)).encode())
+        return name
+
+    def before_edit(self, lines: list[str]) -> tuple[Baseline, list[int | None]] | None:
+        """Finds the latest baseline whose source shares half of its lines, or of these.
+
+        With it comes each line's place in that source, or None for a new line.
+        """
+        folder, own, found = self._location / _SOURCES, _line_digests(lines), []
+        for name in (name for name in folder.names() if name.endswith(".json")):
+            if baseline := self.accepted(name.removesuffix(".json")):
+                known = json.loads((folder / name).read_if_present() or b"[]")
+                places = {line: number for number, line in enumerate(known)}
+                if 2 * len(places.keys() & own) >= min(len(places), len(set(own))):
+                    found.append((baseline, [places.get(line) for line in own]))
+        return max(found, key=lambda each: each[0].accepted, default=None)
+
+    def has_failed(self, fingerprint: str, decoding: Settings) -> bool:
+        """Tells whether this model has failed the gate, and has not been accepted since.
+
+        A baseline that failed against itself with other settings is still good with its own.
+        """
+        failed = False
+        for each in (each for each in self.evaluations() if each.fingerprint == fingerprint):
+            for measurement in each.measurements:
+                against = measurement.against
+                if against and against.by_accept and against.accepted == each.time:
+                    failed = False
+                elif measurement.dropped:
+                    is_own = against and (against.fingerprint, against.decoding) == (
+                        fingerprint,
+                        decoding,
+                    )
+                    failed |= not is_own or each.decoding == decoding
+        return failed
+
     def accept(self, source: str, baseline: Baseline, replace: bool) -> None:
         file = self._baseline_file(source)
         (file.write if replace else file.create)(_serialised(baseline))
@@ -112,6 +166,10 @@ class History:
         is_history = any(re.fullmatch("[0-9a-f]{16}", key) for key in keys)
         names = self._location.names()
         return [] if is_history or (names == [_TRANSLATIONS] and not keys) else names
+
+
+def _line_digests(lines: list[str]) -> list[str]:
+    return [digest(line.split())[:12] for line in lines]
 
 
 def _serialised(record: BaseModel) -> bytes:

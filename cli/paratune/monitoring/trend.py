@@ -9,10 +9,15 @@ from paratune.evaluation.report.charts import percent
 from paratune.evaluation.report.layout import measure_label
 from paratune.evaluation.report.page import render_page
 from paratune.evaluation.scores import Column
-from paratune.monitoring.changes import Change, change_between
-from paratune.monitoring.history import Evaluation, Measurement
+from paratune.monitoring.history import Evaluation, Measurement, changed_settings
 
 _Entry = tuple[Evaluation, Measurement]
+_SETTINGS = {"tok": "tokeniser", "nrefs": "number of references", "version": "sacreBLEU version"}
+
+
+class _Change(NamedTuple):
+    reasons: list[str]
+    comparable: bool  # Whether the scores before and after it can still be compared.
 
 
 class _Standard(NamedTuple):
@@ -30,7 +35,7 @@ class _Point(NamedTuple):
     evaluation: Evaluation
     measurement: Measurement
     standard: _Standard | None  # It is None where the history does not tell.
-    change: Change | None  # What changed since the point before.
+    change: _Change | None  # What changed since the point before.
 
 
 class _Chart(NamedTuple):
@@ -65,6 +70,7 @@ def render_trend(evaluations: Sequence[Evaluation]) -> str:
         rows=rows,
         is_baseline=all(map(_is_baseline, rows[evaluations[-1].time])),
         label=measurement_label,
+        changed_settings=changed_settings,
     )
 
 
@@ -88,7 +94,7 @@ def _chart(entries: list[_Entry], fingerprints: dict[datetime, str]) -> _Chart:
     span = low, (high := max(values) + margin)
     step, points, lines = 100 / len(entries), list[_Point](), list[list[_Point]]()
     for number, (evaluation, each) in enumerate(entries):
-        change = change_between(points[-1].measurement, each) if points else None
+        change = _change_between(entries[number - 1], entries[number]) if points else None
         kept = points[-1].standard if points and not change else None
         standard = _standard(evaluation, each, fingerprints, kept)
         y, baseline_y = (round(100 - percent(v, span), 2) for v in (each.score, each.baseline))
@@ -115,3 +121,49 @@ def _standard(
     if not kept and (measurement.score, measurement.p_value) == (measurement.baseline, 1):
         return _Standard(evaluation.model, evaluation.fingerprint, evaluation.time)
     return kept
+
+
+def _change_between(first: _Entry, second: _Entry) -> _Change | None:
+    """Says what changed between two evaluations of one measure, other than the model."""
+    earlier, later = first[1], second[1]
+    reasons = _incomparable(earlier, later)
+    before, after = earlier.against, later.against
+    if before and after:
+        accepted = after.by_accept and before.translations != after.translations
+    else:
+        accepted = False
+        # An evaluation of version 0.1.0 shows a change only through its baseline's score.
+        if not reasons and abs(earlier.baseline - later.baseline) > 1e-9:
+            reasons = ["The baseline or the test set changed, but which was not recorded."]
+    comparable = not reasons
+    # A source text that comes back has its old baseline again, which is no new --accept.
+    if accepted and earlier.source_digest == later.source_digest:
+        reasons.append("--accept changed the baseline.")
+    reasons += (f"{each}." for each in changed_settings(_options(*first), _options(*second)))
+    return _Change(reasons, comparable) if reasons else None
+
+
+def _incomparable(earlier: Measurement, later: Measurement) -> list[str]:
+    reasons = []
+    if earlier.source_digest and later.source_digest:
+        if earlier.source_digest != later.source_digest:
+            reasons.append("The test set changed, and each source text has its own baseline.")
+        elif earlier.reference_digest != later.reference_digest:
+            reasons.append("The reference changed.")
+    before, after = _settings(earlier.signature), _settings(later.signature)
+    return reasons + [
+        f"The {_SETTINGS.get(name, f'setting “{name}”')} changed from "
+        f"{before.get(name, 'none')} to {after.get(name, 'none')}."
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _options(evaluation: Evaluation, measurement: Measurement) -> dict[str, str]:
+    gate = {"tolerance": measurement.tolerance, "alpha": measurement.alpha}
+    return evaluation.decoding | {name: f"{n:g}" for name, n in gate.items() if n is not None}
+
+
+def _settings(signature: str) -> dict[str, str]:
+    parts = (part.partition(":") for part in signature.split("|"))
+    return {name: value or name for name, _, value in parts}

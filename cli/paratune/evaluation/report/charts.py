@@ -53,11 +53,11 @@ def stages_before(systems: Sequence[str], all_are_stages: bool) -> dict[str, str
 
 
 def dot_charts(scores: Scores, before: Mapping[str, str]) -> list[DotChart]:
-    """Makes a chart for each column that has more than one system."""
+    """Makes a chart for each column that ranks several systems."""
     charts, stages = [], dict.fromkeys(name for pair in before.items() for name in reversed(pair))
     for column, ranked in scores.rankings(scores.scores).items():
         scale, dots = scores.scale(column.metric), _dots(ranked, before)
-        if len(dots) > 1:
+        if len(dots) > 1 and ranked[0].ranked:
             staged = [dots.pop(name) for name in stages if name in dots]
             title = measure_label(column, scale) + scale.hint()
             charts.append(DotChart(title, scale, staged, list(dots.values())))

@@ -1,7 +1,8 @@
 """Lays scores out with a row for each system, and a column for each reference and subset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil, inf
 from typing import NamedTuple
 
 from paratune.corpus.segments import WHOLE_SET
@@ -14,8 +15,11 @@ from paratune.evaluation.scores import (
     Score,
     Scores,
 )
+from paratune.evaluation.scores import SIGNIFICANCE as SIGNIFICANCE
 
-SIGNIFICANCE = 0.05
+ADJUSTED = "The means are adjusted for which segments, and which raters, each system got."
+BY_DOCUMENT = "Intervals and tests resample whole documents."
+CORRECTED = "The p-values are corrected for the number of tests in their table."
 
 
 class Heading(NamedTuple):
@@ -32,7 +36,7 @@ class Cell:
 
     @property
     def significant(self) -> bool:
-        return self.comparison is not None and is_significant(self.comparison)
+        return self.comparison is not None and self.comparison.is_significant
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,6 @@ class Table:
     @property
     def notes(self) -> list[str]:
         return [] if self.scale.higher_is_better else ["Lower is better."]
-
-
-def is_significant(comparison: Comparison) -> bool:
-    return comparison.p_value < SIGNIFICANCE
 
 
 def tables(scores: Scores) -> list[Table]:
@@ -70,7 +70,7 @@ def _table(scores: Scores, metric: str) -> Table:
             comparison = (
                 None if test_set == "dev" else comparisons.get((score.system, score.column))
             )
-            is_best = score.score == best[score.column].score
+            is_best = score.ranked and score.score == best[score.column].score
             cells.setdefault(heading, {})[score.system] = Cell(score, comparison, is_best)
     systems = dict.fromkeys(score.system for score in scores.scores)
     return Table(
@@ -154,8 +154,12 @@ def method_notes(scores: Scores) -> list[str]:
         count = " to ".join(f"{size:,}" for size in sorted({min(rated), max(rated)}))
         subject = "Every score" if scores.rated_only else "Each mean rating"
         notes.append(f"{subject} is over {count} rated segments.")
+    if any(score.unadjusted is not None for score in scores.scores):
+        notes.append(ADJUSTED)
     if scores.resampled_by == "document":
-        notes.append("Intervals and tests resample whole documents.")
+        notes.append(BY_DOCUMENT)
+    if any(each.p_value > (each.uncorrected_p_value or 1) for each in scores.comparisons):
+        notes.append(CORRECTED)
     return notes
 
 
@@ -167,3 +171,67 @@ def comparable_columns(scores: list[Score]) -> list[list[Column]]:
         subset = WHOLE_SET if (score.metric, score.segments) in whole else score.subset
         groups.setdefault((score.metric, subset), {})[score.column] = None
     return [list(group) for group in groups.values() if len(group) > 1]
+
+
+_MOST_COLUMNS = 6
+
+
+class PanelColumn(NamedTuple):
+    column: Column
+    heading: Heading
+    scale: Scale
+    cells: dict[str, Cell]  # By system. A system that people have not rated has no cell.
+
+    def merit(self, system: str) -> float:
+        cell = self.cells.get(system)
+        return self.scale.gain(cell.score.score) if cell and cell.score.ranked else -inf
+
+
+@dataclass(frozen=True)
+class Panel:
+    columns: Sequence[PanelColumn]
+    systems: list[str]  # They are sorted by the first column, from the best down.
+
+    @property
+    def test_set(self) -> str:
+        return self.columns[0].heading.test_set
+
+    @property
+    def scale(self) -> Scale | None:
+        """This is None if the columns are of several metrics."""
+        first = self.columns[0]
+        is_one = all(each.column.metric == first.column.metric for each in self.columns)
+        return first.scale if is_one else None
+
+    @property
+    def signatures(self) -> list[tuple[str, str]]:
+        cells = ((each.scale, cell) for each in self.columns for cell in each.cells.values())
+        return list(dict.fromkeys((scale.title, cell.score.signature) for scale, cell in cells))
+
+
+def panels(tables: Sequence[Table]) -> list[Panel]:
+    """The test set comes before the dev set. Metrics that have one column each share a panel."""
+    groups: dict[tuple[bool, str], list[PanelColumn]] = {}
+    for table in tables:
+        own = list(_columns(table))
+        for each in own:
+            is_alone = sum(other.heading.test_set == each.heading.test_set for other in own) == 1
+            key = each.heading.test_set == "dev", "" if is_alone else each.column.metric
+            groups.setdefault(key, []).append(each)
+    systems = list(dict.fromkeys(system for table in tables for system in table.rows))
+    return [
+        Panel(part, sorted(systems, key=part[0].merit, reverse=True))
+        for _, columns in sorted(groups.items(), key=lambda item: item[0][0])
+        for part in _even_parts(columns)
+    ]
+
+
+def _columns(table: Table) -> Iterator[PanelColumn]:
+    for number, heading in enumerate(table.headings):
+        if cells := {name: cell for name, row in table.rows.items() if (cell := row[number])}:
+            yield PanelColumn(next(iter(cells.values())).score.column, heading, table.scale, cells)
+
+
+def _even_parts(columns: list[PanelColumn]) -> Iterator[list[PanelColumn]]:
+    size = ceil(len(columns) / ceil(len(columns) / _MOST_COLUMNS))
+    return (columns[start : start + size] for start in range(0, len(columns), size))

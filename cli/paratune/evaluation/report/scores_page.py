@@ -1,58 +1,51 @@
 """Gathers what the report of `score` shows."""
 
+import base64
+import gzip
+import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.measures import Measure
 from paratune.evaluation.report.charts import curve_charts, dot_charts, stages_before
-from paratune.evaluation.report.footnotes import Footnotes
-from paratune.evaluation.report.included import Included
+from paratune.evaluation.report.direction import Writing
 from paratune.evaluation.report.layout import (
-    SIGNIFICANCE,
+    Panel,
     agreement_tables,
     choice_rows,
     comparable_columns,
     measure_label,
     method_notes,
+    panels,
     tables,
 )
-from paratune.evaluation.report.literalness import Literalness, literalness
-from paratune.evaluation.report.matched_ngrams import contrasts
-from paratune.evaluation.report.names import ShortNames
-from paratune.evaluation.report.page import render_page
-from paratune.evaluation.report.panels import Panel, panels
-from paratune.evaluation.report.segment_data import packed_segments, writings
+from paratune.evaluation.report.page import Footnotes, ShortNames, render_page
 from paratune.evaluation.report.verdicts import disagreements, leaders, rating_verdicts
-from paratune.evaluation.scores import RATINGS, Scores, length_explains
+from paratune.evaluation.report.wording import contrasts, measure_styles
+from paratune.evaluation.scores import RATINGS, SIGNIFICANCE, Scores, length_explains
 from paratune.metrics.bleu import Bleu
-from paratune.text.words import count_words
-
-
-class Style(NamedTuple):
-    name: str
-    is_reference: bool
-    length: float  # Its words over those of the first reference, or else of the best system.
-    literalness: Literalness | None
 
 
 def render_report(
     scores: Scores,
     compared: Compared,
     measures: Sequence[Measure],
-    included: Sequence[tuple[str, Included]] = (),
+    included: Sequence[tuple[str, str, dict[str, Any]]] = (),
     all_are_stages: bool = False,
 ) -> str:
+    """`included` has the name, kind and content of each earlier step that the page shows."""
     ranking = [score.system for score in next(iter(scores.rankings(scores.scores).values()))]
     ranking += [system for system in compared.outputs if system not in ranking]
     baseline = scores.comparisons[0].baseline if scores.comparisons else None
     pivot = baseline or ranking[0]
     steps: dict[str, dict[str, Any]] = {"model": {}, "corpus": {}, "weights": {}}
-    for name, output in included:
-        kind, content = output.load()
+    for name, kind, content in included:
         steps[kind][name] = content
-    styles, styled_segments = _styles(compared, ranking)
+    styles, styled_segments = measure_styles(compared, ranking)
     bleu = next((each.metric for each in measures if isinstance(each.metric, Bleu)), None)
     by_length = [score for score in scores.scores if score.length_ratio is not None]
     before, writing = stages_before(list(compared.outputs), all_are_stages), writings(compared)
@@ -101,27 +94,46 @@ def _reference_panels(scores: Scores) -> list[Panel]:
     return found
 
 
-def _styles(compared: Compared, ranking: Sequence[str]) -> tuple[list[Style], int]:
-    """Returns the styles, and the number of segments that they were measured on.
+class Writings(NamedTuple):
+    source: Writing
+    target: Writing
 
-    These are the segments that all references cover or, if there are none, the first one's.
-    """
-    references, everything = compared.references, set(range(len(compared.origins)))
-    numbers = sorted(everything.intersection(*(reference.numbers for reference in references)))
-    if not numbers:
-        numbers, references = references[0].numbers, references[:1]
-    texts = [(name, False, [compared.outputs[name][n] for n in numbers]) for name in ranking]
-    for reference in references:
-        by_number = dict(zip(reference.numbers, reference.streams[0], strict=True))
-        texts.append((reference.name, True, [by_number[n] for n in numbers]))
-    words = [sum(map(count_words, lines)) for *_, lines in texts]
-    measures: Sequence[Literalness | None] = [None] * len(texts)
-    if compared.sources:
-        measures = literalness(
-            [compared.sources[n] for n in numbers], [lines for *_, lines in texts]
-        )
-    unit = words[len(compared.outputs) if references else 0] or 1
-    return [
-        Style(name, is_reference, count / unit, measure)
-        for (name, is_reference, _), count, measure in zip(texts, words, measures, strict=True)
-    ], len(numbers)
+
+def writings(compared: Compared) -> Writings:
+    streams = [stream for reference in compared.references for stream in reference.streams]
+    targets = chain(*streams[:1], next(iter(compared.outputs.values())))
+    return Writings(
+        Writing.of(compared.sources or (), compared.source_language),
+        Writing.of(targets, compared.language),
+    )
+
+
+def packed_segments(compared: Compared, measures: Sequence[Measure], writing: Writings) -> str:
+    """Packs the texts for `segments.js`. Those of a segment stay together, to compress well."""
+    rows: list[dict[str, Any]] = [
+        {
+            "document": origin.document,
+            "source": compared.sources and compared.sources[number],
+            "references": [None] * len(compared.references),
+            "outputs": [lines[number] for lines in compared.outputs.values()],
+            "scores": [None] * len(measures),
+        }
+        for number, origin in enumerate(compared.origins)
+    ]
+    for index, reference in enumerate(compared.references):
+        for number, *texts in zip(reference.numbers, *reference.streams, strict=True):
+            rows[number]["references"][index] = texts
+    for index, measure in enumerate(measures):
+        for number, values in zip(measure.numbers, measure.each_score().T.tolist(), strict=True):
+            rows[number]["scores"][index] = list(map(_compact, values))
+    for row in rows:
+        row["sourceDirection"] = writing.source.direction(row["source"] or "")
+        known = chain.from_iterable(filter(None, row["references"]))
+        row["direction"] = writing.target.direction(*known, *row["outputs"][:3])
+    content = json.dumps(rows, ensure_ascii=False, separators=(",", ":")).encode()
+    return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
+
+
+def _compact(score: float) -> float | None:
+    """The page counts wins, so only the digits that are rounding noise may go."""
+    return None if math.isnan(score) else float(f"{score:.9g}")

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 from paratune.corpus.lines import printable
 from paratune.corpus.tables.sheets import inert
 from paratune.evaluation.report.layout import (
-    SIGNIFICANCE,
     Cell,
     Table,
     agreement_tables,
@@ -19,7 +18,7 @@ from paratune.evaluation.report.layout import (
     tables,
 )
 from paratune.evaluation.report.verdicts import disagreements, rating_verdicts
-from paratune.evaluation.scores import Scale, Scores
+from paratune.evaluation.scores import SIGNIFICANCE, Scale, Scores
 
 FormatName = Literal["text", "markdown", "latex", "csv"]
 _LATEX = {

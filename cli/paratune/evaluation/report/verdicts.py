@@ -7,7 +7,6 @@ from paratune.corpus.segments import WHOLE_SET
 from paratune.evaluation.report.layout import (
     column_label,
     comparable_columns,
-    is_significant,
     listed,
 )
 from paratune.evaluation.scores import (
@@ -20,7 +19,7 @@ from paratune.evaluation.scores import (
     length_explains,
 )
 
-Standing = Literal["alone", "tie", "significant", "not significant", "not tested", "reversed"]
+Standing = Literal["alone", "tie", "significant", "not significant", "unranked"]
 
 
 class Leader(NamedTuple):
@@ -35,13 +34,10 @@ class Leader(NamedTuple):
         if len(self.ranked) == 1:
             return "alone"
         if self.lead is None:
-            return "not tested"
-        if not round(self.lead.delta, self.scale.decimals) and not is_significant(self.lead):
+            return "unranked"
+        if not round(self.lead.delta, self.scale.decimals) and not self.lead.is_significant:
             return "tie"
-        # Where a table has gaps, the best mean may be the worse on the segments that both have.
-        if self.scale.gain(self.lead.delta) < 0:
-            return "reversed"
-        return "significant" if is_significant(self.lead) else "not significant"
+        return "significant" if self.lead.is_significant else "not significant"
 
 
 def leaders(scores: Scores) -> dict[Column, Leader]:
@@ -58,7 +54,7 @@ def rating_verdicts(scores: Scores) -> list[str]:
     if not rated:
         return []
     scale, baseline = scores.scale(RATINGS), rated[0].baseline
-    clear = list(filter(is_significant, rated))
+    clear = [each for each in rated if each.is_significant]
     sentences = {
         "People rate {} significantly better than '{}'.": [
             c for c in clear if scale.gain(c.delta) > 0
@@ -121,15 +117,15 @@ def _against_baseline(comparisons: list[Comparison], scale: Scale) -> str:
 def _which_hold(sides: dict[str, list[Comparison]]) -> list[str]:
     """Each reference has a test of its own, so each is named on the side where it belongs."""
     every = [each for found in sides.values() for each in found]
-    firm = [each.column for each in every if is_significant(each)]
-    loose = [each.column for each in every if not is_significant(each)]
+    firm = [each.column for each in every if each.is_significant]
+    loose = [each.column for each in every if not each.is_significant]
     if not firm:
         return [f"{'Neither lead' if len(loose) == 2 else 'None of these leads'} is significant."]
     if loose:
         claim = f"The lead is significant on {_labels(firm)}"
     else:
         claim = f"{'Both' if len(firm) == 2 else 'All these'} leads are significant"
-    decides = all(any(map(is_significant, found)) for found in sides.values())
+    decides = all(any(each.is_significant for each in found) for found in sides.values())
     sentences = [claim + ", so the choice of reference decides" * decides + "."]
     return sentences + ([f"It is not significant on {_labels(loose)}."] if loose else [])
 
@@ -139,9 +135,7 @@ def _which_are_length(sides: dict[str, list[Comparison]]) -> list[str]:
     for name, found in sides.items():
         leads = (each if each.system == name else each.mirrored() for each in found)
         if on := [lead.column for lead in leads if length_explains(lead.delta, lead.length_part)]:
-            sentences.append(
-                f"On {_labels(on)}, {name} leads by its length more than by its wording."
-            )
+            sentences.append(f"On {_labels(on)}, {name} leads mostly because it is longer.")
     return sentences
 
 

@@ -129,7 +129,7 @@ def jackknife(score: Scorer, statistics: Floats, sizes: Integers) -> Estimates:
 
 
 def bootstrap_scores(score: Scorer, statistics: Floats, samples: int, seed: int) -> Floats:
-    """Scores resamples of the units (Koehn, 2004), as (samples, systems), with sacreBLEU's draws."""
+    """Scores sacreBLEU's resamples of the units (Koehn, 2004), as (samples, systems)."""
     rows = units_first(statistics)
     resamples = _resamples(samples, len(rows), seed)
     return np.concatenate([score(weighted_sums(counts, rows)) for counts in resamples])

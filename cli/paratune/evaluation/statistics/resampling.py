@@ -11,7 +11,7 @@ class Resampling:
     trials: int = 10_000  # The trials of approximate randomisation.
     bootstrap: int = 1000  # The samples for the intervals. With 0 there are no intervals.
     seed: int = 12345
-    by: Unit | None = None  # By default this depends on what is scored, and what is known.
+    by: Unit | None = None  # By default it is the document, if five or more are known.
 
     def __post_init__(self) -> None:
         if self.trials < 1 or self.bootstrap < 0:

@@ -1,83 +1,118 @@
-"""Paired approximate randomisation and bootstrap intervals, for many systems at once.
+"""Paired significance tests, and their corrections for the number of tests."""
 
-`statistics` always has the shape (systems, units, columns), where a unit is a segment or a whole
-document. The random draws are sacreBLEU's for the same seed.
-"""
-
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from paratune.arrays import Floats, Integers
+from paratune.evaluation.statistics.intervals import Scorer, blocks, units_first, weighted_sums
 
-_DRAWS_AT_ONCE = 1 << 22
-_ROUNDING = 1e-9
-_EXACT_IN_FLOAT32 = 1 << 24  # Every whole number below this has its own float32.
-
-
-class Scorable(Protocol):
-    def score(self, totals: Floats) -> Floats: ...
+_ROUNDING, _FLOAT32_ROUNDING = 1e-9, 1e-4
 
 
-def randomisation_p_values(
-    metric: Scorable, statistics: Floats, baseline: int, trials: int, seed: int
-) -> Floats:
-    """Returns a two-sided p-value for each system against the baseline.
+def randomisation_p_values(score: Scorer, statistics: Floats, trials: int, seed: int) -> Floats:
+    """Tests each system against the first, by approximate randomisation (Riezler & Maxwell, 2005).
 
-    Unlike in sacreBLEU, a trial that ties with the real difference counts, so identical systems
-    get p = 1.
+    The draws are sacreBLEU's. Unlike there, a trial that ties with the real difference counts, so
+    identical systems get p = 1.
+
+    Args:
+        score: Turns summed statistics into scores, along the last axis.
+        statistics: An array of (systems, units, columns), with the baseline first.
+        trials: How often the units are swapped at random between the two systems.
+        seed: Seeds those swaps.
+
+    Returns:
+        The two-sided p-value of each system after the first.
     """
-    totals = statistics.sum(1)
-    real = abs(metric.score(totals) - metric.score(totals[baseline]))
-    changes = _by_unit(statistics - statistics[baseline])
-    generator, as_extreme = np.random.default_rng(seed), np.zeros(len(statistics))
-    for size in _blocks(trials, statistics.shape[1]):
-        moved = _weighted_sums(generator.integers(2, size=size, dtype=bool), changes)
-        shuffled = abs(metric.score(totals - moved) - metric.score(totals[baseline] + moved))
-        as_extreme += (shuffled >= real - _ROUNDING).sum(0)
+    base, totals = statistics[0].sum(0), statistics[1:].sum(1)
+    real = abs(score(totals) - score(base))
+    changes = units_first(statistics[1:] - statistics[0])
+    generator, as_extreme = np.random.default_rng(seed), np.zeros(len(totals))
+    for size in blocks(trials, len(changes)):
+        moved = weighted_sums(generator.integers(2, size=size, dtype=bool), changes)
+        as_extreme += (abs(score(totals - moved) - score(base + moved)) >= real - _ROUNDING).sum(0)
     return (as_extreme + 1) / (trials + 1)
 
 
-def bootstrap_intervals(
-    metric: Scorable, statistics: Floats, samples: int, seed: int, baseline: int | None = None
-) -> Floats:
-    """Returns the two ends of each system's 95% interval, or those of its lead over a baseline."""
-    generator, units = np.random.default_rng(seed), statistics.shape[1]
-    blocks, by_unit = [], _by_unit(statistics)
-    for size in _blocks(samples, units):
-        drawn = generator.choice(units, size=size)
-        counts = np.stack([np.bincount(row, minlength=units) for row in drawn])
-        blocks.append(metric.score(_weighted_sums(counts, by_unit)))
-    scores, tail = np.concatenate(blocks), samples // 40
-    if baseline is not None:
-        scores = scores - scores[:, [baseline]]
-    return np.sort(scores, 0)[[tail, samples - tail - 1]].T
+def least_p_value(units: int, trials: int) -> float:
+    """Even if every unit favours one system, 2 of the 2 ** units swaps are as extreme."""
+    return max(0.5 ** (units - 1), 1 / (trials + 1))
 
 
-def by_document(statistics: Floats, documents: Integers) -> Floats:
-    """Sums the statistics of each document's segments."""
-    distinct, numbers = np.unique(documents, return_inverse=True)
-    sums = np.zeros((len(distinct), len(statistics), statistics.shape[2]))
-    np.add.at(sums, numbers, statistics.swapaxes(0, 1))
-    return sums.swapaxes(0, 1)
+class Contrasts(NamedTuple):
+    """Differences between the systems of one column, as sums over units."""
+
+    pairs: list[tuple[int, int]]  # Those that end with the baseline are the tests.
+    baseline: int
+    units: Integers  # The units that the column covers.
+    parts: Floats  # (rows, units)
+    mix: Floats  # (pairs, rows). `mix @ parts` is each unit's part in each difference.
 
 
-def _blocks(trials: int, units: int) -> Iterator[tuple[int, int]]:
-    """Yields the shapes of the blocks of draws, which are small enough to fit in memory."""
-    # numpy draws bits 32 at a time, so only a multiple of 32 leaves the draws as they are.
-    step = 32 * min(max(_DRAWS_AT_ONCE // (32 * units), 1), 32)
-    return ((min(step, trials - start), units) for start in range(0, trials, step))
+def step_down(columns: Sequence[Contrasts], trials: int, seed: int) -> list[dict[int, float]]:
+    """Corrects a table's tests for their number, by step-down max-T (Westfall & Young, 1993).
+
+    The clearest difference is compared with the largest that chance makes among all the pairs.
+    Then its system leaves, and the next is compared among the pairs that remain. For a baseline
+    that was picked as the winner, give every pair of systems, since any could have won. That is
+    the model confidence set (Hansen, Lunde & Nason, 2011).
+
+    Returns:
+        For each column and system, a floor for its test's own p-value.
+    """
+    mixes, observed, tests = [], {}, []
+    for number, column in enumerate(columns):
+        differences = column.mix @ column.parts
+        spread = np.linalg.norm(differences, axis=1)
+        spread[spread < _ROUNDING] = np.inf
+        mixes.append((column.mix / spread[:, None]).astype(np.float32))
+        for (system, other), size in zip(column.pairs, differences.sum(1) / spread, strict=True):
+            if other == column.baseline:
+                tests.append((number, system))
+                observed[number, system] = abs(size)
+    tests.sort(key=observed.__getitem__, reverse=True)
+    step_of = {test: step for step, test in enumerate(tests)}
+    last_steps = np.array(
+        [
+            min(step_of.get((number, system), len(tests)) for system in pair)
+            for number, column in enumerate(columns)
+            for pair in column.pairs
+        ]
+    )
+    as_extreme = np.zeros(len(tests))
+    units = np.unique(np.concatenate([column.units for column in columns]))
+    parts = [np.zeros((len(column.parts), len(units)), np.float32) for column in columns]
+    for own, column in zip(parts, columns, strict=True):
+        own[:, np.searchsorted(units, column.units)] = column.parts
+    generator = np.random.default_rng(seed)
+    for shape in blocks(trials, len(units)) if len(tests) > 1 else ():
+        swaps = generator.integers(2, size=shape, dtype=bool).astype(np.float32).T
+        sums = (own.sum(1, keepdims=True) - 2 * (own @ swaps) for own in parts)
+        shuffled = abs(np.concatenate(list(map(np.matmul, mixes, sums))))
+        largest = np.zeros(shape[0], np.float32)
+        for step, test in reversed(list(enumerate(tests))):
+            largest = np.maximum(largest, shuffled[last_steps == step].max(0))
+            if step < len(tests) - 1:  # The last test stands alone.
+                as_extreme[step] += (largest >= observed[test] - _FLOAT32_ROUNDING).sum()
+    floors: list[dict[int, float]] = [{} for _ in columns]
+    for (number, system), count in zip(tests, np.maximum.accumulate(as_extreme), strict=True):
+        floors[number][system] = float(count + 1) / (trials + 1)
+    return floors
 
 
-def _by_unit(statistics: Floats) -> NDArray[np.floating]:
-    """Puts the units first, and takes float32 where it gives exactly the same sums more quickly."""
-    largest_sum = abs(statistics).max() * statistics.shape[1]
-    is_exact = largest_sum < _EXACT_IN_FLOAT32 and (statistics == statistics.round()).all()
-    return np.ascontiguousarray(statistics.swapaxes(0, 1), np.float32 if is_exact else np.float64)
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrects tests on separate test sets for their number (Holm, 1979)."""
+    order = np.argsort(p_values)
+    corrected = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return list(corrected.clip(max=1)[np.argsort(order)].tolist())
 
 
-def _weighted_sums(weights: NDArray[np.bool_] | Integers, by_unit: NDArray[np.floating]) -> Floats:
-    """Turns weights of the shape (trials, units) into sums of (trials, systems, columns)."""
-    return np.tensordot(weights.astype(by_unit.dtype), by_unit, 1).astype(np.float64)
+def rank_sum_p_value(pairs: Sequence[tuple[float, float]]) -> float:
+    """Wilcoxon's (1945) unpaired test, which Freitag et al. (2020) report for their ratings."""
+    from scipy.stats import mannwhitneyu
+
+    if all(first == second for first, second in pairs):
+        return 1.0
+    return float(mannwhitneyu(*zip(*pairs, strict=True)).pvalue)

@@ -1,0 +1,149 @@
+"""Compares systems that were rated on different segments, or by different raters.
+
+A rating is taken as the sum of a system's quality, a segment's ease and a rater's leniency, and
+the three are fitted by least squares. This is the analysis of an incomplete block design (Yates,
+1936). Its errors come from leaving out each unit (MacKinnon, Nielsen & Webb, 2023).
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from paratune.arrays import Floats, Integers
+from paratune.evaluation.statistics.intervals import Estimates
+
+_NEGLIGIBLE = 1e-7
+
+
+class RatingModel:
+    """Every figure is a weighted sum of the single ratings, in which ease and leniency cancel.
+
+    Args:
+        ratings: For each segment and system, the score of each of its raters.
+        units: Each segment's unit, numbered from 0 without gaps.
+
+    Attributes:
+        groups: Each system's group. Two groups cannot be compared, since they have no segment in
+            common, or no rater.
+    """
+
+    def __init__(self, ratings: Sequence[Sequence[Mapping[str, float]]], units: Integers) -> None:
+        self._size = size = len(ratings[0])
+        given = Counter(rater for systems in ratings for cell in systems for rater in cell)
+        # One rating does not tell a rater's leniency from noise, so such raters count as one.
+        columns = {rater: size + 1 + n for n, rater in enumerate(r for r in given if given[r] > 1)}
+        rows = [
+            (units[segment], place, system, columns.get(rater, size), score, 1 / len(cell))
+            for place, segment in enumerate(np.argsort(units, kind="stable").tolist())
+            for system, cell in enumerate(ratings[segment])
+            for rater, score in cell.items()
+        ]
+        table = np.array(rows).T
+        self._unit, self._segment, self._system, self._rater = table[:4].astype(int)
+        self._scores, self._weights = table[4:]  # A translation's ratings weigh 1 together.
+        self._segment_weights = np.bincount(self._segment, self._weights)
+        self._columns = size + 1 + len(columns)
+
+        information = self._information()
+        values, vectors = np.linalg.eigh(information)
+        known = values > _NEGLIGIBLE
+        self._inverse = (vectors[:, known] / values[known]) @ vectors[:, known].T
+        unknown = vectors[:size, ~known]
+        self.groups: Integers = (abs(unknown[:, None] - unknown) < 1e-6).all(-1).argmax(1)
+        self._effects = self._inverse @ self._totals(self._weights * self._within(self._scores))
+        self._leave_units_out()
+
+    def scores(self) -> Estimates:
+        """Returns the mean that each system would have on all the segments of its group."""
+        values, parts, weights = [], [], []
+        for system, group in enumerate(self.groups):
+            shares = self._weights * (self.groups[self._system] == group)
+            shares /= np.bincount(self._segment, shares).clip(_NEGLIGIBLE)[self._segment]
+            shares /= shares.sum()
+            # The system's mean is its group's, plus its lead over the systems in that mean.
+            lead = np.eye(self._size)[system] - np.bincount(self._system, shares, self._size)
+            factors = self._unbiased(np.zeros_like(shares), lead)
+            value = (shares + factors) @ self._scores
+            as_its_own = self._scores - self._effects[self._system] + self._effects[system]
+            change = self._by_unit(shares * (as_its_own - value))
+            change /= (1 - self._by_unit(shares)).clip(_NEGLIGIBLE)
+            change += self._by_unit(factors * self._residuals)
+            values.append(value)
+            weights.append(self._unit_weights(shares + factors))
+            parts.append(change * (1 - weights[-1]))
+        return Estimates.of(np.round(values, 10), np.array(parts), np.array(weights))
+
+    def differences(self, pairs: Sequence[tuple[int, int]]) -> Estimates:
+        """Compares two systems on the segments that both have, or else by way of other systems.
+
+        Shared segments come first, since gaps between systems tend to grow on harder segments.
+        """
+        values, parts, weights = [], [], []
+        for first, second in pairs:
+            lead = np.eye(self._size)[first] - np.eye(self._size)[second]
+            signs = lead[self._system] * self._weights
+            shared = np.bincount(self._segment, abs(signs)) > 1.5
+            factors = self._unbiased(signs * shared[self._segment] / max(shared.sum(), 1), lead)
+            values.append(factors @ self._scores)
+            weights.append(self._unit_weights(factors))
+            expected = weights[-1] * (self._qualities_without @ lead)
+            parts.append(self._by_unit(factors * self._residuals) + expected)
+        return Estimates.of(np.round(values, 10), np.array(parts), np.array(weights))
+
+    def _unbiased(self, factors: Floats, lead: Floats) -> Floats:
+        """Corrects the factors, so that they measure this mix of the systems and no leniency."""
+        missing = np.pad(lead, (0, self._columns - self._size)) - self._totals(factors)
+        correction = self._within(self._predicted(self._inverse @ missing))
+        return np.asarray(factors + self._weights * correction)
+
+    def _information(self) -> Floats:
+        """The normal equations of the systems and raters, with the segments eliminated."""
+        rows, ones = np.arange(len(self._scores)), np.ones(2 * len(self._scores))
+        places = np.tile(rows, 2), np.concatenate([self._system, self._rater])
+        design = csr_array((ones, places), (len(rows), self._columns))
+        sums = csr_array((self._weights, (self._segment, rows))) @ design
+        whole = design.T @ (design * self._weights[:, None])
+        return np.asarray((whole - sums.T @ (sums / self._segment_weights[:, None])).toarray())
+
+    def _leave_units_out(self) -> None:
+        """Finds the systems' qualities without each unit, and what that fit misses in the unit."""
+        self._residuals = self._within(self._scores - self._predicted(self._effects))
+        qualities = []
+        for start, end in pairwise(np.searchsorted(self._unit, range(self._unit[-1] + 2))):
+            own, weights = slice(start, end), self._weights[start:end, None]
+            used = np.union1d(self._system[own], self._rater[own])
+            design = 1.0 * (self._system[own, None] == used) + (self._rater[own, None] == used)
+            _, firsts, segments = np.unique(self._segment[own], True, True)
+            means = np.add.reduceat(design * weights, firsts) / np.add.reduceat(weights, firsts)
+            design -= means[segments]
+            # Woodbury's identity. The margin keeps it solvable if a rater has no other unit.
+            leverage = (design * weights).T @ design @ self._inverse[np.ix_(used, used)]
+            pull = (design * weights).T @ self._residuals[own]
+            pull = np.linalg.solve((1 + _NEGLIGIBLE) * np.eye(len(used)) - leverage, pull)
+            change = self._inverse[:, used] @ pull
+            self._residuals[own] += design @ change[used]
+            qualities.append((self._effects - change)[: self._size])
+        self._qualities_without = np.array(qualities)
+
+    def _unit_weights(self, factors: Floats) -> Floats:
+        variances = self._by_unit(factors**2 / self._weights)
+        return np.asarray(variances / variances.sum())
+
+    def _predicted(self, effects: Floats) -> Floats:
+        return np.asarray(effects[self._system] + effects[self._rater])
+
+    def _within(self, values: Floats) -> Floats:
+        """Subtracts each segment's mean."""
+        means = np.bincount(self._segment, self._weights * values) / self._segment_weights
+        return np.asarray(values - means[self._segment])
+
+    def _totals(self, values: Floats) -> Floats:
+        """Sums the values of each system, and then of each rater."""
+        by_system = np.bincount(self._system, values, self._columns)
+        return np.asarray(by_system + np.bincount(self._rater, values, self._columns), float)
+
+    def _by_unit(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self._unit, values), float)
