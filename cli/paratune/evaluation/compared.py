@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 from unicodedata import normalize
 
 from paratune.corpus.folders import read_stored
@@ -17,6 +17,7 @@ from paratune.errors import InputError
 from paratune.metrics.metric import Streams
 from paratune.storage.locate import locate
 from paratune.storage.result import Result, open_result
+from paratune.storage.workspace import Details
 from paratune.text.languages import is_language
 
 
@@ -28,7 +29,7 @@ class Compared:
     references: list[AlignedReference]
     language: str | None = None  # The target language, where it is known.
     # The last two are by system, and only an output folder has them.
-    details: dict[str, dict[str, Any]] = field(default_factory=dict)
+    details: dict[str, Details] = field(default_factory=dict)
     authors: dict[str, list[str]] = field(default_factory=dict)  # Who wrote each of its picks.
     source_language: str | None = None
 

@@ -16,6 +16,7 @@ from paratune.evaluation.scores import RATINGS, Column, Comparison, Scores, leng
 from paratune.evaluation.statistics.resampling import Resampling
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import require_texts
+from paratune.storage.workspace import Details
 from paratune.warning import ScoreWarning, collect_warnings, warn
 
 _OPPOSED = -0.3  # A correlation below this is more likely a wrong sign than a weak metric.
@@ -234,7 +235,7 @@ def _quoted(names: Sequence[str]) -> str:
     return ", ".join(f"'{name}'" for name in names)
 
 
-def _chose(judge: Measure, names: Collection[str], details: Mapping[str, list[str]]) -> bool:
+def _chose(judge: Measure, names: Collection[str], details: Details) -> bool:
     choosers = details.get("chosen_by", [])
     # Tuning for an n-gram metric on a dev set and testing with it is the usual, sound practice.
     if judge.metric is None or judge.metric.takes_model:
