@@ -25,8 +25,14 @@ parameters:
     prismSrc: ${published}/prismSrc-src.seg.score
   bleu: sentence-BLEU=${published}/BLEU-${reference}.seg.score
   comet: COMET=${published}/COMET-${reference}.seg.score
-  # The experiment compares what each target teaches the weights, so no check overrules them.
-  tuning: {nbest: "${steps.features}", method: "${method}", folds: 5, seed: "${seed}", allow-flawed: true}
+  # The experiment compares what each target teaches, so no check or baseline overrules the weights.
+  tuning:
+    nbest: ${steps.features}
+    method: ${method}
+    folds: 5
+    seed: ${seed}
+    allow-flawed: true
+    keep-weights: true
 
   # As a system, the output of `rerank tune` stands for its cross-validated picks.
   rerankers:

@@ -268,7 +268,8 @@ class Verdict:
             return "{}, 95% interval {} to {}".format(*numbers)
 
         figures = shown(lead)
-        if lead.wording and lead.wording.difference < lead.difference > 0:
-            cause = "that is all length, and " * (lead.wording.difference <= _ROUNDING)
-            figures += f"; {cause}the wording alone makes {shown(lead.wording)}"
+        wording = lead.wording
+        if wording and lead.difference > max(wording.difference, 0) and outcome != _BEATS:
+            cause = "that is all length, and " * (wording.difference <= _ROUNDING)
+            figures += f"; {cause}the wording alone makes {shown(wording)}"
         return f"{outcome} {baseline} ({figures})"

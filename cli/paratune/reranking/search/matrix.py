@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Self
 
 import numpy as np
@@ -33,7 +33,10 @@ class FeatureMatrix:
     ) -> Self:
         """Holds the `wanted` features, or else all. Only a sparse one may be left out anywhere."""
         candidates = [candidate for entry in entries for candidate in entry.candidates]
-        holders = Counter(chain.from_iterable(candidate.features for candidate in candidates))
+        layouts = Counter(tuple(candidate.features) for candidate in candidates)
+        holders = Counter[str]()
+        for layout, count in layouts.items():
+            holders.update(dict.fromkeys(layout, count))
         names = sorted(holders if wanted is None else wanted)
         with_gaps = [name for name in names if holders[name] < len(candidates)]
         if (zeros := sum(len(candidates) - holders[name] for name in with_gaps)) > _MOST_ZEROS:
@@ -41,9 +44,9 @@ class FeatureMatrix:
                 f"The list has {len(with_gaps):,} sparse features, which leave out {zeros:,} "
                 f"values, and the limit is {_MOST_ZEROS:,}. Use fewer of them."
             )
-        defaults = [0.0] * len(names)
-        rows = [list(map(candidate.features.get, names, defaults)) for candidate in candidates]
-        values = np.array(rows, float, order="F")
+        rows = (map(candidate.features.get, names, repeat(0.0)) for candidate in candidates)
+        flat = np.fromiter(chain.from_iterable(rows), float, len(candidates) * len(names))
+        values = np.asfortranarray(flat.reshape(len(candidates), len(names)))
         marked = set[str]().union(*(entry.sparse for entry in entries))
         for name in (name for name in with_gaps if name not in sparse):
             # Zero would be the best value of a log-probability, whatever its name suggests.

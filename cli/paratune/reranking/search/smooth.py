@@ -15,6 +15,8 @@ from paratune.reranking.search.matrix import Problem
 _PENALTY_BY_SCORE = 1e-5  # It was chosen by cross-validation on newstest2018.
 _PENALTY_BY_SPREAD = 1e-3
 _ROUNDS, _SHARPENING = 4, 3
+# At the kink of BLEU's brevity penalty, SciPy's default spends most steps on the fourth decimal.
+_TOLERANCE = 1e-5
 
 
 class _Setup(NamedTuple):
@@ -26,6 +28,7 @@ class _Setup(NamedTuple):
 
 
 def smooth_weights(problem: Problem) -> dict[str, float]:
+    """Returns the weights, which depend on no seed (Smith and Eisner, 2006)."""
     setup = _in_units_of_score(problem) if problem.has_true_zero else _in_units_of_spread(problem)
     first_best = problem.evaluate({})
     for _ in range(_ROUNDS):
@@ -60,7 +63,7 @@ def _maximise(problem: Problem, setup: _Setup) -> tuple[Floats, float]:
         gradient = features @ (chances * advantage) / unit - 2 * penalty * weights
         return -100 * float(value), -100 * gradient
 
-    best = minimize(loss, start, jac=True, method="L-BFGS-B").x
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": _TOLERANCE}).x
     return best, float(problem.objective(softmax(best) @ problem.statistics))
 
 
