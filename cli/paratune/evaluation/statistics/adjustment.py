@@ -28,6 +28,7 @@ class RatingModel:
     Attributes:
         groups: Each system's group. Two groups cannot be compared, since they have no segment in
             common, or no rater.
+        leniency: What each rater adds to a rating. It says nothing across groups.
     """
 
     def __init__(self, ratings: Sequence[Sequence[Mapping[str, float]]], units: Integers) -> None:
@@ -54,6 +55,7 @@ class RatingModel:
         unknown = vectors[:size, ~known]
         self.groups: Integers = (abs(unknown[:, None] - unknown) < 1e-6).all(-1).argmax(1)
         self._effects = self._inverse @ self._totals(self._weights * self._within(self._scores))
+        self.leniency = {r: float(self._effects[columns.get(r, size)]) for r in given}
         self._leave_units_out()
 
     def scores(self) -> Estimates:
