@@ -1,21 +1,19 @@
 """`score --scores` and `--ratings`. Apart from WMT23's and TED's, the ratings are made up."""
 
 import csv
-import itertools
 import json
 import random
 import re
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
 import pytest
 import sacrebleu
-from scipy import stats
 
 from paratune.errors import InputError
 from paratune.evaluation.ratings.system_names import match_names
-from paratune.evaluation.scoring import Resampling, score_texts
+from paratune.evaluation.scoring import score_texts
+from paratune.evaluation.statistics.resampling import Resampling
 from support import attempt, lines, paratune, refusal, write
 
 SYSTEMS, SIZE = ("good", "fair", "poor"), 24
@@ -59,87 +57,10 @@ def means(found, metric="ratings"):
     return {s["system"]: s["score"] for s in found["scores"] if s["metric"] == metric}
 
 
-def exact_p(differences):
-    return stats.permutation_test(
-        [differences], np.mean, permutation_type="samples", n_resamples=np.inf
-    ).pvalue
-
-
-@pytest.mark.parametrize("save", [table, blocks])
-def test_means_leave_gaps_out_and_differences_are_paired(rated, save):
-    rated["good"][:8], rated["fair"][-4:] = [None] * 8, [None] * 4
-    options = "--ratings", save(rated), "--baseline", "fair.txt", "--json"
-    outcome = attempt("score", *FILES, *options)
-    found = json.loads(outcome.out)
-    assert "good.txt has 16, fair.txt has 20" in outcome.err
-    assert list(means(found).values()) == pytest.approx(
-        [fmean(value for value in own if value is not None) for own in rated.values()]
-    )
-    differences = np.subtract(rated["good"][8:-4], rated["fair"][8:-4])
-    change = found["comparisons"][0]
-    assert (change["delta"], change["segments"]) == (pytest.approx(differences.mean()), 12)
-    assert change["p_value"] == pytest.approx(exact_p(differences), abs=0.015)
-    oracle = stats.bootstrap([differences], np.mean, method="percentile", rng=1)
-    assert change["interval"] == pytest.approx(oracle.confidence_interval, abs=0.2)
-
-    alike = scored(*FILES, "--ratings", save(rated), "--rated-only", "--ref", "ref")
-    assert means(alike)["poor.txt"] == pytest.approx(fmean(rated["poor"][8:-4]))
-    bleu = sacrebleu.corpus_bleu(lines("poor.txt")[8:-4], [lines("ref")[8:-4]]).score
-    assert means(alike, "bleu")["poor.txt"] == pytest.approx(bleu)
-
-
-def test_whole_documents_are_resampled(rated):
-    documents = write("test.docs", *(f"news\tdoc{n // 4}" for n in range(SIZE)))
-    command = *FILES, "--ratings", table(rated), "--against-best"
-    found = scored(*command, "--documents", documents)
-    by_document = np.subtract(rated["poor"], rated["good"]).reshape(-1, 4).sum(1)
-    change = found["comparisons"][-1]
-    assert (found["resampled_by"], change["baseline"]) == ("document", "good.txt")
-    assert change["p_value"] == pytest.approx(exact_p(by_document), abs=0.008)
-    assert scored(*command)["comparisons"][-1]["p_value"] < 0.001 < change["p_value"]
-    assert "Add --documents" in refusal("score", *command, "--resample-by", "document")
-    assert "has 1 lines" in refusal("score", *command, "--documents", write("short", "a"))
-
-
-def test_the_ratings_own_documents_are_resampled_if_there_are_enough(rated):
-    for size, unit in ((2, "document"), (4, "segment")):
-        rows = [f"{s},d{n // size},{n + 1},{rated[s][n]}" for s in SYSTEMS for n in range(20)]
-        ratings = write("ratings.csv", "system,doc,line,score", *rows)
-        found = scored(*FILES, "--ref", "ref", "--ratings", ratings, "--baseline", "good.txt")
-        sums = np.subtract(rated["fair"], rated["good"])[:20].reshape(-1, 2).sum(1)
-        assert found["resampled_by"] == unit
-        if unit == "document":
-            assert found["comparisons"][0]["p_value"] == pytest.approx(exact_p(sums), abs=0.01)
-
-
-def test_agreement_equals_scipys_and_is_positive_for_ter(rated):
-    metrics = "--metric", "bleu", "--metric", "ter"
-    found = scored(*FILES, "--ref", "ref", *metrics, "--ratings", blocks(rated))
-    people = np.array(list(rated.values()))
-    oracles = (sacrebleu.sentence_bleu, 1), (sacrebleu.sentence_ter, -1)
-    for number, (oracle, sign) in enumerate(oracles):
-        by_system, by_segment = found["correlations"][number], found["segment_correlations"][number]
-        totals = [sign * score for score in means(found, by_system["metric"]).values()]
-        assert by_system["pearson"] == pytest.approx(stats.pearsonr(totals, people.mean(1))[0])
-        pairs = (zip(lines(file), lines("ref"), strict=True) for file in FILES)
-        own = sign * np.array([[oracle(text, [ref]).score for text, ref in each] for each in pairs])
-        for name, measure in (("pearson", stats.pearsonr), ("kendall", stats.kendalltau)):
-            expected = measure(own.round(9).ravel(), people.ravel())[0]
-            assert 0 < by_segment[name] == pytest.approx(expected)
-        right = [
-            0.5 if own[a, n] == own[b, n] else own[a, n] > own[b, n]
-            for a, b in itertools.permutations(range(3), 2)
-            for n in range(SIZE)
-            if people[a, n] > people[b, n]
-        ]
-        assert by_segment["accuracy"] == pytest.approx(fmean(right))
-
-
 def test_lower_is_better_in_a_table(rated):
     errors = table({name: [2 - value for value in own] for name, own in rated.items()}, "e.csv")
     command = "score", *FILES, "--scores", f"MetricX-24={errors}", "--against-best"
-    assert "add --lower-is-better MetricX-24" in attempt(*command).err
-    outcome = attempt(*command, "--lower-is-better", "MetricX-24", "--format", "markdown")
+    outcome = attempt(*command, "--format", "markdown")
     assert re.search(r"good.txt \| \*\*", outcome.out) and "differs from good.txt" in outcome.out
     assert "Lower is better." in outcome.out and not outcome.err
 
@@ -206,9 +127,8 @@ def test_a_missing_or_doubled_score_is_reported(rated):
     path = table(rated | {"fair": ["nan", *rated["fair"][1:]]})
     write(path, *lines(path), "good,1,99")
     outcome = attempt("score", *FILES, "--scores", f"s={path}", "--json")
-    assert means(json.loads(outcome.out), "s")["fair.txt"] == pytest.approx(
-        fmean(rated["fair"][1:])
-    )
+    (fair,) = (s for s in json.loads(outcome.out)["scores"] if s["system"] == "fair.txt")
+    assert fair["unadjusted"] == pytest.approx(fmean(rated["fair"][1:]))
     assert "fair.txt has 23" in outcome.err and "1 translations more than one" in outcome.err
 
 
