@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from paratune.api.arguments import Lines, as_lines, as_names
 from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import LangidModel, LanguageCheck
-from paratune.cleaning.rules import Rules
-from paratune.cleaning.task import judge_pairs
+from paratune.cleaning.task import Rules, judge_pairs
 from paratune.corpus.pairs import Pair
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
@@ -41,9 +40,15 @@ def clean(
 ) -> Cleaned:
     """Splits (source, target) pairs into those that `paratune clean` keeps and those that it drops.
 
-    `langid` is False for no language check, or a fastText file to use instead of the default.
-    `exclude` has test sentences, and `filters` are spelt as in `clean --filter`. The `rules` are
-    `min_words`, `max_words`, `max_ratio`, `drop_copies` and `drop_duplicates`.
+    Args:
+        pairs: The sentence pairs.
+        src_lang: The sources' language, as a code or a name.
+        tgt_lang: The targets' language.
+        langid: False for no language check, or a fastText file to use instead of the default.
+        exclude: Test sentences. A pair that has one as either side is dropped.
+        filters: Further filters, spelt as in `clean --filter`.
+        device: Where a filter's model runs.
+        rules: Any of `min_words`, `max_words`, `max_ratio`, `drop_copies` and `drop_duplicates`.
     """
     given = [_as_pair(pair, number) for number, pair in enumerate(pairs, 1)]
     model = None if isinstance(langid, bool) else LangidModel(os.fspath(langid))

@@ -14,8 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from paratune.cleaning.filters.filter import CorpusFilter, Filter, FilterContext, Note
-from paratune.cleaning.verdicts import KEEP, Verdict
+from paratune.cleaning.filters.filter import (
+    KEEP,
+    CorpusFilter,
+    Filter,
+    FilterContext,
+    Note,
+    Verdict,
+)
 from paratune.cleaning.workers import in_parallel
 from paratune.corpus.lines import chunks, one_line
 from paratune.corpus.pairs import Pair

@@ -7,22 +7,23 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from paratune import progress
-from paratune.cleaning.cds import Selection
-from paratune.cleaning.filters.cds import CdsFilter
+from paratune.cleaning.filters.cds import CdsFilter, Selection
+from paratune.cleaning.filters.copied import CopiedFilter
 from paratune.cleaning.filters.duplicate import DuplicateFilter
-from paratune.cleaning.filters.filter import Filter
+from paratune.cleaning.filters.encoding import EncodingFilter
+from paratune.cleaning.filters.filter import Filter, Verdict
 from paratune.cleaning.filters.held_out import HeldOutFilter
 from paratune.cleaning.filters.language import LanguageFilter
+from paratune.cleaning.filters.length import LengthFilter
 from paratune.cleaning.filters.table import build_filter, filter_inputs
 from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import LanguageCheck
-from paratune.cleaning.rules import Rules, pair_filters
-from paratune.cleaning.verdicts import Verdict
 from paratune.corpus.folders import CorpusWriter, corpus_files
 from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.engines.protocols import Runtime
+from paratune.errors import InputError
 from paratune.storage.output import Out
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
@@ -33,6 +34,21 @@ if TYPE_CHECKING:
     from paratune.cleaning.chain import Chain
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The options of the filters that need no model."""
+
+    min_words: int = 1
+    max_words: int = 250
+    max_ratio: float = 3.0
+    drop_copies: bool = True
+    drop_duplicates: bool = True
+
+    def __post_init__(self) -> None:
+        if self.min_words > self.max_words:
+            raise InputError("--min-words is above --max-words, so no pair could pass.")
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,13 @@ class CleanTask(Task):
 
 
 def clean(task: CleanTask, out: Out, sharding: Sharding = WHOLE) -> Result | None:
+    """Writes the pairs that pass all filters, and lists the others in `dropped.tsv`.
+
+    Args:
+        task: The corpora, their languages and the filters' options.
+        out: The output folder, on disk or in a bucket.
+        sharding: How the work is split. After judging a single shard, this returns None.
+    """
     return produce_sharded(task, out, _Cleaning(task), sharding)
 
 
@@ -73,12 +96,18 @@ def judge_pairs(pairs: Iterable[Pair], languages: Languages, **options: Any) -> 
 def _chain(task: CleanTask) -> "Chain":
     from paratune.cleaning.chain import Chain
 
-    filters: list[Filter] = [*pair_filters(task.rules)]
+    rules = task.rules
+    filters: list[Filter] = [
+        EncodingFilter(),
+        LengthFilter(rules.min_words, rules.max_words, rules.max_ratio),
+    ]
+    if rules.drop_copies:
+        filters.append(CopiedFilter())
     if task.held_out != HeldOut():
         filters.append(HeldOutFilter(task.held_out))
     if task.language_check:
         filters.append(LanguageFilter(task.language_check))
-    if task.rules.drop_duplicates:
+    if rules.drop_duplicates:
         filters.append(DuplicateFilter())
     filters += map(build_filter, task.filters)
     if task.selection:

@@ -1,6 +1,8 @@
 """Applies a function to batches in several processes, and keeps their order.
 
-A worker reads pickles from its standard input, so it ends when the main process does.
+Python's own pools do not serve here. Their workers outlive a main process that is killed, and they
+either fork a process with threads or import the caller's script again, which `paratune.clean`
+does not ask users to guard. These workers read their standard input, and end when it closes.
 """
 
 import gc

@@ -2,8 +2,8 @@ from dataclasses import replace
 from typing import Annotated
 
 from paratune.cleaning import task as cleaning
-from paratune.cleaning.cds import Selection
-from paratune.cleaning.rules import Rules
+from paratune.cleaning.filters.cds import Selection
+from paratune.cleaning.task import Rules
 from paratune.commands.filter_options import Exclusions, Filters, Langid
 from paratune.commands.groups import Group
 from paratune.commands.options import Compute, LanguagePair, Shards, count, flag, option
@@ -28,14 +28,12 @@ def _rules(
 
 
 def _selection(
-    base_model: Annotated[
-        str | None, option("MODEL", "For CDS: a model trained on this corpus.")
-    ] = None,
+    base_model: Annotated[str | None, option("MODEL", "A model trained on this corpus.")] = None,
     tuned_model: Annotated[
-        str | None, option("MODEL", "For CDS: the base model, fine-tuned on trusted data.")
+        str | None, option("MODEL", "The base model, fine-tuned on trusted data.")
     ] = None,
     keep: Annotated[
-        float | None, option("SHARE", f"For CDS: the share to keep.  [default: {Selection.keep}]")
+        float | None, option("SHARE", f"The share to keep.  [default: {Selection.keep}]")
     ] = None,
 ) -> Selection | None:
     if base_model is None and tuned_model is None and keep is None:
@@ -51,16 +49,21 @@ def clean(
     data: Data,
     languages: LanguagePair,
     out: OutFolder,
-    rules: Annotated[Rules, Group(_rules)],
+    rules: Annotated[Rules, Group(_rules, "Rules")],
     exclusions: Exclusions,
     language_check: Langid,
-    selection: Annotated[Selection | None, Group(_selection)],
+    selection: Annotated[Selection | None, Group(_selection, "Contrastive data selection")],
     filters: Filters,
     reading: TableReading,
     runtime: Compute,
     sharding: Shards,
     drop_undecodable: Annotated[
-        bool, flag("--drop-undecodable", "Drop and count pairs with bytes that are not text.")
+        bool,
+        flag(
+            "--drop-undecodable",
+            "Drop and count pairs with bytes that are not text.",
+            rich_help_panel="Rules",
+        ),
     ] = False,
 ) -> Prepared:
     """Filter a corpus by rules, language and contrastive data selection (CDS).

@@ -68,4 +68,4 @@ def _filters(
 
 Filters = Annotated[tuple[str, ...], Group(_filters)]
 Exclusions = Annotated[Callable[[HasLanguages], HeldOut], Group(_held_out)]
-Langid = Annotated[LanguageCheck | None, Group(_language_check)]
+Langid = Annotated[LanguageCheck | None, Group(_language_check, "Language check")]

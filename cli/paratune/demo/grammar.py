@@ -8,8 +8,77 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from paratune.demo import lexicon
-from paratune.demo.lexicon import Word
+
+class Word(NamedTuple):
+    """The tables list the commonest words first, and a literal rendering before a natural one."""
+
+    english: list[str]
+    literal: list[str]
+    natural: list[str]
+
+
+def _words(table: str) -> list[Word]:
+    """Parses a list in which `;` separates words, `=` their renderings, and `,` their forms."""
+    entries = ([side.strip().split(",") for side in row.split("=")] for row in table.split(";"))
+    return [Word(sides[0], sides[1], sides[-1]) for sides in entries]
+
+
+# Each German noun is followed by its gender.
+PEOPLE = _words("""
+    man = Mann,m; woman = Frau,f; child = Kind,n; teacher = Lehrer,m; girl = Mädchen,n;
+    doctor = Doktor,m = Arzt,m; baker = Bäcker,m; aunt = Tante,f; boss = Boss,m = Chef,m;
+    grandmother = Großmutter,f = Oma,f; pupil = Schüler,m; singer = Sängerin,f; uncle = Onkel,m;
+    grandfather = Großvater,m = Opa,m; gardener = Gärtner,m; cook = Koch,m; painter = Malerin,f;
+    team = Team,n = Mannschaft,f; guest = Gast,m; driver = Fahrer,m; queen = Königin,f;
+    manager = Manager,m = Leiter,m; sister = Schwester,f; fisherman = Fischer,m; thief = Dieb,m;
+    judge = Richterin,f; dancer = Tänzer,m; baby = Baby,n = Säugling,m; waiter = Kellner,m""")
+THINGS = _words("""
+    book = Buch,n; car = Auto,n = Wagen,m; bag = Tasche,f; table = Tisch,m; lamp = Lampe,f;
+    computer = Computer,m = Rechner,m; picture = Bild,n; ticket = Ticket,n = Fahrkarte,f;
+    key = Schlüssel,m; box = Box,f = Schachtel,f; bicycle = Fahrrad,n = Rad,n; letter = Brief,m;
+    sofa = Sofa,n = Couch,f; bottle = Flasche,f; chair = Stuhl,m; coat = Mantel,m; clock = Uhr,f;
+    telephone = Telefon,n = Handy,n; knife = Messer,n; basket = Korb,m; guitar = Gitarre,f;
+    parcel = Paket,n = Päckchen,n; mirror = Spiegel,m; plate = Teller,m; candle = Kerze,f;
+    piano = Piano,n = Klavier,n; carpet = Teppich,m; ladder = Leiter,f; boat = Boot,n;
+    pillow = Kissen,n; hat = Hut,m; cup = Tasse,f; drum = Trommel,f; tent = Zelt,n;
+    suitcase = Koffer,m; ring = Ring,m; blanket = Decke,f; hammer = Hammer,m; shirt = Hemd,n""")
+PLACES = _words("""
+    garden = Garten,m; kitchen = Küche,f; house = Haus,n; shop = Shop,m = Laden,m; city = Stadt,f;
+    park = Park,m; office = Büro,n; school = Schule,f; restaurant = Restaurant,n = Lokal,n;
+    cellar = Keller,m; village = Dorf,n; library = Bibliothek,f = Bücherei,f; forest = Wald,m;
+    hospital = Hospital,n = Krankenhaus,n; church = Kirche,f; harbour = Hafen,m;
+    barn = Scheune,f""")
+ADJECTIVES = _words("""
+    old = alt; new = neu; small = klein; big = groß; red = rot; nice = nett = hübsch; green = grün;
+    famous = berühmt = bekannt; strange = seltsam = komisch; heavy = schwer; quiet = still = ruhig;
+    wonderful = wundervoll = herrlich; white = weiß; dirty = schmutzig = dreckig; yellow = gelb;
+    modern = modern; huge = riesig; elegant = elegant = schick; wet = nass; black = schwarz""")
+# An English verb has its base form, third person and past tense. A German one has its infinitive,
+# third person, past participle and separable particle.
+VERBS = _words("""
+    see,sees,saw = sehen,sieht,gesehen,; buy,buys,bought = kaufen,kauft,gekauft,;
+    find,finds,found = finden,findet,gefunden,;
+    receive,receives,received = empfangen,empfängt,empfangen, = bekommen,bekommt,bekommen,;
+    use,uses,used = verwenden,verwendet,verwendet, = benutzen,benutzt,benutzt,;
+    collect,collects,collected = abholen,holt,abgeholt,ab;
+    sell,sells,sold = verkaufen,verkauft,verkauft,;
+    clean,cleans,cleaned = reinigen,reinigt,gereinigt, = putzen,putzt,geputzt,;
+    take,takes,took = nehmen,nimmt,genommen, = mitnehmen,nimmt,mitgenommen,mit;
+    hide,hides,hid = verstecken,versteckt,versteckt,;
+    lose,loses,lost = verlieren,verliert,verloren,;
+    check,checks,checked = kontrollieren,kontrolliert,kontrolliert, = prüfen,prüft,geprüft,;
+    unpack,unpacks,unpacked = auspacken,packt,ausgepackt,aus;
+    paint,paints,painted = malen,malt,gemalt,;
+    select,selects,selected = wählen,wählt,gewählt, = aussuchen,sucht,ausgesucht,aus;
+    carry,carries,carried = tragen,trägt,getragen,;
+    order,orders,ordered = bestellen,bestellt,bestellt,;
+    steal,steals,stole = stehlen,stiehlt,gestohlen, = klauen,klaut,geklaut,""")
+MODALS = _words("can = kann; must = muss; wants to = will = möchte; should = sollte; may = darf")
+TIMES = _words("""
+    today = heute; in the morning = am Morgen = morgens; on Monday = am Montag;
+    in the evening = am Abend = abends; after lunch = nach dem Essen; on Friday = am Freitag;
+    every day = jeden Tag = täglich; in winter = im Winter; at night = in der Nacht = nachts""")
+
 
 _NOMINATIVE, _ACCUSATIVE, _DATIVE = range(3)
 _DEFINITE = {"m": ("der", "den", "dem"), "f": ("die", "die", "der"), "n": ("das", "das", "dem")}
@@ -51,18 +120,18 @@ def draw_meaning(random: Random) -> Meaning:
 
     def phrase(nouns: list[Word], adjectives: float) -> Phrase:
         noun = word(nouns) or nouns[0]
-        return Phrase(noun, word(lexicon.ADJECTIVES, adjectives), random.random() < 0.6)
+        return Phrase(noun, word(ADJECTIVES, adjectives), random.random() < 0.6)
 
     def clause(detail: float) -> Clause:
         past = random.random() < 0.35
         return Clause(
-            subject=phrase(lexicon.PEOPLE, detail / 2),
-            verb=word(lexicon.VERBS) or lexicon.VERBS[0],
-            object=phrase(lexicon.THINGS, detail),
+            subject=phrase(PEOPLE, detail / 2),
+            verb=word(VERBS) or VERBS[0],
+            object=phrase(THINGS, detail),
             past=past,
-            modal=word(lexicon.MODALS, 0 if past else 0.35),
-            place=phrase(lexicon.PLACES, 0.1) if random.random() < detail else None,
-            time=word(lexicon.TIMES, detail),
+            modal=word(MODALS, 0 if past else 0.35),
+            place=phrase(PLACES, 0.1) if random.random() < detail else None,
+            time=word(TIMES, detail),
         )
 
     return Meaning(clause(0.5), clause(0.1) if random.random() < 0.2 else None)

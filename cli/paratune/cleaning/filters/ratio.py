@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from paratune.cleaning.filters.filter import KEEP, Filter, FilterContext, Verdict
-from paratune.cleaning.lengths import usual_ratio
+from paratune.cleaning.filters.length import usual_ratio
 from paratune.corpus.pairs import Pair
 from paratune.text.words import count_words
 
