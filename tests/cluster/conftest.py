@@ -9,7 +9,7 @@ import pytest
 from kubernetes import client, config
 
 from paratune.pipeline.kubernetes.diagnosis import condition, exit_code
-from paratune.pipeline.status import step_progress
+from paratune.pipeline.record import step_progress
 from paratune.storage.locate import locate
 from support import attempt, paratune, wait_until, write
 

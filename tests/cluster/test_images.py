@@ -85,7 +85,8 @@ def test_the_reranker_comes_compiled():
     printed = run(
         "rerank", "pool", "a", "b", "--src", "s", "--consensus", "--out", "list", flags=logged
     )
-    printed += run("rerank", "tune", "--nbest", "list", "--ref", "b", "--out", "w", flags=logged)
+    tuning = "--nbest", "list", "--ref", "b", "--method", "mert", "--no-verdict"
+    printed += run("rerank", "tune", *tuning, "--out", "w", flags=logged)
     assert printed.count("data loaded") == 4 and "data saved" not in printed
 
 

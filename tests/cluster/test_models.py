@@ -72,6 +72,7 @@ def test_the_decode_image_runs_a_tuned_system_from_a_bucket_when_its_run_is_gone
         "backward": "mine/reverse",
         "lm": "mine/lm",
         "consensus": "true",
+        "tuning.keep-weights": "true",  # Forty lines may be too few to prove a gain.
     }
     run_steps_here("tune", *(f"--set={k}={v}" for k, v in settings.items()), "--out", "run")
     picks = lines("run/test-translations/translations.txt")

@@ -98,6 +98,7 @@ def test_folders_list_and_vanish(root):
     assert root.names() == ["ab"]
 
 
+@pytest.mark.long
 def test_commands_give_what_they_give_on_disk(toy, root):
     def chain(data, model, out):
         steps = {
@@ -281,6 +282,7 @@ def test_refusals_name_the_bucket_and_no_secret(server, root, configure):
 
 
 @only_minio
+@pytest.mark.long
 def test_an_outage_is_outlasted_or_else_explained(server, root, configure):
     server.kill()
     try:
@@ -295,6 +297,7 @@ def test_an_outage_is_outlasted_or_else_explained(server, root, configure):
 
 
 @pytest.mark.parametrize("server", [Minio, Seaweed], indirect=True)
+@pytest.mark.long
 def test_a_restart_in_the_middle_of_an_upload(server, root, configure, monkeypatch):
     content, restarted = random.Random(1).randbytes(30 << 20), []
     configure({"PARATUNE_RETRY_SECONDS": "90"})
@@ -330,6 +333,7 @@ def test_an_object_too_large_to_copy_is_moved_through_this_machine(root, monkeyp
 
 
 @only_minio
+@pytest.mark.long
 def test_training_resumes_from_the_bucket(toy, root):
     command = "train", *toy.training(), *EN_DE, "--max-steps", 80, "--batch-tokens", 400
     process = spawn(*command, "--save-every", 0.3, "--out", root)
@@ -345,6 +349,7 @@ def test_training_resumes_from_the_bucket(toy, root):
 
 
 @only_minio
+@pytest.mark.long
 def test_the_local_runner_writes_to_a_bucket(root):
     (root / "p.yaml").write(b"steps: {data: {command: demo-data, options: {pairs: 100}}}")
     paratune("run", root / "p.yaml", "--out", root)

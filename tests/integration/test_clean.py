@@ -190,6 +190,7 @@ def test_undecodable_pairs_can_be_dropped_and_swapped_sides_are_named(data):
     assert manifest("out")["counts"]["dropped"] == {"encoding": 1, "language": 3}
 
 
+@pytest.mark.long
 def test_several_processes_judge_like_one(data):
     paratune("select", "--data", data / "train/multi30k/task1/val", *EN_DE, "--out", "dev")
     corpora = "--data", data / "train/tatoeba/tatoeba", "--data", "dev", "--exclude", "dev"

@@ -62,6 +62,7 @@ def test_scores_against_other_references_are_marked(first_run):
     assert "no such file" in refusal("compare", "first", "absent")
 
 
+@pytest.mark.long
 def test_two_tunings_and_two_trainings_show_their_dev_scores(toy):
     released = Path(__file__).parents[1] / "fixtures/format-1/run"
 

@@ -75,6 +75,7 @@ def tarred(files):
     return content.getvalue()
 
 
+@pytest.mark.long
 def test_the_experiments_data_passes_its_checksums(mirror, data):
     items = downloads("submissions", "ratings", "news-samples")
     for item in items:

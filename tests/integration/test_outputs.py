@@ -5,8 +5,20 @@ from pathlib import Path
 
 import pytest
 
+from paratune.corpus.assembling import SelectTask
 from paratune.storage.local import LocalPath
-from support import EN_DE, attempt, manifest, pairs, paratune, refusal, spawn, write, write_corpus
+from support import (
+    EN_DE,
+    attempt,
+    manifest,
+    pairs,
+    paratune,
+    refusal,
+    spawn,
+    watch_for_replacement,
+    write,
+    write_corpus,
+)
 
 PAIRS = [("one", "eins"), ("two", "zwei"), ("three", "drei")]
 SELECT = "select", "--data", "in", *EN_DE, "--out", "out"
@@ -105,6 +117,18 @@ def test_a_crash_while_replacing_a_result_leaves_none_of_its_files(monkeypatch):
         assert attempt(*other, "--out", "out", "--force").code == 1
     paratune(*other, "--out", "out")
     assert {path.name for path in Path("out").iterdir()} == {"lm.arpa", "manifest.json"}
+
+
+def test_a_result_with_gaps_is_done_for_neither_its_command_nor_a_pipeline(monkeypatch):
+    step = "{command: select, options: {data: in, src-lang: en, tgt-lang: de}}"
+    paratune(*SELECT[:-1], "run/a")
+    plan = "run", write("p.yaml", f"steps: {{a: {step}}}"), "--out", "run", "--force", "--dry-run"
+    assert "# a: up to date" in paratune(*plan)
+    monkeypatch.setattr(SelectTask, "accepts", lambda self, counts: False)
+    assert "# a: to run" in paratune(*plan)
+    replaced = watch_for_replacement("run/a/corpus.de")
+    paratune(*SELECT[:-1], "run/a")
+    assert replaced()
 
 
 def test_rivals_leave_one_result():

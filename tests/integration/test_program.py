@@ -2,11 +2,13 @@
 
 import json
 import os
+import select
 import signal
 from pathlib import Path
 
 import pytest
 
+from paratune.storage.locate import locate
 from support import EN_DE, attempt, lines, manifest, paratune, refusal, spawn, write
 
 
@@ -94,6 +96,7 @@ def test_a_program_sees_copies_of_its_inputs_and_nothing_else():
         ("touch out/a; exit 3", 3, "exit code 3"),
         ("touch out/a; exit 7", 1, "exit code 7"),
         ("kill -9 $$", 1, "Killed"),
+        ("echo only printed", 2, "wrote no file into out/"),
         ("ln -s /bin/sh out/a", 2, "out/a is no file or folder, or is a link"),
         ("ln -s . out/a", 2, "in a circle"),
         ("mkfifo out/a", 2, "no file or folder"),
@@ -116,14 +119,51 @@ def test_a_script_that_the_system_cannot_start_is_explained(content):
     assert "Unix line ends" in refusal("program", "--input", "mine", "--out", "result", "./mine")
 
 
-def test_links_hidden_files_and_a_manifest_among_the_outputs():
-    script = (
-        "echo a > a; ln -s ../a out/b; ln -s b out/c; echo {} > out/manifest.json; touch out/.x"
-    )
-    outcome = attempt(*shell(script))
-    assert ".x is left out" in outcome.err
-    assert list(manifest("result")["files"]) == ["b", "c", "program-manifest.json"]
+def test_links_hidden_files_and_reserved_names_among_the_outputs():
+    script = "echo a > a; ln -s ../a out/b; ln -s b out/c; echo x > notes; cd out; mkdir .d; "
+    outcome = attempt(*shell(script + "echo {} | tee manifest.json .lock .x > .d/.y"))
+    assert outcome.code == 0 and "Only out/ is stored, and not notes." in outcome.err
+    stored = [".d/.y", ".x", "b", "c", "program-.lock", "program-manifest.json"]
+    assert list(manifest("result")["files"]) == stored
     assert lines("result/b") == lines("result/c") == ["a"]
+    paratune("program", "--input", "result", "--out", "next", "--", "cp", "result/.d/.y", "out")
+    assert lines("next/.y") == ["{}"]
+
+
+@pytest.mark.parametrize(
+    ("script", "kept"),
+    [
+        ("sort text > sorted", "sorted"),
+        ("sleep 0.05; sort text -o text", "text"),
+        ("mkdir output; sort text > output/a", "output/a"),
+        ("sort text > out/a; ln -s /bin/sh out/b", "out/a"),
+    ],
+)
+def test_work_that_cannot_be_stored_is_kept_and_is_no_result(script, kept):
+    outcome = attempt(*shell(script, "--input", write("text", "b", "a")))
+    assert outcome.code == 2 and not Path("result/manifest.json").exists()
+    folder = outcome.err.rpartition(" kept in ")[2].rstrip(".\n")
+    assert list(locate(folder).walk()) == [kept] and lines(f"{folder}/{kept}") == ["a", "b"]
+    paratune(*shell("sort text > out/a", "--input", "text"))
+    assert locate("result").names() == ["a", "manifest.json"]
+
+
+def test_a_killed_runs_program_ends_and_cannot_write_into_the_next_result():
+    here = Path.cwd()
+    os.mkfifo("held"), os.mkfifo("go"), os.mkfifo("done")
+    # The child leaves the process group, and so outlives the program.
+    child = f"echo > {here}/done; read a < {here}/go; echo x > $PWD/out/stray; echo > {here}/done"
+    first = f"setsid sh -c '{child}' & exec sleep 30 > {here}/held"
+    second = f"echo > {here}/go; read a < {here}/done; touch out/own"
+    command = shell(f"if mkdir {here}/once; then {first}; else {second}; fi")
+    process = spawn(*command)
+    with Path("held").open() as held:
+        Path("done").read_text()
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
+        assert select.select([held], [], [], 25)[0], "the program still runs"
+    paratune(*command)
+    assert list(manifest("result")["files"]) == ["own"]
 
 
 def test_a_stop_ends_the_programs_children_too():

@@ -12,6 +12,7 @@ from support import EN_DE, paratune, refusal, spawn, wait_until, write
 
 
 @pytest.mark.parametrize("name", ["clean", "decode", "score"])
+@pytest.mark.long
 def test_signals(toy, name):
     victim = Victim(COMMANDS[name](toy))
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGKILL):
@@ -20,6 +21,7 @@ def test_signals(toy, name):
 
 
 @pytest.mark.parametrize("name", ["clean", "train", "decode", "lm", "score"])
+@pytest.mark.long
 def test_a_disk_without_room_keeps_the_earlier_result(toy, name):
     def no_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))

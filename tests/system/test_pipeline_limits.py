@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support import write
 
 STEP = {"command": "demo-data"}
@@ -91,6 +93,7 @@ CASES = [
 ]
 
 
+@pytest.mark.long
 def test_limits_hold_under_the_cap():
     def capped():
         resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))

@@ -50,6 +50,7 @@ def pipeline():
     return write("p.yaml", PIPELINE)
 
 
+@pytest.mark.long
 def test_only_what_depends_on_a_change_is_redone(pipeline):
     assert started(pipeline) == {"data", "clean", "part", "part-lm", "own-lm"}
     assert Path("out/logs/clean.log").read_text().count("$ paratune clean") == 3
@@ -76,6 +77,7 @@ def test_the_printed_commands_do_what_the_runner_does(pipeline):
     assert started(pipeline, "--force") == set()
 
 
+@pytest.mark.long
 def test_a_step_or_the_whole_pipeline_is_computed_again():
     step = {"for": {"n": [1, 2]}, "command": "paraphrase export", "options": {"ref": "ref"}}
     write("ref", "Ein Satz.")
@@ -105,6 +107,7 @@ def test_a_filled_in_sheet_survives():
     assert started(pipeline) == {"sheets"}
 
 
+@pytest.mark.long
 def test_a_new_step_does_not_take_over_the_users_folder():
     write("ref", "Ein Satz.")
     started(write("p.yaml", f"steps: {{{SHEETS}}}"))
@@ -136,6 +139,7 @@ def test_a_steps_warning_is_repeated():
     assert re.search("^Warning: a: .* looks tokenised", outcome.err, re.MULTILINE)
 
 
+@pytest.mark.long
 def test_a_failure_names_the_step_and_its_cause(pipeline):
     write("own.txt", "")
     outcome = attempt("run", pipeline, "--out", "out")
@@ -147,6 +151,7 @@ def test_a_failure_names_the_step_and_its_cause(pipeline):
 
 
 @pytest.mark.parametrize(("cores", "expected"), [(1, 1), (2, 2)])
+@pytest.mark.long
 def test_steps_share_the_cores_and_save_when_the_run_is_stopped(toy, cores, expected):
     options = {"model": str(toy.base), "data": str(toy.data / "trusted"), "epochs": 999}
     step = {"for": {"n": [1, 2, 3]}, "command": "finetune", "options": options}
@@ -162,6 +167,7 @@ def test_steps_share_the_cores_and_save_when_the_run_is_stopped(toy, cores, expe
     assert len(list(Path("out").glob("*/.partial/*/training.state"))) == expected
 
 
+@pytest.mark.long
 def test_tune_takes_a_model_and_gives_weights_translations_and_a_comparison(toy):
     test = {
         "name": "test",

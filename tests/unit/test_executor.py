@@ -14,7 +14,7 @@ from paratune.errors import ParatuneError
 from paratune.pipeline.files import load_pipeline
 from paratune.pipeline.kubernetes.api import Api
 from paratune.pipeline.kubernetes.executor import KubernetesExecutor
-from paratune.pipeline.kubernetes.limits import Limits
+from paratune.pipeline.kubernetes.names import Limits
 from paratune.pipeline.plan import make_plan
 from paratune.pipeline.record import Record, StepRecord
 from paratune.storage.locate import locate

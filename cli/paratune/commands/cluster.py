@@ -14,7 +14,7 @@ from paratune.commands.run import (
     execute,
 )
 from paratune.errors import InputError
-from paratune.pipeline.kubernetes.limits import Limits
+from paratune.pipeline.kubernetes.names import Limits
 
 
 def _limits(
@@ -27,7 +27,7 @@ def _limits(
 
 
 Bucket = Annotated[str, option("URL", "A folder in a bucket. Each step gets a subfolder.")]
-JobLimits = Annotated[Limits, Group(_limits)]
+JobLimits = Annotated[Limits, Group(_limits, "Limits")]
 
 
 def render(

@@ -5,8 +5,13 @@ from typer import Argument, Option
 from paratune.commands.options import option
 from paratune.commands.output_options import OutFolder
 from paratune.commands.prepared import Prepared
-from paratune.pipeline.program import ProgramTask, fetch_inputs, run_program, store_outputs
-from paratune.pipeline.program_files import named_inputs
+from paratune.pipeline.program import (
+    ProgramTask,
+    fetch_inputs,
+    named_inputs,
+    run_program,
+    store_outputs,
+)
 
 _STAGES = {"all": run_program, "inputs": fetch_inputs, "outputs": store_outputs}
 

@@ -25,7 +25,12 @@ Pipeline = Annotated[
 ]
 Settings = Annotated[list[str] | None, option("NAME=VALUE", "Set a parameter.", "--set")]
 UseAnyFolder = Annotated[
-    bool, flag("--force", "Let steps write into folders that this pipeline did not make.")
+    bool,
+    flag(
+        "--force",
+        "Let steps write into folders that this pipeline did not make.",
+        rich_help_panel="Replacing a result",
+    ),
 ]
 
 
@@ -38,7 +43,7 @@ def _recomputed(
     return ("*",) if recompute else tuple(recompute_step or ())
 
 
-Recomputed = Annotated[tuple[str, ...], Group(_recomputed)]
+Recomputed = Annotated[tuple[str, ...], Group(_recomputed, "Replacing a result")]
 
 
 def run(
@@ -61,7 +66,7 @@ def run(
     if dry_run:
         print_lines(_commands(plan))
     else:
-        execute(plan, LocalExecutor(plan.out, cores))
+        execute(plan, LocalExecutor(plan, cores))
 
 
 def checked_plan(
@@ -72,8 +77,7 @@ def checked_plan(
     check_first: Callable[["Plan"], None] = lambda _: None,
 ) -> "Plan":
     from paratune.pipeline.files import load_pipeline
-    from paratune.pipeline.ownership import claim_folders
-    from paratune.pipeline.plan import make_plan
+    from paratune.pipeline.plan import claim_folders, make_plan
 
     plan = make_plan(load_pipeline(pipeline, settings or ()), out, read_task)
     check_first(plan)
@@ -103,7 +107,7 @@ def _commands(plan: "Plan") -> Iterator[str]:
 
 @contextmanager
 def _bars(plan: "Plan") -> Iterator[Callable[["Record"], None]]:
-    from paratune.pipeline.status import step_progress
+    from paratune.pipeline.record import step_progress
 
     if not sys.stderr.isatty():
         yield lambda _: None

@@ -19,7 +19,7 @@ def status(
     \b
     paratune status runs/demo
     """
-    from paratune.pipeline.status import read_status
+    from paratune.pipeline.record import read_status
 
     found = read_status(locate(folder))
     if as_json:

@@ -160,7 +160,7 @@ def _compare_scores(
         one, other = before.get(key), after.get(key)
         scale = stored[0 if one else 1].scale(key[-1])
         values = one.score if one else None, other.score if other else None
-        caution = _caution(one, other, same_test_set) if one and other else None
+        caution = _why_unlike(one, other, same_test_set) if one and other else None
         yield ScoreComparison(step, *key, *values, scale.higher_is_better, scale.decimals, caution)
 
 
@@ -177,7 +177,7 @@ def _test_set(result: Result) -> set[str]:
     return {content for path, content in inputs.items() if json.dumps(path) in named}
 
 
-def _caution(first: Score, second: Score, same_test_set: bool) -> str | None:
+def _why_unlike(first: Score, second: Score, same_test_set: bool) -> str | None:
     if first.segments != second.segments:
         return f"on {first.segments:,} and {second.segments:,} segments"
     if not same_test_set:

@@ -13,13 +13,14 @@ from pathlib import Path
 
 from paratune.engines.devices.hardware import GPUS_VARIABLE, usable_cores, visible_gpus
 from paratune.errors import InputError
-from paratune.pipeline.plan import LOGS
+from paratune.pipeline.plan import LOGS, Plan
 from paratune.pipeline.runner import Failure
 from paratune.pipeline.step import THREAD_VARIABLES, Step
 from paratune.stopping import deferred_stop
 from paratune.storage.local import LocalPath, writing
 from paratune.storage.locate import locate
 from paratune.storage.location import temporary_path
+from paratune.storage.privacy import restrict, withheld
 
 logger = logging.getLogger(__name__)
 _WARNING, _MAX_WARNINGS = "Warning: ", 10
@@ -49,8 +50,8 @@ class _Work:
 class LocalExecutor:
     poll_seconds = 0.05
 
-    def __init__(self, out: str, cores: int | None = None) -> None:
-        self._logs = locate(out) / LOGS
+    def __init__(self, plan: Plan, cores: int | None = None) -> None:
+        self._logs, self._tasks = locate(plan.out) / LOGS, plan.tasks
         self._cores = self._free_cores = cores or usable_cores()
         self._free_gpus = visible_gpus()
         self._gpus = len(self._free_gpus)
@@ -66,6 +67,7 @@ class LocalExecutor:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.open("a").close()
+        restrict(path, withheld(self._tasks[step.name], path.parent))  # A log may quote the text.
         self._work[step.name] = _Work(step, path, path.stat().st_size, step.rounds())
         self._launch(self._work[step.name])
         return True

@@ -11,13 +11,15 @@ from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
 
+from paratune.engines.endpoint import literal_secrets
 from paratune.errors import InputError, unknown_name
-from paratune.pipeline.budget import VALUE_CHARACTERS, Budget
-from paratune.pipeline.schema import PipelineFile, StepFields
-from paratune.pipeline.step import Step
-from paratune.pipeline.step_folders import StepFolders
-from paratune.pipeline.substitution import Substitution
+from paratune.pipeline.record import Record
+from paratune.pipeline.schema import PROGRAM, PipelineFile, StepFields
+from paratune.pipeline.step import Step, StepFolders
+from paratune.pipeline.substitution import VALUE_CHARACTERS, Budget, Substitution
+from paratune.storage import unfinished
 from paratune.storage.locate import locate
+from paratune.storage.location import Location
 from paratune.storage.output import current_result
 from paratune.storage.result import readable_result
 from paratune.storage.task import Task
@@ -116,6 +118,7 @@ def make_plan(pipeline: PipelineFile, out: str, read_task: TaskReader) -> Plan:
     for name, step in steps.items():
         with blaming(name):
             tasks[name] = read_task(step.arguments())
+            _refuse_spelled_out_secrets(step)
             if step.fields.resources.nodes > 1:  # Not every engine can span nodes.
                 read_task(step.node_arguments("0", "127.0.0.1"))
             # A step that names another's folder by its path must wait for that step too.
@@ -131,6 +134,17 @@ def make_plan(pipeline: PipelineFile, out: str, read_task: TaskReader) -> Plan:
     steps = {name: steps[name] for name in order}
     description = pipeline.description.strip()
     return Plan(description, out, steps, tasks, environment, frozenset(read_by_path))
+
+
+def _refuse_spelled_out_secrets(step: Step) -> None:
+    for word, following in itertools.pairwise([*step.words(), ""]):
+        option, _, attached = word.partition("=")
+        is_request = option == "--request-fields" and step.fields.command != PROGRAM
+        if is_request and (names := literal_secrets(attached or following)):
+            raise InputError(
+                f"the request field '{names[0]}' may hold a secret, which would be written into "
+                'logs and Jobs. Write "$NAME" there, and put the text into the variable NAME.'
+            )
 
 
 def _expanded_steps(pipeline: PipelineFile, out: str) -> tuple[dict[str, Step], dict[str, str]]:
@@ -218,3 +232,63 @@ def _overlaid(layers: Any) -> Any:
     if not all(isinstance(mapping, dict) for mapping in mappings):
         return layers
     return {key: value for mapping in mappings for key, value in mapping.items()}
+
+
+_REMEDY = "Move it away, choose another --out, or add --force."
+
+
+def own_keys(out: Location) -> dict[str, list[str]]:
+    """Returns the short keys of what earlier runs have begun or finished, by step."""
+    if not (record := Record.find(out)):
+        return {}
+    if record.keys is None:  # Version 0.1.0 recorded only the steps' names.
+        return {name: sorted(_stored_keys(out / name)) for name in record.steps}
+    return record.keys
+
+
+def claim_folders(plan: Plan, force: bool) -> Plan:
+    """Refuses a plan that would write over what someone else has put into its folder.
+
+    With `force`, it returns a plan whose steps may do so. Edited results stay protected.
+    """
+    out = locate(plan.out)
+    keys, present = own_keys(out), set(out.names())
+    if not keys and not force:
+        logs = {f"{name}.log" for name in plan.steps}.intersection((out / LOGS).names())
+        if logs and not Record.find(out):
+            raise InputError(f"{out / LOGS / min(logs)} is not from this pipeline. {_REMEDY}")
+    foreign = [
+        name for name in plan.steps if name in present and _is_foreign(out / name, keys.get(name))
+    ]
+    if foreign and keys:  # A step that is up to date writes nothing.
+        stale = plan.stale_steps()
+        foreign = [name for name in foreign if name in stale]
+    steps = dict(plan.steps)
+    for name in foreign:
+        if (out / name).is_file() or name in plan.read_by_path:
+            raise InputError(
+                f"Step {name} would write over {out / name}, which is "
+                f"{'an input of the pipeline' if name in plan.read_by_path else 'a file'}. "
+                "Rename the step, or choose another --out."
+            )
+        if not force:
+            raise InputError(
+                f"Step {name} would write into {out / name}, which this pipeline did not make. "
+                f"{_REMEDY}"
+            )
+        # Every step may replace an unedited result, so only other files need --force.
+        steps[name] = replace(steps[name], force=not readable_result(out / name))
+    return replace(plan, steps=steps)
+
+
+def _is_foreign(folder: Location, own: list[str] | None) -> bool:
+    if folder.is_file() or not _stored_keys(folder).issubset(own or ()):
+        return True
+    others = unfinished.other_names(folder)
+    return bool(others) and not unfinished.is_committing(folder) and not readable_result(folder)
+
+
+def _stored_keys(folder: Location) -> set[str]:
+    result = readable_result(folder)
+    finished = {unfinished.short_key(result.manifest.key)} if result else set()
+    return finished | unfinished.saved_keys(folder)

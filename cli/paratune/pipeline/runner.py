@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from paratune.errors import InputError
-from paratune.pipeline.exit_codes import error_for_exit_code
-from paratune.pipeline.ownership import own_keys
-from paratune.pipeline.plan import Plan
+from paratune.pipeline.plan import Plan, own_keys
 from paratune.pipeline.record import HEARTBEAT_SECONDS, Record, State, StepRecord
-from paratune.pipeline.step import Step
+from paratune.pipeline.step import Step, error_for_exit_code
 from paratune.storage.locate import locate
 from paratune.storage.unfinished import short_key
 

@@ -7,11 +7,39 @@ from collections.abc import Mapping
 from typing import Any
 
 from paratune.errors import InputError, unknown_name
-from paratune.pipeline.budget import Budget
+from paratune.storage.privacy import names_a_secret
+
+STEP_CHARACTERS = 2_000_000
+PIPELINE_CHARACTERS = 50_000_000
+VALUE_CHARACTERS = 50  # Even an empty value takes time and memory, so each counts this much more.
+
+
+class Budget:
+    """Bounds the text that a pipeline expands to, since a small file can repeat a value often."""
+
+    def __init__(self) -> None:
+        self._step = self._pipeline = 0
+
+    def start_step(self) -> None:
+        self._step = 0
+
+    def spend(self, characters: int) -> None:
+        """Accounts for one value of this length."""
+        self._step += VALUE_CHARACTERS + characters
+        self._pipeline += VALUE_CHARACTERS + characters
+        if self._step > STEP_CHARACTERS:
+            raise InputError(f"its parameters expand to over {STEP_CHARACTERS:,} characters.")
+        if self._pipeline > PIPELINE_CHARACTERS:
+            raise InputError(
+                f"with this step, the pipeline's parameters expand to over {PIPELINE_CHARACTERS:,} "
+                "characters. Repeat fewer or shorter values, or split the pipeline."
+            )
+
 
 # A reference may hold others, one level deep, as in ${steps.${model}}.
 _REFERENCE = re.compile(r"\$\$|\$\{((?:[^${}]|\$\{[^${}]*\})*)\}|\$\{")
-_ENVIRONMENT_PREFIX = "PARATUNE_"  # The prefix keeps keys and tokens out of logs and manifests.
+_ENVIRONMENT_PREFIX = "PARATUNE_"
+_SHORT_SETTING = 8  # A number, a language or a preset has at most this many characters.
 _MAX_DEPTH = 100  # This bounds how deep values and the references in them may nest together.
 
 
@@ -119,8 +147,21 @@ class Substitution:
         if not os.environ.get(name):
             instead = f", or add --set {self._expanding[-1]}=VALUE" if self._expanding else ""
             raise InputError(f"the variable {name} is not set. Set it{instead}.")
+        if names_a_secret(name) or not _is_plain_setting(os.environ[name]):
+            raise InputError(
+                f"the variable {name} may hold a secret, and ${{env.…}} would write it into logs, "
+                "manifests and Jobs. Let the step read a secret itself: by --key-variable, as "
+                f'"${name}" in --request-fields, or in your program. Give other values with --set.'
+            )
         self.environment[name] = os.environ[name]
         return self.environment[name]
+
+
+def _is_plain_setting(value: str) -> bool:
+    """Tells whether this is a short word, a path, or a URL without a password or a query."""
+    if "://" in value:
+        return bool(re.fullmatch(r"\w+://[^@?]*", value))
+    return len(value) <= _SHORT_SETTING or os.path.lexists(value.partition("/")[0] or "/")
 
 
 def _part(value: Any, keys: list[str], reference: str) -> Any:

@@ -36,7 +36,10 @@ def cached_download(url: str, sha256: str, remedy: str) -> Path:
 
 
 def download(url: str, path: Path, remedy: str) -> None:
-    """Resumes an earlier download, and retries as long as each attempt brings more bytes."""
+    """Resumes an earlier download, and retries as long as each attempt brings more bytes.
+
+    urllib3's retries would begin a corpus of many gigabytes anew, and `fetch` promises to resume.
+    """
     part = path.with_name(f"{path.name}.part")
     part.touch()
     logger.info("Downloading %s", url)

@@ -20,9 +20,6 @@ class Input(ABC):
     def fingerprint(self) -> str:
         """Identifies the content and how it is read. Raises InputError if the input is missing."""
 
-    def first_fingerprint(self) -> str:
-        return self.fingerprint()
-
     def paths(self) -> list[str]:
         """Returns every path that must exist before `fingerprint` can be called."""
         return [self.path]

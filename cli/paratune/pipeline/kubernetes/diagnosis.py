@@ -1,5 +1,6 @@
-"""Works out from the status of a Job's pods why they failed or have not started."""
+"""Works out from a Job's pods why they failed or have not started, and how long to wait."""
 
+import time
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -146,3 +147,35 @@ def cause(pod: Resource) -> str:
     if ended.get("reason") == "Error":
         return f"exit code {ended['exitCode']}"
     return str(ended.get("message") or pod["status"].get("message") or "its pod failed")
+
+
+_BROKEN_SECONDS = 120  # This outlasts a brief outage of a registry.
+_WORTH_A_REMARK_SECONDS = 10
+
+
+class Wait:
+    """Keeps the time for which a step has been unable to work, and says when to give up."""
+
+    def __init__(self, timeout: int) -> None:
+        self._timeout = timeout
+        self._since: dict[str, float] = {}  # The keys are the kinds of obstacle, and "any".
+
+    def end(self) -> None:
+        self._since.clear()
+
+    def note(self, obstacle: Obstacle, others_work: bool) -> None:
+        now = time.monotonic()
+        if obstacle.kind == "room":  # A pod that gets room later has its whole time to start.
+            self._since = {k: t for k, t in self._since.items() if k in ("any", "room")}
+            if others_work:  # They may hold the capacity that this step needs.
+                self._since["room"] = now
+        self._since = {"any": now, obstacle.kind: now} | self._since
+
+    def is_worth_a_remark(self) -> bool:
+        return time.monotonic() - self._since["any"] >= _WORTH_A_REMARK_SECONDS
+
+    def limit(self, obstacle: Obstacle) -> int:
+        return min(self._timeout, _BROKEN_SECONDS) if obstacle.kind == "broken" else self._timeout
+
+    def is_too_long(self, obstacle: Obstacle) -> bool:
+        return time.monotonic() - self._since[obstacle.kind] >= self.limit(obstacle)

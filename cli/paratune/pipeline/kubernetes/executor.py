@@ -10,11 +10,9 @@ from datetime import datetime
 from paratune.errors import InputError
 from paratune.pipeline.kubernetes import diagnosis
 from paratune.pipeline.kubernetes.api import Api, Outage, Refusal
-from paratune.pipeline.kubernetes.diagnosis import Obstacle, is_working, phase
+from paratune.pipeline.kubernetes.diagnosis import Obstacle, Wait, is_working, phase
 from paratune.pipeline.kubernetes.jobs import step_jobs
-from paratune.pipeline.kubernetes.limits import Limits
-from paratune.pipeline.kubernetes.names import CONTROLLER, JOB_UID, RUN, Resource
-from paratune.pipeline.kubernetes.waiting import Wait
+from paratune.pipeline.kubernetes.names import CONTROLLER, JOB_UID, RUN, Limits, Resource
 from paratune.pipeline.plan import LOGS
 from paratune.pipeline.runner import Failure
 from paratune.pipeline.step import Step

@@ -1,6 +1,7 @@
-"""Turns names, labels and arguments into the forms that Kubernetes accepts."""
+"""The names, labels and limits that the rendered manifests and the controller share."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from paratune.storage.task import digest
@@ -35,3 +36,9 @@ def literal(text: str) -> str:
 def main_container(job: Resource) -> Resource:
     container: Resource = job["spec"]["template"]["spec"]["containers"][0]
     return container
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_jobs: int = 8  # A controller runs at most this many steps at once.
+    start_timeout: int = 1800  # A step fails if its pod has not started after this many seconds.

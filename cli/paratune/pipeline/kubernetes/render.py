@@ -9,12 +9,12 @@ import yaml
 
 from paratune.engines.models import Model
 from paratune.errors import InputError
-from paratune.pipeline.kubernetes.images import image_for
-from paratune.pipeline.kubernetes.limits import Limits
+from paratune.pipeline.kubernetes.jobs import image_for
 from paratune.pipeline.kubernetes.names import (
     PIPELINE_VOLUME,
     RUN,
     STEP_ACCOUNT,
+    Limits,
     Resource,
     literal,
     main_container,
