@@ -171,6 +171,12 @@ def test_the_shortcut_spares_only_lines_that_fasttext_is_sure_of(data, threshold
             assert top == [label] and chance[0] >= max(threshold, 0.5)
 
 
+def test_a_swapped_input_is_not_lost_among_sound_ones(data):
+    corpora = "--data", write_corpus("a", [GOOD]), "--data", write_corpus("b", [GOOD[::-1]] * 20)
+    options = *corpora, *EN_DE, "--langid-model", data / "models/lid.176.ftz"
+    assert "100% of b is not en-de" in refusal("clean", *options, "--out", "out")
+
+
 def test_undecodable_pairs_can_be_dropped_and_swapped_sides_are_named(data):
     Path("in.en").write_bytes(
         b"The dog is in the house.\nCaf\xe9 and tea\nDas ist ein Haus.\nDas ist gut.\n"

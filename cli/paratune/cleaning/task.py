@@ -138,16 +138,22 @@ class _Cleaning(ShardedWork[Pair]):
                 for number, corpus in enumerate(task.data, 1)
             ]
         for corpus, counts in zip(task.data, workspace.counts["inputs"], strict=True):
-            if counts["dropped"].get("language", 0) > counts["read"] / 2:
-                logger.warning(
-                    "Most of %s is not %s. Are its source and target swapped?",
-                    *(corpus.path, task.languages),
-                )
+            _check_languages(corpus, counts, task.languages)
         writer.require_some()
         if all(corpus.is_synthetic() for corpus in task.data):
             workspace.details["synthetic"] = True
         if task.language_check:
             task.language_check.save_if_trained(workspace)
+
+
+def _check_languages(corpus: Corpus, counts: dict[str, Any], languages: Languages) -> None:
+    """A crawl can be half noise, but an input with hardly a pair in its languages is a mistake."""
+    share = counts["dropped"].get("language", 0) / max(counts["read"], 1)
+    message = f"{share:.0%} of {corpus.path} is not {languages}. Are its source and target swapped?"
+    if share > 0.9:
+        raise InputError(f"{message} If the language check is wrong about it, add --no-langid.")
+    if share > 0.5:
+        logger.warning("%s", message)
 
 
 def _write_input(
