@@ -151,6 +151,7 @@ def test_forward_translation_puts_the_models_text_on_the_target_side(toy, source
     assert set(pairs("out")) <= set(zip(sources, translate(toy, sources), strict=True))
 
 
+@pytest.mark.long
 def test_a_converted_model_decodes_without_importing_torch(toy):
     command = "decode", "--model", toy.reverse, "--input", write("in", "Ein Mann.")
     paratune(*command, "--engine", "ctranslate2")

@@ -69,6 +69,7 @@ def test_a_torch_model_scores_alike_in_all_engines(marian, toy, pairs):
     assert_engines_agree(toy.tuned, pairs)
 
 
+@pytest.mark.long
 def test_a_marian_model_scores_alike_in_all_engines(marian, toy, pairs):
     options = "--max-steps", 60, "--batch-tokens", 300, "--engine", "marian"
     paratune("train", *toy.training(), *EN_DE, *options, "--out", "model")
@@ -85,6 +86,7 @@ def test_a_marian_model_scores_alike_in_all_engines(marian, toy, pairs):
     ],
     ids=["swish", "own output layer", "pre-norm"],
 )  # fmt: skip
+@pytest.mark.long
 def test_models_from_marian_itself(marian, toy, pairs, options):
     Path("own").mkdir()
     vocabulary = shutil.copy(toy.vocab / "vocab.spm", "own/vocab.spm")
@@ -117,6 +119,7 @@ def opus_mt_table(name, pieces):
 @pytest.mark.parametrize(
     "tables", [["vocab.yml"], ["src.vocab.yml", "trg.vocab.yml"], ["src.vocab", "trg.vocab"]]
 )
+@pytest.mark.long
 def test_vocabularies_as_opus_mt_ships_them(marian, toy, pairs, tables):
     Path("own").mkdir()
     pieces = {}
@@ -157,6 +160,7 @@ def test_vocabularies_as_opus_mt_ships_them(marian, toy, pairs, tables):
         assert any(texts) and not re.search("▁|</s>|<unk>", "".join(texts)), engine
 
 
+@pytest.mark.long
 def test_what_only_marian_runs_goes_to_marian_or_is_refused_by_name(marian, toy):
     Path("own").mkdir()
     vocabulary = shutil.copy(toy.vocab / "vocab.spm", "own/vocab.spm")
@@ -229,6 +233,7 @@ def test_a_model_is_converted_once(toy):
     assert ["Converting" in attempt(*command).err for _ in range(2)] == [True, False]
 
 
+@pytest.mark.long
 def test_a_native_build_is_called_as_pymarian_is_and_its_abort_is_explained(
     marian, toy, monkeypatch
 ):
@@ -245,6 +250,7 @@ def test_a_native_build_is_called_as_pymarian_is_and_its_abort_is_explained(
     assert outcome.err.count("\n") == 1
 
 
+@pytest.mark.long
 def test_several_devices_and_a_full_one_give_the_same_translations(toy, pairs, monkeypatch):
     source = write("in", *lines(toy.data / "test-ende.en"))
     command = "decode", "--model", toy.tuned, "--input", source, "--engine", "torch"

@@ -113,6 +113,7 @@ def test_fine_tuning_and_then_selecting_with_both_models(family):
 
 
 @pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
+@pytest.mark.long
 def test_t5s_n_best_lists_carry_its_scores(engine):
     options = "--input", write("in", PAIRS[0][0]), "--nbest", 5, "--engine", engine, "--out", "list"
     paratune("decode", "--model", f"hf:{T5}", *EN_DE, *options)
@@ -123,6 +124,7 @@ def test_t5s_n_best_lists_carry_its_scores(engine):
         assert features["t5"] == pytest.approx(features["logprob"], abs=0.01)
 
 
+@pytest.mark.long
 def test_models_with_different_vocabularies_mix_as_features(toy):
     texts = ["The man sees a car.", "car a sees man The."]
     entry = {"source": PAIRS[0][1], "candidates": [{"text": text} for text in texts]}
@@ -151,6 +153,7 @@ def test_a_causal_model_scores_all_of_a_text_that_exceeds_its_context():
     assert found == pytest.approx([-(n + 1) * math.log(config.vocab_size) for n in counts])
 
 
+@pytest.mark.long
 def test_backtranslation():
     options = "--mono", write("mono", PAIRS[0][0]), "--no-langid", "--out", "out"
     assert "--src-lang" in refusal("backtranslate", "--model", f"hf:{T5}", *options)
@@ -158,6 +161,7 @@ def test_backtranslation():
     assert (lines("out/corpus.en"), lines("out/corpus.de")) == ([PAIRS[0][0]], [PAIRS[0][1]])
 
 
+@pytest.mark.long
 def test_lines_whose_characters_t5_lacks_are_named():
     sources = "A book.", "Mr Šimić lives in Łódź.", "Fine … thanks.", "It is 10⁶."
     options = "--model", f"hf:{T5}", *EN_DE, "--beam", 1, "--engine", "torch", "--no-protect"

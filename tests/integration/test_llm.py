@@ -294,6 +294,9 @@ def test_a_document_gets_no_bad_reply_and_is_completed_later(server):
     assert outcome.code == 1 and outcome.out.count("cat") == 2 and "A CAT" in outcome.out
     server.answer = shout
     assert "BIG %s CAT" in paratune(*decode) and asked(server)["a cat"] == 1
+    server.answer = lambda _: completion("Eine {invented} Katze")
+    outcome = attempt(*decode)
+    assert outcome.code == 1 and "invented" not in outcome.out
 
 
 def test_cached_replies_are_private(server, monkeypatch):

@@ -53,6 +53,7 @@ def hub(monkeypatch):
         yield server
 
 
+@pytest.mark.long
 def test_an_upload_outdates_results_and_conversions_but_not_a_revision(hub, monkeypatch):
     old, new = m2m100("old"), m2m100("new", seed=2)
     commit = hub.upload("lab/m2m", "old")
@@ -184,7 +185,8 @@ def test_madlad_reads_an_unknown_character_as_unknown_and_not_as_the_end():
     (ids,) = codec.source_words(["A 猫 </s> sees"])
     assert codec.unknown in ids and codec.eos not in ids
     write("in", "A 猫 sees")
-    assert "猫" in attempt("decode", "--model", "hf:model", *EN_DE, "--input", "in").err
+    options = "--model", "hf:model", *EN_DE, "--input", "in", "--no-protect"
+    assert "猫" in attempt("decode", *options).err
 
 
 @pytest.mark.parametrize("build", [madlad, m2m100, opus_mt_separate])

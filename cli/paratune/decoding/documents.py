@@ -15,7 +15,7 @@ from paratune.corpus.formats.directions import Direction
 from paratune.corpus.formats.table import format_class
 from paratune.corpus.texts import Text, split_part
 from paratune.decoding.decode import DecodeTask, Decoding, checked_flaws
-from paratune.engines.flaws import FLAWS, UNTRANSLATED, Flaw, FlawTally, is_missing
+from paratune.engines.flaws import FLAWS, MISSING, UNTRANSLATED, Flaw, FlawTally
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search
 from paratune.engines.wrappers.checks import OutputChecks
@@ -112,17 +112,19 @@ class Filling:
         elif others:
             logger.warning("%s: %d target(s) %s stay empty.", text, sum(others.values()), named)
 
-    def fill(self, translations: Iterator[Hypothesis], tally: FlawTally) -> dict[str, int]:
+    def fill(
+        self, translations: Iterator[Hypothesis], tally: FlawTally, runtime: Runtime
+    ) -> dict[str, int]:
         """Returns the counts. A gap stays empty if the model gave nothing usable for it."""
         filled, checks = 0, OutputChecks.of(self.languages)
         for gap, translation in zip(self.gaps, translations, strict=True):
             flaws, text = checked_flaws(checks, gap.text, translation), gap.fitted(translation.text)
-            if not (text or is_missing(flaws)):
-                flaws.append(Flaw(UNTRANSLATED))
-            tally.add(gap.line, flaws)
             if text and all(name != UNTRANSLATED for name, _ in flaws):
                 gap.fill(text)
                 filled += 1
+            else:  # Only an LLM's gap fails the command. A local model would fail alike each time.
+                flaws.append(Flaw(MISSING if runtime.endpoint else UNTRANSLATED))
+            tally.add(gap.line, flaws)
         return {"filled": filled, **tally.report()}
 
 
@@ -169,7 +171,7 @@ class _DocumentDecoding(Decoding):
 
     def printed(self, state: Location) -> Generator[bytes, None, dict[str, int]]:
         best = self._best(enumerate(self.items()), state, set())
-        counts = self._filling.fill(best, FlawTally(self.models[0]))
+        counts = self._filling.fill(best, FlawTally(self.models[0]), self.runtime)
         yield self._filling.document.written()
         logger.info("%s: %s", self._task.input, "; ".join(f"{k} {n:,}" for k, n in counts.items()))
         return counts
@@ -177,7 +179,7 @@ class _DocumentDecoding(Decoding):
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
         translations = (Hypothesis(*fields) for fields in records)  # A shard stores plain lists.
         tally = FlawTally(self.models[0], workspace.files / FLAWS)
-        workspace.counts.update(self._filling.fill(translations, tally))
+        workspace.counts.update(self._filling.fill(translations, tally, self.runtime))
         (workspace.files / self._file_name).write_bytes(self._filling.document.written())
         if self._filling.languages:
             record_languages(workspace, self._filling.languages)

@@ -13,7 +13,7 @@ from paratune.decoding.decode import (
     translate_lines,
 )
 from paratune.decoding.documents import Filling
-from paratune.engines.flaws import FlawTally, is_missing
+from paratune.engines.flaws import MISSING, FlawTally, is_missing
 from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator
@@ -39,22 +39,22 @@ class LoadedModel:
     def translate(self, lines: Iterable[str], search: Search | None = None) -> list[str]:
         """Returns the best translation of each line."""
         found = self.hypotheses(lines, search)
-        return self._complete([each[0].text for each in found], found)
+        return self._complete([each[0].text for each in found], _count_missing(found))
 
     def entries(self, lines: Sequence[str], search: Search) -> list[Entry]:
         """Returns each line's n-best list, as `decode --nbest` would write it."""
         found = self.hypotheses(lines, search)
         lists = (list(map(as_candidate, each)) for each in found)
-        return self._complete(list(map(Entry, lines, lists)), found)
+        return self._complete(list(map(Entry, lines, lists)), _count_missing(found))
 
     def document(self, file: Text, search: Search) -> bytes:
         """Returns a localisation file with its gaps filled, as `decode` would write it."""
         filling = Filling(file, self._languages or self._models[0].known_languages())
         search = replace(search, protect=True, nbest=1)
         sources = enumerate(gap.text for gap in filling.gaps)
-        found = list(translate_lines(self._translator(search), sources, search))
-        filling.fill((each[0] for each in found), FlawTally(self._models[0]))
-        return self._complete(filling.document.written(), found)
+        best = (each[0] for each in translate_lines(self._translator(search), sources, search))
+        counts = filling.fill(best, FlawTally(self._models[0]), self._runtime)
+        return self._complete(filling.document.written(), counts.get(MISSING, 0))
 
     def hypotheses(
         self, lines: Iterable[str], search: Search | None = None
@@ -71,8 +71,7 @@ class LoadedModel:
         tally.report()
         return found
 
-    def _complete(self, result: T, found: list[list[Hypothesis]]) -> T:
-        missing = sum(is_missing(each[0].flaws) for each in found)
+    def _complete(self, result: T, missing: int) -> T:
         if not missing or self._runtime.allows_gaps:
             return result
         error = MissingTranslations(
@@ -91,3 +90,7 @@ class LoadedModel:
                 self._models, self._runtime, self._languages, search.sampling
             )
         return self._translators[search.sampling]
+
+
+def _count_missing(found: list[list[Hypothesis]]) -> int:
+    return sum(is_missing(each[0].flaws) for each in found)
