@@ -26,7 +26,8 @@ _LIBRARIES = (
 # A name has no separator and no leading dot, so it cannot lead out of its folder.
 _NAME = r"[^./\\\x00][^/\\\x00]*"
 FileName = Annotated[str, StringConstraints(pattern=f"^{_NAME}$")]
-FilePath = Annotated[str, StringConstraints(pattern=f"^{_NAME}(/{_NAME})*$")]
+_PART = r"(?:\.?[^./\\\x00]|\.\.[^/\\\x00])[^/\\\x00]*"  # It may be hidden, but is not . or ..
+FilePath = Annotated[str, StringConstraints(pattern=f"^{_PART}(/{_PART})*$")]
 
 # pydantic would drop the keys that it does not know, and a folder's fingerprint would change.
 if TYPE_CHECKING:

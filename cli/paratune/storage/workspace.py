@@ -21,7 +21,7 @@ class Details(TypedDict, total=False):
     # Corpora, as text or encoded
     synthetic: bool  # `backtranslate` made it.
     layout: dict[str, Any]  # How the ids are stored.
-    vocabulary: str  # A digest of the vocabulary that gave the ids.
+    vocabulary: str | None  # A digest of the vocabulary that gave the ids.
     text: list[str]  # The fingerprints of the corpus that was encoded.
     # Models
     optimisation: dict[str, Any]  # Fine-tuning continues with these settings,
