@@ -1,3 +1,4 @@
+import random
 import shutil
 
 import kenlm
@@ -21,10 +22,10 @@ def assert_estimators_agree(*options):
     assert manifest("auto")["counts"]["estimator"] == "lmplz"
     expected, found = ngrams("auto"), ngrams("embedded")
     assert found.keys() == expected.keys()
-    assert max(abs(found[key] - expected[key]) for key in expected) < 1e-3
+    assert max(abs(found[key] - expected[key]) for key in expected) < 1e-4
 
 
-@pytest.mark.parametrize("order", [2, 5])
+@pytest.mark.parametrize("order", [2, pytest.param(5, marks=pytest.mark.long)])
 def test_embedded_estimator_agrees_with_lmplz_on_real_text(data, order):
     assert_estimators_agree("--text", data / "wmt/txt/newstest2017-ende.de", "--order", order)
 
@@ -37,6 +38,15 @@ def test_they_agree_on_text_that_looks_like_markers():
     assert_estimators_agree(
         "--text", write("a", "<s> a </s>", "", "<unk>\tb\0c", "a"), "--order", 3
     )
+
+
+@pytest.mark.parametrize("order", [2, 4])
+def test_they_agree_where_the_last_new_word_recurs_after_the_same_words(order):
+    generator, words = random.Random(1), [f"w{rank}" for rank in range(60)]
+    chances = [1 / (rank + 1) for rank in range(60)]
+    sentences = [" ".join(generator.choices(words, chances, k=4)) for _ in range(50)]
+    text = write("text", *sentences, *["w1 w0 last"] * 3)
+    assert_estimators_agree("--text", text, "--order", order)
 
 
 def test_probabilities_sum_to_one(toy):

@@ -28,6 +28,10 @@ class _Order:
     word: Integers  # Its last word.
     counts: Integers
     at_start: NDArray[np.bool_]  # Whether it begins with <s>.
+    # lmplz estimates the discounts with one raw count among the adjusted ones: that of the n-gram
+    # which sorts last, read backwards. In a small vocabulary this shows, so it is done here too.
+    last: int
+    last_count: int
 
 
 def arpa_lines(sentences: Iterable[list[str]], order: int) -> Iterator[str]:
@@ -59,9 +63,10 @@ def arpa_lines(sentences: Iterable[list[str]], order: int) -> Iterator[str]:
 
 def _count(text: Integers, vocabulary: int, order: int) -> list[_Order]:
     words, nothing = np.arange(vocabulary), np.zeros(vocabulary, np.int64)
-    orders = [_Order(nothing, nothing, words, np.bincount(text), words == _START)]
+    counts, last = np.bincount(text), vocabulary - 1
+    orders = [_Order(nothing, nothing, words, counts, words == _START, last, counts[last])]
     ending_here = text  # This is the row of the n-gram that ends at each position, or -1.
-    for _ in range(1, order):
+    for n in range(1, order):
         ends = 1 + np.flatnonzero((ending_here[:-1] >= 0) & (text[1:] != _START))
         _, first, rows, counts = np.unique(
             ending_here[ends - 1] * vocabulary + text[ends],
@@ -74,7 +79,10 @@ def _count(text: Integers, vocabulary: int, order: int) -> list[_Order]:
         # Below the top order, an n-gram counts once for each word that precedes it.
         preceding = np.bincount(suffix, minlength=len(lower.word))
         lower.counts = np.where(lower.at_start, lower.counts, preceding)
-        orders.append(_Order(prefix, suffix, text[example], counts, lower.at_start[prefix]))
+        longer = np.flatnonzero(suffix == last)
+        last = int(longer[text[example[longer] - n].argmax()]) if len(longer) else -1
+        at_start, last_count = lower.at_start[prefix], counts[last] if len(longer) else 0
+        orders.append(_Order(prefix, suffix, text[example], counts, at_start, last, last_count))
         ending_here = np.full(len(text), -1)
         ending_here[ends] = rows
     orders[0].counts[_START] = 0  # The start of a sentence is never predicted.
@@ -86,7 +94,10 @@ def _estimate(orders: list[_Order]) -> tuple[list[Floats], list[Floats]]:
     probabilities, backoffs = [], []
     lower = np.array([1 / (len(orders[0].word) - 1)])
     for grams in orders:
-        discounts = _discounts(grams.counts)[np.minimum(grams.counts, 3)]
+        sample = np.where(
+            np.arange(len(grams.counts)) == grams.last, grams.last_count, grams.counts
+        )
+        discounts = _discounts(sample)[np.minimum(grams.counts, 3)]
         totals = np.bincount(grams.prefix, grams.counts, len(lower))
         freed = np.bincount(grams.prefix, discounts, len(lower))
         backoff = np.divide(freed, totals, out=np.ones(len(lower)), where=totals > 0)

@@ -36,7 +36,7 @@ SplitWords = Callable[[str], list[str]]
 class LanguageModelTask(Task):
     command: ClassVar[str] = "lm"
     kind: ClassVar[str] = "lm"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     texts: tuple[Text, ...]
     order: int = 5
@@ -51,6 +51,8 @@ class LanguageModelTask(Task):
 
 
 def build_language_model(task: LanguageModelTask, out: Out) -> Result:
+    """Writes a modified Kneser-Ney model of the task's texts to the output folder `out`."""
+
     def work(workspace: Workspace) -> None:
         lmplz = None if task.estimator == "embedded" else shutil.which("lmplz")
         if (task.estimator == "lmplz" or task.prune) and not lmplz:
