@@ -139,6 +139,19 @@ def test_a_reranker_learns_from_ratings_and_carries_over(texts):
         reranker.pick(outputs)
 
 
+@pytest.mark.long
+def test_a_reranker_that_version_0_1_0_pickled_still_picks():
+    """It loads in a new process, which has imported nothing else."""
+    outputs = {"a": ["ein Hund bellt"], "b": ["der Hund bellt sehr laut"], "c": ["ein Hund bellt"]}
+    program = (
+        "import pickle, sys; reranker = pickle.load(sys.stdin.buffer); "
+        f"print(reranker.pick({outputs}), round(reranker.weights['system:b'], 3))"
+    )
+    stored = (Path(__file__).parents[1] / "fixtures/reranker.pickle").read_bytes()
+    printed = subprocess.check_output([sys.executable, "-c", program], input=stored)
+    assert printed.strip() == b"['der Hund bellt sehr laut'] 0.419"
+
+
 def test_tuning_on_references_equals_the_commands(texts):
     sources, reference, outputs, _ = texts
     files = [write(name, *each) for name, each in outputs.items()]
@@ -149,8 +162,8 @@ def test_tuning_on_references_equals_the_commands(texts):
     tuning = "--ref", write("r", *reference), "--method", "smooth", "--out", "w"
     support.paratune("rerank", "tune", "--nbest", "f", *tuning)
     printed = support.paratune("rerank", "apply", "--nbest", "f", "--weights", "w")
-    reranker = paratune.tune(outputs, reference)
-    assert reranker.pick(outputs) == printed.splitlines()
+    reranker = paratune.tune(outputs, reference, sources=sources)
+    assert reranker.pick(outputs, sources=sources) == printed.splitlines()
     assert [reranker.verdict] == lines("w/verdict.txt")
 
 

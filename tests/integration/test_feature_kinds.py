@@ -92,7 +92,8 @@ def test_learned_metrics_as_features_in_shards_and_as_the_target():
     (expected,) = scores(comet, lists[0][:1], lists[0][1:], "the house 0")
     assert column("out", "consensus-comet")[0] == pytest.approx(expected, abs=1e-5)
 
-    outcome = attempt("rerank", "tune", "--nbest", "out", "--metric", kiwi, "--out", "w")
+    tuning = "--nbest", "out", "--metric", kiwi, "--keep-weights"
+    outcome = attempt("rerank", "tune", *tuning, "--out", "w")
     quality = column("out", "qe")
     best = (max(quality[:3]) + max(quality[3:5]) + quality[5]) / 3
     assert report("w")["dev_score"]["after"] == pytest.approx(best, abs=1e-5)
@@ -119,7 +120,7 @@ def test_without_weights_the_consensus_is_picked_whichever_way_is_better():
 def test_tuning_checks_the_reference():
     truth = sentences(60)
     command = "rerank", "tune", *write_list([[f"{t} no", t] for t in truth]), "--out", "w", "--ref"
-    assert "aligned" in refusal(*command, write("shifted", *truth[1:], "one more line"))
+    assert "one line too early" in refusal(*command, write("shifted", *truth[1:], "one more line"))
     assert "blank" in refusal(*command, write("blank", *[""] * 60))
 
 

@@ -15,17 +15,19 @@ from unittest import mock
 import ctranslate2
 import kenlm
 import pytest
+import sentencepiece
 from sacrebleu import corpus_bleu
 
 import paratune as api
 from learned_models import tiny_similarity
 from llm_mock import completion, llm_server
 from paratune.corpus.texts import Text
-from paratune.decoding.decode import DecodeTask, decoded_entries
+from paratune.decoding.decode import DecodeTask, printed
 from paratune.engines.models import Model
 from paratune.engines.torch.transformer import Transformer
 from paratune.reranking.feature_kinds.consensus import Consensus
 from paratune.reranking.provenance import identities_agree
+from paratune.shipping.privacy import remove_paths
 from paratune.storage import stores
 from published_models import m2m100, opus_mt
 from servers import Minio
@@ -62,6 +64,7 @@ def finished(toy, tmp_path_factory):
             "tune_on": "p=dev-paraphrased.de",
             "test_sets": "[{name: test, src: test-ende.en, ref: p=test-paraphrased.de}]",
             "decoding": "{length-penalty: 0.5}",
+            "tuning": "{keep-weights: true}",
             "nbest": 6,
             "forward": "own=mine/tuned",
             "backward": "channel=mine/reverse",
@@ -103,10 +106,10 @@ def standalone(folder, source):
     with (
         mock.patch.dict(sys.modules, modules),
         mock.patch("sys.stdin", lines(source)),
-        redirect_stdout(io.StringIO()) as printed,
+        redirect_stdout(io.StringIO()) as output,
     ):
         runpy.run_path(f"{folder}/translate.py")
-    return printed.getvalue().splitlines()
+    return output.getvalue().splitlines()
 
 
 def export(weights, *options, out="system"):
@@ -115,8 +118,15 @@ def export(weights, *options, out="system"):
 
 def tune_on(nbest, out="weights"):
     options = "--ref", "dev-paraphrased.de", "--method", "smooth", "--no-verdict"
-    paratune("rerank", "tune", "--nbest", nbest, *options, "--out", out)
+    paratune("rerank", "tune", "--nbest", nbest, *options, "--out", out, "--update")
     return out
+
+
+def edit_steps(edit):
+    """Changes what the weights recorded of `decode` and `rerank features`."""
+    stored = manifest("run/weights")
+    edit(*stored["lineage"]["steps"])
+    write("run/weights/manifest.json", json.dumps(stored))
 
 
 def test_the_moved_folder_gives_the_pipelines_picks_when_the_run_is_gone(project, picks):
@@ -133,6 +143,7 @@ def test_the_moved_folder_gives_the_pipelines_picks_when_the_run_is_gone(project
     ]
 
 
+@pytest.mark.long
 def test_it_is_exported_to_a_bucket_and_runs_from_there(
     project, picks, tmp_path_factory, monkeypatch
 ):
@@ -155,8 +166,10 @@ def test_the_card_says_what_was_tuned_the_verdict_and_the_cost(system):
     assert (system.parent / "weights/verdict.txt").read_text() in card
     assert "times as long as plain decoding" in card and "For 40 of them it picked" in card
     assert "| native | lm models/lm |" in card
+    assert not files_that_hold(system, system.parent.parent, "mine/", "run/", "mono.de")
 
 
+@pytest.mark.long
 def test_shards_and_the_other_commands_run_it(system, source, picks, finished):
     paratune("decode", "--model", system, "--input", source, "--shards", 3, "--out", "sharded")
     assert lines("sharded/translations.txt") == picks
@@ -202,10 +215,11 @@ def test_each_model_loads_once(system, source, picks, monkeypatch, engine, expec
     assert loads == expected | {"kenlm": 1}
 
 
+@pytest.mark.long
 def test_memory_does_not_grow_with_the_input(system, source, monkeypatch):
     monkeypatch.setattr("paratune.decoding.decode._WINDOW", 60)
     text = write("long.en", *(f"{n} {line}" for n, line in enumerate(lines(source) * 3)))
-    entries, held = decoded_entries(DecodeTask((Model(str(system)),), Text(text))), []
+    entries, held = printed(DecodeTask((Model(str(system)),), Text(text))), []
     next(entries)
     tracemalloc.start()
     for _ in range(7):
@@ -240,7 +254,7 @@ def test_a_damaged_copy_is_refused_but_the_card_may_be_edited(system, source, pi
     assert "lm/manifest.json is missing" in refusal("decode", "--model", copy, "--input", source)
 
 
-@pytest.mark.parametrize("change", ["lists deleted", "moved", "other folder", "released"])
+@pytest.mark.parametrize("change", ["lists deleted", "moved", "other folder"])
 def test_the_weights_lead_to_their_models(project, system, monkeypatch, change):
     weights = "run/weights"
     if change == "lists deleted":
@@ -251,21 +265,93 @@ def test_the_weights_lead_to_their_models(project, system, monkeypatch, change):
     if change == "other folder":
         monkeypatch.chdir("run/dev-scores")
         weights = "../weights"
-    if change == "released":  # Version 0.1.0 stored none of these fields.
-        for name in ("weights", "dev-features", "dev-nbest"):
-            stored = manifest(f"run/{name}")
-            del stored["lineage"], stored["revision"]
-            stored["options"].get("search", {}).pop("split", None)
-            stored["options"]["runtime"].pop("endpoint")
-            for feature in stored["options"].get("features", ()):
-                if feature["model"]:
-                    del feature["argument"]
-            write(f"run/{name}/manifest.json", json.dumps(stored))
     assert export(weights).code == 0
     assert Model("system").fingerprint() == Model(str(system)).fingerprint()
 
 
+def test_weights_on_a_list_that_recorded_no_steps_get_the_upgrade_step(project):
+    stored = manifest("run/dev-features") | {"lineage": {}}
+    write("run/dev-features/manifest.json", json.dumps(stored))
+    message = export(tune_on("run/dev-features"), "--if-possible").err
+    assert "An earlier paratune ran `rerank features`" in message and "--force" in message
+
+
+def test_a_stored_first_best_ships_and_computes_no_feature(project):
+    """No reranker can beat the first candidates where they are the reference."""
+    firsts = paratune("rerank", "apply", "--nbest", "run/dev-nbest").splitlines()
+    tuning = "--nbest", "run/dev-features", "--ref", write("firsts.de", *firsts)
+    paratune("rerank", "tune", *tuning, "--out", "weights")
+    shutil.rmtree("mine/reverse")
+    paratune("rerank", "export", "--weights", "weights", "--out", "system")
+    assert [path.name for path in Path("system/models").iterdir()] == ["tuned"]
+    assert json.loads(Path("system/system.json").read_text())["features"] == []
+    card = Path("system/README.md").read_text()
+    assert "the first is taken" in card and "flatters" not in card
+    applied = paratune("rerank", "apply", "--nbest", "run/dev-nbest", "--weights", "weights")
+    assert translate("system", "dev-ende.en") == applied.splitlines() == firsts
+
+
+def files_that_hold(folder, *texts):
+    files = filter(Path.is_file, Path(folder).rglob("*"))
+    return [str(f) for f in files if any(str(t).encode() in f.read_bytes() for t in texts)]
+
+
+@pytest.mark.long
+def test_an_export_holds_none_of_its_makers_paths(project, toy):
+    home = Path("private home").absolute()
+    shutil.copytree("mine", home)
+    tiny_similarity(home / "similarity")
+    quality = f"similarity:{home}/similarity"
+    options = "--input", Path("dev-ende.en").absolute(), "--nbest", 2, "--out", home / "list"
+    paratune("decode", "--model", home / "tuned", *options)
+    options = "--lm", home / "lm", "--quality", quality, "--out", home / "more"
+    paratune("rerank", "features", "--nbest", home / "list", *options)
+    options = "--metric", quality, "--keep-weights", "--out", home / "weights"
+    paratune("rerank", "tune", "--nbest", home / "more", *options)
+    assert files_that_hold(home / "weights", home) and files_that_hold(home / "lm", "mono.de")
+
+    outcome = attempt("rerank", "export", "--weights", home / "weights", "--out", "system")
+    assert outcome.code == 0 and "other translations" not in outcome.err
+    paratune("distil", "export", "--model", home / "tuned", "--out", "plain")
+    for folder in ("system", "plain"):
+        assert not files_that_hold(folder, Path.cwd(), "private", "/trusted", "mono.de")
+    assert (
+        "up to date" in attempt("distil", "export", "--model", home / "tuned", "--out", "plain").err
+    )
+
+
+def test_other_tools_files_lose_their_paths_and_work_as_before(toy):
+    home = Path("private home").absolute()
+    (folder := home / "model").mkdir(parents=True)
+    settings = {
+        "_name_or_path": "private/model",
+        "file": f"{folder}/a.spm",
+        "eos": "</s>",
+        "x": "/",
+    }
+    write(folder / "config.json", json.dumps(settings))
+    write(folder / "decoder.yml", "models:", "  - /private/a/model.npz", "vocabs: [../private/v]")
+    write(folder / "README.md", "From /private/base, see https://example.org/a/b and/or LICENSE.")
+    text = write(home / "text", *lines(toy.data / "mono.de")[:100])
+    sentencepiece.SentencePieceTrainer.train(
+        input=str(text), model_prefix=str(folder / "a"), vocab_size=90, minloglevel=2
+    )
+
+    def pieces():
+        return sentencepiece.SentencePieceProcessor(str(folder / "a.model")).encode(lines(text))
+
+    before = pieces()
+    assert len(files_that_hold(folder, "private")) == 4
+    remove_paths(folder)
+    assert not files_that_hold(folder, "private") and pieces() == before
+    settings |= {"_name_or_path": "model", "file": "a.spm"}
+    assert json.loads((folder / "config.json").read_text()) == settings
+    assert lines(folder / "decoder.yml") == ["models:", "  - model.npz", "vocabs: [v]"]
+    assert lines(folder / "README.md") == ["From base, see https://example.org/a/b and/or LICENSE."]
+
+
 def test_a_model_that_has_changed_or_moved_since_tuning(project, system, toy):
+    edit_steps(lambda *steps: [step.update(folder=str(Path.cwd())) for step in steps])
     Path("archive").mkdir()
     Path("mine/reverse").rename("archive/reverse")
     assert "'channel', and mine/reverse is no longer there" in export("run/weights").err
@@ -276,17 +362,28 @@ def test_a_model_that_has_changed_or_moved_since_tuning(project, system, toy):
     assert Model("system").fingerprint() == Model(str(system)).fingerprint()
 
 
+def test_a_system_that_does_not_repeat_the_picks_of_tuning_is_refused(project):
+    edit_steps(lambda decoding, _: decoding["options"]["search"].update(max_length=3))
+    message = refusal("rerank", "export", "--weights", "run/weights", "--out", "system")
+    assert "other translations than tuning did" in message and not Path("system").exists()
+
+
 def test_the_export_never_replaces_a_model(project):
     assert "Choose another --out" in export("run/weights", "--force", out="mine/lm").err
     assert manifest("mine/lm")["command"] == "lm"
 
 
 def test_new_options_that_give_the_same_weights_outdate_the_system(project):
-    options = "--input", "dev-ende.en", "--nbest", 6, "--length-penalty", 0.5, "--max-length", 99
-    paratune("decode", "--model", "mine/tuned", *options, "--out", "run/dev-nbest", "--force")
-    assert export("run/weights", "--update", out="run/system").code == 0
-    described = json.loads(Path("run/system/system.json").read_text())
-    assert described["decoder"]["search"]["max_length"] == 99
+    def ship(*options):
+        options += "--input", "dev-ende.en", "--nbest", 2, "--out", "list", "--update"
+        paratune("decode", "--model", "mine/tuned", *options)
+        paratune("rerank", "features", "--nbest", "list", "--out", "more", "--update")
+        assert export(tune_on("more"), "--update").code == 0
+        described = json.loads(Path("system/system.json").read_text())
+        return manifest("list")["files"], described["decoder"]["search"]["max_length"]
+
+    same_list, _ = ship()
+    assert ship("--max-length", 99) == (same_list, 99)
 
 
 def test_weights_that_cannot_be_shipped_are_refused_with_the_reason(project):
@@ -310,6 +407,7 @@ def test_weights_that_cannot_be_shipped_are_refused_with_the_reason(project):
     assert "`rerank pool`" in refusal("decode", "--model", "system", "--input", "dev-ende.en")
 
 
+@pytest.mark.long
 def test_an_ensemble_with_foreign_models_and_features_in_two_steps(project, toy):
     for name in ("base", "tuned"):  # These two have the same name, and no manifest.
         shutil.copytree(getattr(toy, name), f"{name}/marian", ignore=lambda *_: ["manifest.json"])
@@ -336,7 +434,7 @@ def test_paragraphs_and_placeholders_get_the_pipelines_picks(project):
     joined = (f"{a} <b>{b}</b> %s" for a, b in zip(sentences[:6], sentences[6:], strict=False))
     write("new.en", *joined, "")
     for name, text in (("dev", "dev-ende.en"), ("new", "new.en")):
-        options = "--input", text, "--nbest", 4, "--protect", "--out", name
+        options = "--input", text, "--nbest", 4, "--out", name
         paratune("decode", "--model", "mine/tuned", *options)
         features = "--backward", "mine/reverse", "--lm", "mine/lm", "--out", f"{name}-more"
         paratune("rerank", "features", "--nbest", name, *features)
@@ -351,20 +449,20 @@ def test_paragraphs_and_placeholders_get_the_pipelines_picks(project):
 def test_a_hugging_face_student_runs_without_paratune(make):
     make("model")
     source = write("in.en", "The man sees a car.", "", "A woman buys books.")
-    paratune("distil", "export", "--model", "model", *EN_DE, "--out", "plain")
+    paratune("distil", "export", "--model", Path("model").absolute(), *EN_DE, "--out", "plain")
+    assert not files_that_hold("plain", Path.cwd())
     found, expected = standalone("plain", source), translate("model", source, *EN_DE)
     assert found == expected and all(found[::2])
 
 
 def test_a_hub_model_keeps_the_commit_that_it_was_tuned_with(project):
-    for step, old, new in (
-        ("dev-nbest", "mine/tuned", "hf:some/model@main"),
-        ("dev-features", "mine/lm", "hf:some/lm"),
-    ):
-        text = json.dumps(manifest(f"run/{step}")).replace(f'"{old}"', f'"{new}"')
-        stored = json.loads(text)
-        stored["inputs"][new] = new.partition("@")[0] + COMMIT
-        write(f"run/{step}/manifest.json", json.dumps(stored))
+    def from_hub(decoding, features):
+        decoding["options"]["models"] = ["hf:some/model@main"]
+        decoding["inputs"]["hf:some/model@main"] = f"hf:some/model{COMMIT}"
+        (lm,) = (each for each in features["options"]["features"] if each["role"] == "lm")
+        lm["model"], features["inputs"]["hf:some/lm"] = "hf:some/lm", f"hf:some/lm{COMMIT}"
+
+    edit_steps(from_hub)
     assert export("run/weights").code == 0
     described = json.loads(Path("system/system.json").read_text())
     assert described["decoder"]["models"] == [f"hf:some/model{COMMIT}"]
@@ -398,11 +496,17 @@ def test_an_llm_keeps_its_prompt_but_the_user_names_its_server(project):
         assert translate("system", "dev-ende.en", "--endpoint", server.url) == expected.splitlines()
         assert all(request.prompt.startswith("Mine:") for request in server.requests)
 
+    # Version 0.1.0 recorded the request fields as they were given.
+    stored = manifest("weights")
+    endpoint = stored["lineage"]["steps"][0]["options"]["runtime"]["endpoint"]
+    endpoint["request_fields"] = '{"user": "s3cret"}'
+    write("weights/manifest.json", json.dumps(stored))
+    assert export("weights", out="older").code == 0
+    assert not files_that_hold("system", server.url) + files_that_hold("older", "s3cret")
+
 
 def test_a_precision_that_needs_a_gpu_gives_way_with_a_warning(project, source, picks):
-    stored = manifest("run/dev-nbest")
-    stored["options"]["runtime"]["precision"] = "float16"
-    write("run/dev-nbest/manifest.json", json.dumps(stored))
+    edit_steps(lambda decoding, _: decoding["options"]["runtime"].update(precision="float16"))
     assert export("run/weights").code == 0
     outcome = attempt("decode", "--model", "system", "--input", source, "--device", "cpu")
     assert outcome.out.splitlines() == picks and "a few picks may differ" in outcome.err
@@ -414,6 +518,7 @@ def test_a_feature_kind_of_another_version_is_refused(system, source, monkeypatc
     assert "'agreed' was tuned with 'bleu'" in message and "has 'bleu 2'" in message
 
 
+@pytest.mark.long
 def test_a_student_learns_the_picks_and_runs_without_paratune(system, source, picks, toy, finished):
     settings = {
         "system": system,
@@ -438,10 +543,14 @@ def test_a_student_learns_the_picks_and_runs_without_paratune(system, source, pi
     assert "not a single neural" in refusal("distil", "export", "--model", system, "--out", "no")
 
 
-def test_it_keeps_placeholders_though_it_was_tuned_without_them(system, source, picks):
-    first, second = lines(source)[:2]
+def test_it_protects_placeholders_unless_told_not_to_whatever_it_was_tuned_with(project, picks):
+    first, second = lines("test-ende.en")[:2]
     marked = write("in", first, second.replace(" ", " {name} ", 1))
-    plain, protected = translate(system, marked, "--protect")
-    assert plain == picks[0] and protected.count("{name}") == 1
+    edit_steps(lambda decoding, _: decoding["options"]["search"].update(protect=False))
+    assert export("run/weights").code == 0
+    for system in ("run/system", "system"):
+        plain, protected = translate(system, marked)
+        assert plain == picks[0] and protected.count("{name}") == 1
+        assert "{name}" not in translate(system, marked, "--no-protect")[1]
     write("de.po", f'msgid "<b>{first}</b>"', 'msgstr ""')
     assert translate(system, "de.po")[-1] == f'msgstr "<b>{picks[0]}</b>"'

@@ -27,11 +27,11 @@ from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
 from paratune.metrics.table import MetricOptions, metric_class
 from paratune.reranking import reranker as stage
+from paratune.reranking.dev_set import tune_on_ratings, tune_on_references
 from paratune.reranking.feature_kinds.kind import FeatureContext
-from paratune.reranking.features import LENGTH, Feature, with_features
+from paratune.reranking.features import CONSENSUS, LENGTH, Feature, with_features
 from paratune.reranking.pool import pool_outputs, require_lengths
 from paratune.reranking.settings import Method, TuningSettings
-from paratune.reranking.tuning import tune_on_ratings, tune_on_references
 from paratune.text.languages import Languages
 
 # These are systems' outputs by name, or the n-best lists of `load_model(...).candidates`.
@@ -126,6 +126,7 @@ def tune(
     tgt_lang: str | None = None,
     device: str = "auto",
     allow_flawed: bool = False,
+    keep_weights: bool = False,
 ) -> Reranker:
     """Learns to pick the candidates that score best by `ratings`, or else by `metric` (BLEU).
 
@@ -147,6 +148,8 @@ def tune(
         tgt_lang: The target language, which also chooses the metric's tokeniser.
         device: Where models run.
         allow_flawed: Also pick a candidate that fails an output check.
+        keep_weights: Keep the tuned weights, even if they do not beat the first-best or the best
+            system on held-out segments. By default the reranker then picks that baseline.
     """
     if (ratings is None) == (references is None and metric is None):
         raise InputError("Tune either on ratings, or on references and a metric.")
@@ -162,12 +165,14 @@ def tune(
             entry.origin = Origin(document=name)
 
     checks = None if allow_flawed else OutputChecks(src_lang, tgt_lang)
-    settings = TuningSettings(method, seed=seed, checks=checks)
+    settings = TuningSettings(method, seed=seed, checks=checks, keep_weights=keep_weights)
     if ratings is not None:
         tuned = tune_on_ratings(entries, _of_known_systems(ratings, entries), settings)
     else:
         judge = MetricOptions(language=tgt_lang).build(metric or "bleu", runtime)
-        tuned = tune_on_references(entries, _aligned(references, len(entries)), [judge], settings)
+        votes = [f.name for f in (CONSENSUS, *wanted) if f.role == CONSENSUS.role]
+        aligned = _aligned(references, len(entries))
+        tuned = tune_on_references(entries, aligned, [judge], settings, consensus=votes)
     held_out = [candidate.text for candidate in tuned.held_out] if tuned.held_out else None
     report = {**tuned.report, "src_lang": src_lang, "tgt_lang": tgt_lang}
     found = replace(

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from paratune.corpus.folders import TRANSLATIONS, write_origins
 from paratune.corpus.lines import write_lines
@@ -21,7 +21,7 @@ from paratune.reranking.reranker import Picks, Reranker, Weights, is_indicator
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import Details, Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 class ApplyTask(Task):
     command: ClassVar[str] = "rerank apply"
     kind: ClassVar[str] = "translations"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     nbest: NBest
     weights: Weights | None = None  # Without them, the consensus or else the first one is picked.
@@ -73,7 +73,7 @@ def write_picks(
     workspace: Workspace,
     entries: Sequence[Entry],
     picks: Sequence[Candidate],
-    list_details: dict[str, Any],
+    list_details: Details,
     reranker: Reranker,
 ) -> None:
     """Also records what chose the picks, so that `score` can warn if the same metric judges."""
@@ -81,13 +81,11 @@ def write_picks(
     write_origins(workspace.files, (entry.origin for entry in entries))
     if any(candidate.system for candidate in picks):
         write_lines(workspace.files / PICKED_SYSTEMS, (c.system or "" for c in picks))
-    for key in ("src_lang", "tgt_lang"):
-        if language := list_details.get(key):
-            workspace.details[key] = language
-    if metrics := Provenance.from_details(list_details).metrics(reranker.used()):
-        workspace.details["chosen_by"] = metrics
-    if reranker.tuned_for:
-        workspace.details["tuned_for"] = list(reranker.tuned_for)
+    if source := list_details.get("src_lang"):
+        workspace.details["src_lang"] = source
+    if target := list_details.get("tgt_lang"):
+        workspace.details["tgt_lang"] = target
+    workspace.details.update(reranker.details(Provenance.from_details(list_details)))
 
 
 def _reranker(task: ApplyTask, entries: Sequence[Entry]) -> Reranker:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from paratune.corpus.folders import record_languages
+from paratune.corpus.folders import record_languages, recorded_languages
 from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.nbest.files import NBest, write_nbest
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
@@ -15,6 +15,7 @@ from paratune.corpus.texts import Text
 from paratune.engines.models import HUGGING_FACE, Model
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
+from paratune.evaluation.alignment import require_aligned
 from paratune.evaluation.compared import target_language
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind
 from paratune.reranking.feature_kinds.table import build_feature_kind
@@ -29,7 +30,7 @@ from paratune.reranking.provenance import (
 from paratune.storage.output import Out
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import Details, Workspace
 from paratune.text.languages import Languages
 
 
@@ -183,6 +184,10 @@ class _Featuring(ShardedWork[Entry]):
         context = replace(self._context, engines=workspace.engines, lines=list(by_line))
         for feature in self._missing:
             feature.kind().check(context)
+        if self._task.source:  # The list came without this source, which may be another text's.
+            firsts = [(entry.require_source(), entry.candidates[0].text) for entry in self.items()]
+            sources, texts = zip(*firsts, strict=True)
+            require_aligned({str(self._task.nbest): texts}, sources=sources)
         if not entries:  # There are more shards than segments.
             return
         # Features are computed one after another, so that only one model is in memory.
@@ -209,18 +214,13 @@ class _Featuring(ShardedWork[Entry]):
             workspace.details["tgt_lang"] = language
 
     @cached_property
-    def _details(self) -> dict[str, Any]:
+    def _details(self) -> Details:
         return self._task.nbest.details()
-
-    @cached_property
-    def _own_languages(self) -> Languages | None:
-        known = "src_lang" in self._details and "tgt_lang" in self._details
-        return Languages(self._details["src_lang"], self._details["tgt_lang"]) if known else None
 
     @cached_property
     def _context(self) -> FeatureContext:
         task = self._task
-        languages = task.languages or self._own_languages
+        languages = task.languages or recorded_languages(self._details)
         given = languages.target if languages else self._details.get("tgt_lang")
         target = given or target_language(None, [], task.source)
         split = self._details.get("split", True)
@@ -251,7 +251,10 @@ class _Featuring(ShardedWork[Entry]):
     def _names_of(self, feature: Feature) -> list[str]:
         """Returns the names under which the list already has this feature's values."""
         same = {feature.identity(self._context)}
-        if self._task.languages in (None, self._own_languages):  # Older identities name none.
+        if self._task.languages in (
+            None,
+            recorded_languages(self._details),
+        ):  # Older identities name none.
             same.add(feature.identity())
         stored = Provenance.from_details(self._details).identities
         return [name for name in stored if any(is_same_identity(stored[name], s) for s in same)]

@@ -69,7 +69,7 @@ class SystemFolder(Input):
 class PoolTask(Task):
     command: ClassVar[str] = "rerank pool"
     kind: ClassVar[str] = "nbest"
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     systems: tuple[System, ...]
     source: Text

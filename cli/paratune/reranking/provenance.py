@@ -1,17 +1,17 @@
 """What n-best lists and weights record of where their candidates and features came from."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.nbest.files import NBest
 from paratune.storage.locate import locate
 from paratune.storage.result import find_result
 from paratune.storage.task import Input, digest
-from paratune.storage.workspace import Lineage, Step
+from paratune.storage.workspace import Details, Lineage, Step
 
 _SAMPLE = 50
 _LANGUAGES = " for "
@@ -29,10 +29,10 @@ class Provenance:
     recipes: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @classmethod
-    def from_details(cls, details: Mapping[str, Any]) -> Self:
+    def from_details(cls, details: Details) -> Self:
         return cls(dict(details.get("features", {})), dict(details.get("feature_recipes", {})))
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         return {"features": self.identities, "feature_recipes": self.recipes}
 
     def metrics(self, names: Collection[str]) -> list[str]:

@@ -23,6 +23,7 @@ from paratune.reranking.features import Feature, with_features
 from paratune.reranking.provenance import Provenance
 from paratune.storage.location import File
 from paratune.storage.task import Input
+from paratune.storage.workspace import Details
 
 logger = logging.getLogger(__name__)
 _INDICATOR = "system:"  # No other feature's name may hold a colon.
@@ -121,6 +122,15 @@ class Reranker:
         entries = without_systems(entries, self.left_out)
         self._add_indicators(entries)
         return self._by_weights(entries)
+
+    def details(self, provenance: Provenance, seen: int = 0) -> Details:
+        """Returns what `score` must know of the picks, to warn of a judge that flatters them."""
+        details = Details(tuned_on=seen) if seen else Details()
+        if metrics := provenance.metrics(self.used()):
+            details["chosen_by"] = metrics
+        if self.tuned_for:
+            details["tuned_for"] = list(self.tuned_for)
+        return details
 
     def count_seen(self, entries: Iterable[Entry]) -> int:
         """Returns how many of the segments the weights were tuned on, and warns of them."""

@@ -14,7 +14,7 @@ from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search, TranslatorSetup
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
-from paratune.evaluation.report.layout import SIGNIFICANCE, measure_label
+from paratune.evaluation.report.layout import measure_label
 from paratune.evaluation.scores import Column, Comparison, Scores
 from paratune.evaluation.statistics.resampling import Resampling
 from paratune.metrics.metric import Metric
@@ -134,9 +134,7 @@ def _change(scores: Scores, system: str, column: Column) -> Comparison:
 def _gain_kept(scores: Scores, column: Column) -> float | None:
     """A share means nothing unless the teacher has a gain that is not chance."""
     teacher, student = (_change(scores, name, column) for name in (_TEACHER, _STUDENT))
-    has_gain = (
-        scores.scale(column.metric).gain(teacher.delta) > 0 and teacher.p_value < SIGNIFICANCE
-    )
+    has_gain = scores.scale(column.metric).gain(teacher.delta) > 0 and teacher.is_significant
     return student.delta / teacher.delta if has_gain else None
 
 

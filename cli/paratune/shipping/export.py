@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from paratune.corpus.folders import WEIGHTS, open_kind, record_languages
+from paratune.corpus.folders import WEIGHTS, open_kind, record_languages, recorded_languages
 from paratune.corpus.lines import write_lines
+from paratune.engines.endpoint import Endpoint
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search, TranslatorSetup
 from paratune.errors import InputError
@@ -23,7 +24,6 @@ from paratune.storage.output import Destination, Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task, digest
 from paratune.storage.workspace import Lineage, Step, Workspace
-from paratune.text.languages import Languages
 
 if TYPE_CHECKING:  # These need pydantic, which is too slow to import for every `rerank` command.
     from paratune.shipping.bundle import Packer
@@ -162,21 +162,25 @@ def _describe(steps: list[Step], reranker: Reranker, packer: "Packer") -> "Descr
             # A later step leaves a list's feature as it is.
             if feature.name in reranker.used() and feature.name not in features:
                 features[feature.name] = _feature(feature, step, packer)
-    languages = _languages(steps[-1])
+    languages = recorded_languages(steps[-1]["details"])
     return Description(decoder=decoder, features=list(features.values()), languages=languages)
 
 
 def _decoder(step: Step, packer: "Packer") -> "Decoder":
     from paratune.shipping.description import Decoder, Llm
 
-    options, server = step["options"], step["options"]["runtime"].get("endpoint")
+    options, llm = step["options"], None
+    if server := options["runtime"].get("endpoint"):
+        # An endpoint hides the secrets in its request fields, which older lists recorded in full.
+        hidden = Endpoint(server["url"], server["prompt"], server["request_fields"])
+        llm = Llm(prompt=hidden.prompt, request_fields=str(hidden.request_fields))
     return Decoder(
         models=[
             packer.add(path, lambda path: [Model(path)], step, "a model to decode with")
             for path in options["models"]
         ],
         search=options["search"],
-        llm=server and Llm(prompt=server["prompt"], request_fields=server["request_fields"]),
+        llm=llm,
         languages=options.get("languages"),
         **_compute(step),
     )
@@ -203,7 +207,7 @@ def _feature(feature: Feature, step: Step, packer: "Packer") -> "SystemFeature":
         name=feature.name,
         kind=feature.role,
         argument=packer.add(feature.argument, inputs_of, step, role),
-        languages=_languages(step),
+        languages=recorded_languages(step["details"]),
         target_language=step["details"].get("tgt_lang"),
         split=step["details"].get("split", True),
         version=kind_version(recorded.get(f"feature {feature.name}", ""), of_models),
@@ -213,12 +217,6 @@ def _feature(feature: Feature, step: Step, packer: "Packer") -> "SystemFeature":
 
 def _compute(step: Step) -> dict[str, Any]:
     return {name: step["options"]["runtime"][name] for name in ("engine", "precision")}
-
-
-def _languages(step: Step) -> Languages | None:
-    details = step["details"]
-    known = "src_lang" in details and "tgt_lang" in details
-    return Languages(details["src_lang"], details["tgt_lang"]) if known else None
 
 
 def _try_out(
@@ -243,11 +241,13 @@ def _try_out(
     if "picks" not in lineage:
         return Trial(reranked, plain, system.use, None)
     same = sum(map(str.__eq__, lineage["picks"], reranked.translations))
+    problem = (
+        f"The system picks other translations than tuning did for {len(sources) - same} of "
+        f"{len(sources)} dev segments. The lists may come from another device, precision or "
+        "version of paratune."
+    )
+    if same < len(sources) / 2:  # Rounding explains a few, but not most.
+        raise InputError(f"{problem} Make them again, and tune again.")
     if same < len(sources):
-        logger.warning(
-            "The system picks other translations than tuning did for %d of %d dev segments. The "
-            "lists may come from another device, precision or version of paratune. If many "
-            "differ, make them again, and tune again.",
-            *(len(sources) - same, len(sources)),
-        )
+        logger.warning("%s", problem)
     return Trial(reranked, plain, system.use, same)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from paratune.corpus.folders import WEIGHTS, open_kind
 from paratune.corpus.nbest.candidates import Candidate, Entry
@@ -14,6 +14,7 @@ from paratune.errors import InputError
 from paratune.storage.location import File
 from paratune.storage.result import Result
 from paratune.storage.task import digest
+from paratune.storage.workspace import Details
 from paratune.text.languages import Languages
 
 if TYPE_CHECKING:
@@ -67,17 +68,13 @@ class SystemKind(FolderKind):
             )
         return SystemTranslator(self.description(), str(result), self._reranker(), setup)
 
-    def output_details(self, sources: Iterable[str]) -> dict[str, Any]:
+    def output_details(self, sources: Iterable[str]) -> Details:
         """These are the details that `rerank apply` records of the same picks."""
         reranker = self._reranker()
-        details = {
-            "chosen_by": reranker.provenance.metrics(reranker.used()),
-            "tuned_for": list(reranker.tuned_for),
-            "tuned_on": reranker.count_seen(Entry(line, [Candidate("")]) for line in sources),
-        }
-        return {key: value for key, value in details.items() if value}
+        seen = reranker.count_seen(Entry(line, [Candidate("")]) for line in sources)
+        return reranker.details(reranker.provenance, seen)
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         return self._decoder().details()
 
     def codec(self, languages: Languages | None) -> Codec:

@@ -42,7 +42,7 @@ def without_paths(value: Any, paths: Iterable[str]) -> Any:
 
     A metric that was spelt comet:/home/me/kiwi becomes comet:kiwi.
     """
-    longest_first = sorted(paths, key=len, reverse=True)
+    longest_first = sorted((p for p in paths if "/" in p.rstrip("/")), key=len, reverse=True)
     if isinstance(value, dict):
         items = (without_paths(list(item), longest_first) for item in value.items())
         return dict(items)

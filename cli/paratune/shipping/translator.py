@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from paratune.corpus.lines import chunks
 from paratune.corpus.nbest.candidates import Entry
 from paratune.decoding.decode import as_candidate, lines_at_once, translate_lines
-from paratune.engines.endpoint import Endpoint
 from paratune.engines.loading import open_translator
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, TranslatorSetup
 from paratune.engines.sharing import sharing_networks
@@ -117,15 +116,7 @@ def _with_prompt(decoder: Decoder, folder: str, runtime: Runtime) -> Runtime:
             f"{folder} translates with an LLM, so it needs --endpoint. Your text goes only to a "
             "server that you have named."
         )
-    own = {"prompt": llm.prompt, "request_fields": llm.request_fields}
-    if any(getattr(given, name) not in (getattr(Endpoint, name), own[name]) for name in own):
-        raise InputError(
-            f"{folder} is a tuned system, which brings its own prompt. Leave out --prompt and "
-            "--request-fields."
-        )
-    return replace(
-        runtime, endpoint=replace(given, prompt=llm.prompt, request_fields=llm.request_fields)
-    )
+    return replace(runtime, endpoint=given.tuned_as(llm.prompt, llm.request_fields))
 
 
 class Speeds(NamedTuple):
