@@ -155,6 +155,21 @@ def test_an_unrated_candidate_is_not_taken_for_a_zero(ratings):
     assert found["verdict"].startswith("There is too little data to tell")
 
 
+def test_a_system_does_not_win_by_its_kinder_rater(ratings):
+    def rated(is_kind):
+        rows = (
+            f"{system},{n + 1},{quality + 20 * is_kind(system, n)},{is_kind(system, n)}"
+            for system, quality in (("good", 60), ("poor", 55))
+            for n in range(SIZE)
+        )
+        return tuning("--ratings", write("raters.csv", "system,line,score,rater", *rows))
+
+    paratune(*pooling("--by-system", "--skip", "fair", "--out", "pool"))
+    assert "cannot compare good with poor" in refusal(*rated(lambda system, _: system == "poor"))
+    paratune(*rated(lambda system, n: system == "poor" or n % 4 == 0))
+    assert applied() == lines("systems/good.txt")
+
+
 def test_an_mqm_file_rates_a_decoders_candidates_by_their_text():
     entries, rows = [], []
     for n in range(3):

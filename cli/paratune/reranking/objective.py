@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from paratune.arrays import Floats
 from paratune.corpus.nbest.candidates import Entry, batches
 from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
+from paratune.evaluation.ratings.segment_scores import Matched
 from paratune.metrics.bleu import REFERENCE_LENGTH, Bleu
 from paratune.metrics.chrf import Chrf
 from paratune.metrics.metric import MeanMetric, Metric
@@ -97,6 +99,30 @@ def ratings_objective(ratings: Sequence[float], name: str, higher_is_better: boo
         return np.asarray(totals[..., 0] / totals[..., 1].clip(1e-300))
 
     return Objective(f"mean {name}", statistics, score, higher_is_better, decimals=decimals)
+
+
+def without_leniency(table: Matched) -> dict[str, list[float | None]]:
+    """Subtracts each rater's leniency, so that no system gains by having had a kinder rater."""
+    raters = {system: own for system, own in table.raters.items() if any(own)}
+    segments = [cells for cells in zip(*raters.values(), strict=True) if any(cells)]
+    if all(len({frozenset(cell) for cell in cells if cell}) == 1 for cells in segments):
+        return table.values  # Within a segment the raters are the same, so leniency cancels.
+    from paratune.evaluation.statistics.adjustment import RatingModel
+
+    model = RatingModel(segments, np.zeros(len(segments), int))
+    if model.groups.any():
+        first, other = list(raters)[0], list(raters)[model.groups.argmax()]
+        raise InputError(
+            f"The ratings cannot compare {first} with {other}, since other people rated them or "
+            "on other segments. Have the same people rate both on some of the same segments."
+        )
+    return table.values | {
+        system: [
+            fmean(score - model.leniency[rater] for rater, score in cell.items()) if cell else value
+            for cell, value in zip(own, table.values[system], strict=True)
+        ]
+        for system, own in raters.items()
+    }
 
 
 def combined(objectives: Sequence[Objective], matrix: FeatureMatrix) -> Objective:

@@ -149,6 +149,7 @@ def _on_references(
 
 def _on_ratings(task: TuneTask, table: SegmentScores, entries: Sequence[Entry]) -> "Tuned":
     from paratune.reranking.dev_set import tune_on_ratings
+    from paratune.reranking.objective import without_leniency
 
     if subset := task.nbest.details().get("subset"):
         raise InputError(
@@ -161,7 +162,7 @@ def _on_ratings(task: TuneTask, table: SegmentScores, entries: Sequence[Entry]) 
             outputs[author][number] = candidate.text
     if any(candidate.system for entry in entries for candidate in entry.candidates):
         matched = table.as_ratings(dict(outputs), {})
-        ratings, documents = matched.values, matched.documents
+        ratings, documents = without_leniency(matched), matched.documents
     else:  # Ranks are no systems, so only the texts can match.
         ratings, documents = table.for_systems(dict(outputs), every_system=False), []
     entries = _in_documents(task, entries, documents)
@@ -188,16 +189,19 @@ def _log_findings(report: dict[str, Any]) -> None:
         logger.info("Dev %s: %.4g -> %.4g (%+.3g)", name, before, after, after - before)
     for name, worth in report.get("feature_worth", {}).items():
         logger.info("  without %s: %.3g %s", name, abs(worth), "better" if worth < 0 else "worse")
-    (before, after), unseen = report["dev_score"].values(), report.get("cross_validation")
     if "verdict" in report:
         logger.info("%s", report["verdict"])
-    elif unseen:
-        logger.info("Cross-validated in %(folds)d folds: %(score).4g", unseen)
-    if length_explains(after - before, report.get("length_part")):
+    elif "cross_validation" in report:
+        logger.info("Cross-validated in %(folds)d folds: %(score).4g", report["cross_validation"])
+    before, after = report["dev_score"].values()
+    gain, by_length = after - before, report.get("length_part")
+    if by_length is not None and (lead := report.get("cross_validation", {}).get("first_best")):
+        gain, by_length = lead["difference"], lead["difference"] - lead["wording"]["difference"]
+    if length_explains(gain, by_length) and not report["length_from"]:
         logger.warning(
-            "Length explains %.2f of the gain on the dev set: the weights choose longer "
-            "candidates. If the reference is paraphrased, give the standard one as --length-from.",
-            report["length_part"],
+            "Length explains %.2f of the weights' gain: they choose longer candidates. If the "
+            "reference is paraphrased, give the standard one as --length-from.",
+            by_length,
         )
 
 
