@@ -58,7 +58,7 @@ def test_the_text_that_fits_no_other_is_named_with_its_lines(news):
         ({}, reference(losing_line(standard, 400)), source, "the reference r"),
         ({"a": good}, reference(standard), losing_line(source, 400), "the source"),
     ]:
-        expected = rf"Lines (39|40)\d to 59\d of {culprit} seem to come one line too early"
+        expected = rf"Lines (39|40)\d to (59\d|600) of {culprit} seem to come one line too early"
         with pytest.raises(InputError, match=expected):
             require_aligned(outputs, references, sources)
 

@@ -10,6 +10,7 @@ from paratune.commands.reading_options import TextReading
 from paratune.corpus.references import parse_systems
 from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
+from paratune.evaluation.scores import Unit
 from paratune.evaluation.scoring import StoredScores
 from paratune.human import analysis
 from paratune.human.key import Key
@@ -74,6 +75,9 @@ def analyse(
     key: Annotated[str | None, option("DIR", "The output of `human export`.")] = None,
     baseline: Annotated[str | None, option("NAME", "By default the first system.")] = None,
     scores: Annotated[str | None, option("DIR", "The output of `score`, to show beside.")] = None,
+    resample_by: Annotated[
+        Unit | None, Option(help="By default document, if five or more are known.")
+    ] = None,
     as_json: Json = False,
 ) -> Prepared:
     """Turn people's ratings into means, significance tests and the raters' agreement.
@@ -86,6 +90,7 @@ def analyse(
         study=None if key is None else Key(key),
         baseline=baseline,
         scores=None if scores is None else StoredScores(scores),
+        resample_by=resample_by,
     )
     return Prepared(task, lambda: _print(task, out, as_json))
 

@@ -150,8 +150,10 @@ class _Pair:
 
     def runs(self, skim: bool) -> Iterator[Run]:
         lines = self._doubtful_by_length() if skim else range(self._size)
+        last = -1
         for run in _losing_runs({line: self._vote(line) for line in lines}):
-            if found := self._explained(run):
+            if run[-1] > last and (found := self._explained(run)):
+                last = found.last
                 yield found
 
     def fits(self, lines: Sequence[int], offset: int = 0) -> int:
@@ -193,9 +195,19 @@ class _Pair:
         candidates = {*dict(offsets.most_common(1)), *range(-5, 6)} - {0}
         gain, offset = max((self.fits(_spread(run, 100), each), each) for each in candidates)
         has_moved = len({*homes.values()}) >= max(_FEWEST, len(sample) / 2)
-        if has_moved or gain >= 8 or self._is_unrelated(run):
-            return Run(run[0], run[-1], offset if gain > 0 else None)
-        return None
+        if not (has_moved or gain >= 8 or self._is_unrelated(run)):
+            return None
+        if gain <= 0:
+            return Run(run[0], run[-1], None)
+        return Run(self._end(run[0], -1, offset), self._end(run[-1], 1, offset), offset)
+
+    def _end(self, line: int, step: int, offset: int) -> int:
+        """Follows a shift outwards, since lines that fit by chance cut its run short."""
+        while 0 <= (n := line + step) < self._size and 0 <= n + offset < self._size:
+            if self._likeness(n, n + offset) <= self._likeness(n, n):
+                break
+            line = n
+        return line
 
     def _home(self, line: int, around: range) -> int | None:
         """Returns the one line of the anchor that has clearly the most of this line's words."""

@@ -31,8 +31,6 @@ def check_references(
     sources: Sequence[str] | None,
     outputs: Mapping[str, Sequence[str]],
     references: Sequence[AlignedReference],
-    *,
-    decides: bool = True,
 ) -> None:
     """Refuses texts whose scores would be wrong, and warns where that is only possible.
 

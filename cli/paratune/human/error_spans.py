@@ -1,3 +1,0 @@
-from paratune.human.protocol import SEVERITIES
-
-__all__ = ["SEVERITIES"]
