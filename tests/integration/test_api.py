@@ -72,7 +72,10 @@ def test_a_comparison_prints_the_commands_table(texts):
     assert str(paratune.compare(outputs, reference)) == printed.rstrip("\n")
     ratings["b"][0] = math.nan
     rated = paratune.compare(outputs, ratings=ratings).scores
-    assert rated[1].score == pytest.approx(sum(ratings["b"][1:]) / 79)
+    # The unrated segment counts as the others' rating of it, plus b's usual lead over them.
+    others = [(a + c) / 2 for a, c in zip(ratings["a"], ratings["c"], strict=True)]
+    lead = (sum(ratings["b"][1:]) - sum(others[1:])) / 79
+    assert rated[1].score == pytest.approx(sum(others) / 80 + lead)
 
 
 @pytest.mark.parametrize(
