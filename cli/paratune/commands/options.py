@@ -23,16 +23,6 @@ def flag(name: str, description: str, **settings: Any) -> Any:
     return Option(name, help=description, **settings)
 
 
-def only_table(tables: list[str] | None, name: str) -> str | None:
-    """Refuses a repeated option, of which Typer would keep just the last."""
-    if tables and len(tables) > 1:
-        raise InputError(
-            f"{name} takes one table, so put all the rows into one. To combine MQM files, give "
-            "them to `human analyse --out`, and its folder to --ratings."
-        )
-    return tables[0] if tables else None
-
-
 References = Annotated[
     list[str],
     option(
