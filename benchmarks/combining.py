@@ -60,7 +60,7 @@ def gains(folder: Path, draws: int) -> Iterator[tuple[float, float, bool]]:
 
 
 def main() -> None:
-    folders, draws = sorted(Path(sys.argv[1]).iterdir()), int([*sys.argv, 20][2])
+    folders, draws = sorted(Path(sys.argv[1]).iterdir()), int([*sys.argv, 40][2])
     print(f"| set | draws | weights stored | default: mean gain, loses over {-_LOSS}% | kept |")
     print("| --- | --- | --- | --- | --- |")
     every = []

@@ -74,6 +74,18 @@ def test_the_best_system_is_chosen_inside_each_fold():
     assert "b or in some folds a" in found.verdict
 
 
+def test_weights_that_beat_only_the_folds_bad_choices_are_not_stored():
+    """Every document favours a or b, and so makes the other folds choose the other one."""
+    leads = np.repeat([1.1, 1.1, -1, -1, 0], 20)
+    ratings = np.column_stack([leads, -leads])
+    entries = pool(np.tile([[1, 0], [0, 1]], (50, 1)), "ab")
+    ratings += 0.01 * np.tile([[1, 0], [0, 1]], (50, 1))
+    entries = [entry.in_document(str(n // 20)) for n, entry in enumerate(entries)]
+    found = tuned(entries, ratings)
+    lead = found.report["cross_validation"]["best_system"]
+    assert lead["difference"] > lead["standard_error"] and authors(found.held_out) == {"a"}
+
+
 def test_a_first_best_that_beats_every_system_is_stored(noise):
     ratings = noise()
     entries = pool(noise())

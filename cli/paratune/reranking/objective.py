@@ -111,7 +111,7 @@ def without_leniency(table: Matched) -> dict[str, list[float | None]]:
 
     model = RatingModel(segments, np.zeros(len(segments), int))
     if model.groups.any():
-        first, other = list(raters)[0], list(raters)[model.groups.argmax()]
+        first, other = (list(raters)[n] for n in (0, model.groups.argmax()))
         raise InputError(
             f"The ratings cannot compare {first} with {other}, since other people rated them or "
             "on other segments. Have the same people rate both on some of the same segments."

@@ -129,19 +129,10 @@ class Systems:
         strengths = np.linalg.solve(links, leads).round(9)
         return [self.names[n] for n in np.argsort(-strengths, kind="stable")]
 
-    def cross_validated(self, folds: Folds) -> tuple[Integers, list[str]]:
-        """Returns each fold's picks from the system that is best on the others, and those systems.
-
-        The row is -1 where that system was not judged.
-        """
-        rows, winners = np.zeros_like(folds.numbers), []
-        for inside in folds.each():
-            ranking = self.ranking(~inside)
-            is_judged = self.rows[:, self.names.index(ranking[0])] >= 0
-            picks = preferred_rows(self.problem.matrix, self.entries, by_rank(ranking))
-            rows[inside] = np.where(is_judged, picks, -1)[inside]
-            winners.append(ranking[0])
-        return rows, winners
+    def picks(self, ranking: Sequence[str]) -> Integers:
+        """Returns the rows that the ranking picks, or -1 where its best system was not judged."""
+        rows = preferred_rows(self.problem.matrix, self.entries, by_rank(ranking))
+        return np.where(self.rows[:, self.names.index(ranking[0])] >= 0, rows, -1)
 
 
 @dataclass(frozen=True)
@@ -171,6 +162,7 @@ class Verdict:
 
     The baseline is a pool's best system, unless the first-best beats it. The weights win if their
     gain on the baseline exceeds its standard error, and they are not worse than the first-best.
+    Where the folds disagree on the best system, they must also be ahead of the one to be stored.
     """
 
     def __init__(
@@ -187,16 +179,21 @@ class Verdict:
         self._leads = {"first_best": self._lead(rows, firsts, FIRST_BEST)}
         self._names = {"first_best": FIRST_BEST}
         self.winner: Stored = "first_best"
+        is_behind = self._outcome(self._leads["first_best"]) == _IS_WORSE
         if systems:
-            (best_rows, winners), best = systems.cross_validated(folds), systems.ranking()[0]
-            others = " or ".join(dict.fromkeys(name for name in winners if name != best))
+            ranking, each = systems.ranking(), folds.each()
+            by_fold = [systems.ranking(~inside) for inside in each]
+            best, best_rows = ranking[0], np.select(each, list(map(systems.picks, by_fold)))
             self._leads["best_system"] = self._lead(rows, best_rows, best)
             self._names["best_system"] = f"the best single system, {best}"
-            self._names["best_system"] += f" or in some folds {others}" * bool(others)
+            if others := dict.fromkeys(own[0] for own in by_fold if own[0] != best):
+                lead = self._leads["best_overall"] = self._lead(rows, systems.picks(ranking), best)
+                self._names["best_system"] += f" or in some folds {' or '.join(others)}"
+                self._names["best_overall"] = f"{best} alone"
+                is_behind |= lead is not None and objective.sign * lead.difference <= 0
             if self._outcome(self._lead(firsts, best_rows, best)) != _BEATS:
                 self.winner = "best_system"
-        is_worse = self._outcome(self._leads["first_best"]) == _IS_WORSE
-        if self._exceeds_its_error(self._leads[self.winner]) and not is_worse:
+        if self._exceeds_its_error(self._leads[self.winner]) and not is_behind:
             self.winner = "weights"
 
     def figures(self) -> dict[str, Any]:
@@ -232,8 +229,9 @@ class Verdict:
             found = difference(objective.score, statistics[rows], statistics[baseline], groups)
             return found.interval and Gain(found.value, found.error, found.interval)
 
-        whole = gain(objective.statistics)
-        return whole and Lead(
+        if (whole := gain(objective.statistics)) is None:
+            return None
+        return Lead(
             **asdict(whole),
             baseline=name,
             baseline_score=float(objective.score(objective.statistics[baseline].sum(0))),

@@ -1,1 +1,0 @@
-from paratune.reranking.reranker import Weights as Weights
