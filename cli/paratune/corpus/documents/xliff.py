@@ -6,6 +6,7 @@ from collections import ChainMap, deque
 from collections.abc import Iterator, MutableMapping
 from copy import deepcopy
 from functools import partial
+from itertools import count
 
 from lxml import etree
 
@@ -36,6 +37,7 @@ _MARKS_OF_TOOLS = {
     "{MQXliff}status": "MachineTranslated",
     "{http://www.memsource.com/mxlf/2.0}trans-origin": "mt",
 }
+_CHANGEABLE = {"xliff", "file", "trans-unit", "unit"}
 _MARKUP = re.compile(
     r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<(?:"[^"]*"|'[^']*'|[^<>"']++)*+>""", re.DOTALL
 )
@@ -194,7 +196,7 @@ class _EditedXml:
         parser = etree.XMLParser(resolve_entities=False, strip_cdata=False, huge_tree=True)
         self._original, self._name = original, name
         self.root = etree.fromstring(original, parser)
-        self._elements = list(self.root.iter(etree.Element))
+        self._original_places = self._places()
         self._changed: dict[Element, bool] = {}
 
     def changed(self, element: Element, content: bool = True) -> None:
@@ -206,8 +208,8 @@ class _EditedXml:
             return self._original
         encoding = self._encoding()
         old, new = self._original.decode(encoding), etree.tostring(self.root, encoding="unicode")
-        old_spans = self._spans(old, self._elements)
-        new_spans = self._spans(new, list(self.root.iter(etree.Element)))
+        old_spans = self._spans(old, self._original_places)
+        new_spans = self._spans(new, self._places())
         line_end = "\r\n" if re.match(r"[^\n]*\r\n", old) else "\n"
         parts: list[str] = []
         position = 0
@@ -215,6 +217,11 @@ class _EditedXml:
             parts += old[position:start], new[slice(*new_spans[element])].replace("\n", line_end)
             position = end
         return "".join([*parts, old[position:]]).encode(encoding, "xmlcharrefreplace")
+
+    def _places(self) -> dict[int, Element]:
+        """Returns the elements that may change, by their number among all in document order."""
+        numbered = enumerate(self.root.iter(etree.Element))
+        return {n: each for n, each in numbered if not n or local_name(each) in _CHANGEABLE}
 
     def _encoding(self) -> str:
         """Returns a codec that keeps the byte order and its mark, which Python's utf-16 does not."""
@@ -233,14 +240,14 @@ class _EditedXml:
                 f"{self._name} cannot be written in {declared}. Save it as UTF-8."
             ) from error
 
-    def _spans(self, text: str, elements: list[Element]) -> dict[Element, tuple[int, int]]:
+    def _spans(self, text: str, places: dict[int, Element]) -> dict[Element, tuple[int, int]]:
         """Returns the start and end in `text` of each changed element. lxml knows only lines."""
-        spans, opened, upcoming = {}, [], iter(elements)
+        spans, opened, numbers = {}, [], count()
         for tag in _MARKUP.finditer(text):
             if (kind := text[tag.start() + 1]) in "!?":
                 continue
             if kind != "/":
-                opened.append((next(upcoming), tag))
+                opened.append((places.get(next(numbers)), tag))
             if kind == "/" or tag[0].endswith("/>"):
                 element, first = opened.pop()
                 if element in self._changed:
