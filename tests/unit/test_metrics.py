@@ -121,7 +121,7 @@ def test_consensus_by_any_metric_equals_the_quick_one_of_chrf():
 
 
 def test_tokenising_word_by_word_equals_13a_on_any_text():
-    generator, signs = random.Random(1), [*"aZ7ß²„  .,-&;:'\"()\t\xa0\n", "&amp;", "<skipped>"]
+    generator, signs = random.Random(1), [*"aZ7ß²„“  .,-&;:'\"()\t\xa0\n", "&amp;", "<skipped>"]
     lines = ["".join(generator.choices(signs, k=generator.randrange(14))) for _ in range(5000)]
     tokenise = BLEU().tokenizer
     expected = [tokenise(line.rstrip()).split() for line in lines]

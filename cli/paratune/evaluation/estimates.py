@@ -222,11 +222,15 @@ class _Sample:
             ends = intervals.percentile_intervals(changes)
         else:
             ends = found.intervals(settings.bootstrap, settings.seed)
-        score, statistics = self.measure.score, self._statistics[[base, *rivals]]
+        statistics = self._statistics[[base, *rivals]]
         if self._model:  # The baseline's row is zero, and the others hold the differences.
             parts = np.pad(found.parts, ((1, 0), (0, 0)))
             statistics = np.stack([parts, np.ones_like(parts)], -1)
-        p = significance.randomisation_p_values(score, statistics, settings.trials, settings.seed)
+        p = np.full(len(rivals), 1 / (settings.trials + 1))
+        if (close := ~significance.is_beyond_chance(found.parts)).any():
+            p[close] = significance.randomisation_p_values(
+                self.measure.score, statistics[[True, *close]], settings.trials, settings.seed
+            )
         for row, rival in enumerate(rivals):
             each = Comparison(
                 *(self.names[rival], self.names[base], *self.measure.column),

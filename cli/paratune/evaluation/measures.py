@@ -126,15 +126,21 @@ class MetricRuns:
         if not numbers:
             return np.zeros((len(outputs), 0, 0))
         positions = [place for place, number in enumerate(reference.numbers) if number in wanted]
+        # Systems often agree on a segment, and such a text is scored once.
+        distinct: dict[tuple[int, str], int] = {}
+        order = [
+            [distinct.setdefault((place, output[n]), len(distinct)) for place, n in enumerate(numbers)]
+            for output in outputs
+        ]
         rows = metric.statistics(
-            [output[number] for output in outputs for number in numbers],
+            [text for _, text in distinct],
             [[stream[place] for place in positions] for stream in reference.streams],
-            list(range(len(numbers))) * len(outputs),
+            [place for place, _ in distinct],
             None if sources is None else [sources[number] for number in numbers],
         )
         if not np.isfinite(rows).all():
             raise InputError(f"The metric {metric.name} gave a score that is no finite number.")
-        return np.reshape(rows, (len(outputs), len(numbers), -1))
+        return np.reshape(rows, (len(distinct), -1))[np.array(order)]
 
 
 @dataclass(frozen=True)

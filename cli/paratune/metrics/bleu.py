@@ -1,8 +1,10 @@
 """BLEU as sacreBLEU defines it, with its tokenisers."""
 
 import re
-from collections.abc import Callable, Sequence
-from itertools import chain, islice
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count
+from struct import Struct
 
 import numpy as np
 from sacrebleu.metrics.bleu import BLEU
@@ -17,9 +19,9 @@ from paratune.metrics.word_boundaries import SpacingCheck, tokeniser_of_language
 ORDER = 4
 # A row of statistics holds the two lengths, then the matches and the n-gram totals of each order.
 LENGTH, REFERENCE_LENGTH, MATCHES, TOTALS = 0, 1, 2, 2 + ORDER
-_ID_BYTES = 4
+_ID = Struct("<I")
 # 13a leaves such a word whole and cuts off a mark on either side. Its own rules are far slower.
-_PLAIN_WORD = re.compile(r"""(["(]?)((?:[A-Za-z'-]|[^\s\0-\x7f])++)([")!?:;]?)([.,]?)""")
+_PLAIN_WORD = re.compile(r"""(["(]?)((?:[A-Za-z'-]|[^\s\0-\x7f])++)([")!?:;]?)([.,]?)(["“]?)""")
 
 
 class _Memo(dict[str, bytes]):
@@ -43,7 +45,7 @@ class Bleu(Metric):
             raise InputError(" ".join(str(error).split())) from error
         self._tokeniser, self._by_word = tokeniser, tokeniser in ("13a", "none")
         self._check_spacing = SpacingCheck(self.title, settings)
-        self._ids: _Memo = _Memo(lambda _token: len(self._ids).to_bytes(_ID_BYTES, "little"))
+        self._ids = defaultdict[str, bytes](map(_ID.pack, count()).__next__)
         self._packed_ids = _Memo(self._pack)
 
     def statistics(
@@ -82,16 +84,15 @@ class Bleu(Metric):
         return [list(chain(*map(self._split, pieces))) for pieces in self._pieces(texts)]
 
     def _sentences(self, texts: Sequence[str], segments: Integers) -> Sentences:
-        pieces = self._pieces(texts)
-        found = map(self._packed_ids.__getitem__, chain.from_iterable(pieces))
-        packed = [b"".join(islice(found, len(each))) for each in pieces]
-        lengths = np.fromiter(map(len, packed), np.int64) // _ID_BYTES
+        ids_of = self._packed_ids.__getitem__
+        packed = [b"".join(map(ids_of, pieces)) for pieces in self._pieces(texts)]
+        lengths = np.fromiter(map(len, packed), np.int64) // _ID.size
         return Sentences(np.frombuffer(b"".join(packed), "<u4").astype(np.int64), lengths, segments)
 
-    def _pieces(self, texts: Sequence[str]) -> list[list[str]]:
+    def _pieces(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """Cuts each text into parts that can be tokenised alone, so that results can be reused."""
         cased = map(str.lower, texts) if self._sacrebleu.lowercase else texts
-        return [text.rstrip().split(" ") if self._by_word else [text.rstrip()] for text in cased]
+        return (text.rstrip().split(" ") if self._by_word else [text.rstrip()] for text in cased)
 
     def _split(self, piece: str) -> list[str]:
         if self._by_word and piece.isalnum():
@@ -101,7 +102,7 @@ class Bleu(Metric):
         return list(self._sacrebleu.tokenizer(piece).split())
 
     def _pack(self, piece: str) -> bytes:
-        return b"".join([self._ids[token] for token in self._split(piece)])
+        return b"".join(map(self._ids.__getitem__, self._split(piece)))
 
 
 def length_ratio(totals: Floats) -> float:

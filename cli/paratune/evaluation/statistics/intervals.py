@@ -143,7 +143,7 @@ def percentile_intervals(resampled: Floats) -> list[list[float] | None]:
 
 def blocks(trials: int, units: int) -> Iterator[tuple[int, int]]:
     """Yields the shapes of the blocks of draws, which are small enough to fit in memory."""
-    # numpy draws bits 32 at a time, so only a multiple of 32 leaves the draws as they are.
+    # Bits are drawn 32 at a time, so only a multiple of 32 leaves the draws as they are.
     step = 32 * min(max(_DRAWS_AT_ONCE // (32 * units), 1), 32)
     return ((min(step, trials - start), units) for start in range(0, trials, step))
 
@@ -155,7 +155,7 @@ def units_first(statistics: Floats) -> NDArray[np.floating]:
     return np.ascontiguousarray(statistics.swapaxes(0, 1), np.float32 if is_exact else np.float64)
 
 
-def weighted_sums(weights: NDArray[np.bool_] | Integers, rows: NDArray[np.floating]) -> Floats:
+def weighted_sums(weights: NDArray[np.integer], rows: NDArray[np.floating]) -> Floats:
     """Turns weights of the shape (trials, units) into sums of the `rows`, one for each trial."""
     return np.tensordot(weights.astype(rows.dtype), rows, 1).astype(np.float64)
 

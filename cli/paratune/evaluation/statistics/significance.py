@@ -1,11 +1,12 @@
 """Paired significance tests, and their corrections for the number of tests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from paratune.arrays import Floats, Integers
+from paratune.arrays import Booleans, Floats, Integers
 from paratune.evaluation.statistics.intervals import Scorer, blocks, units_first, weighted_sums
 
 _ROUNDING, _FLOAT32_ROUNDING = 1e-9, 1e-4
@@ -29,11 +30,25 @@ def randomisation_p_values(score: Scorer, statistics: Floats, trials: int, seed:
     base, totals = statistics[0].sum(0), statistics[1:].sum(1)
     real = abs(score(totals) - score(base))
     changes = units_first(statistics[1:] - statistics[0])
-    generator, as_extreme = np.random.default_rng(seed), np.zeros(len(totals))
-    for size in blocks(trials, len(changes)):
-        moved = weighted_sums(generator.integers(2, size=size, dtype=bool), changes)
+    as_extreme = np.zeros(len(totals))
+    for swaps in _swaps(trials, len(changes), seed):
+        moved = weighted_sums(swaps, changes)
         as_extreme += (abs(score(totals - moved) - score(base + moved)) >= real - _ROUNDING).sum(0)
     return (as_extreme + 1) / (trials + 1)
+
+
+def _swaps(trials: int, units: int, seed: int) -> Iterator[NDArray[np.uint8]]:
+    """Yields the bits of `integers(2, dtype=bool)`, which sacreBLEU draws, but far more quickly."""
+    generator = np.random.default_rng(seed)
+    for shape in blocks(trials, units):
+        count = shape[0] * units
+        words = generator.integers(1 << 32, size=-(-count // 32), dtype=np.uint32)
+        yield np.unpackbits(words.view(np.uint8), count=count, bitorder="little").reshape(shape)
+
+
+def is_beyond_chance(parts: Floats) -> Booleans:
+    """Marks the differences that no trial will reach: Hoeffding (1963) bounds p by 5e-11."""
+    return np.asarray(abs(parts.sum(1)) > 7 * np.linalg.norm(parts, axis=1) + _ROUNDING)
 
 
 def least_p_value(units: int, trials: int) -> float:
@@ -86,12 +101,11 @@ def step_down(columns: Sequence[Contrasts], trials: int, seed: int) -> list[dict
     parts = [np.zeros((len(column.parts), len(units)), np.float32) for column in columns]
     for own, column in zip(parts, columns, strict=True):
         own[:, np.searchsorted(units, column.units)] = column.parts
-    generator = np.random.default_rng(seed)
-    for shape in blocks(trials, len(units)) if len(tests) > 1 else ():
-        swaps = generator.integers(2, size=shape, dtype=bool).astype(np.float32).T
+    for bits in _swaps(trials, len(units), seed) if len(tests) > 1 else ():
+        swaps = bits.astype(np.float32).T
         sums = (own.sum(1, keepdims=True) - 2 * (own @ swaps) for own in parts)
         shuffled = abs(np.concatenate(list(map(np.matmul, mixes, sums))))
-        largest = np.zeros(shape[0], np.float32)
+        largest = np.zeros(len(bits), np.float32)
         for step, test in reversed(list(enumerate(tests))):
             largest = np.maximum(largest, shuffled[last_steps == step].max(0))
             if step < len(tests) - 1:  # The last test stands alone.
