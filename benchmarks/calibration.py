@@ -97,7 +97,9 @@ def rates(draw: Draw, systems: int, count: int, tables: int) -> dict[str, float]
     found: dict[str, list[bool]] = {"baseline": [], "best": [], "scores": [], "differences": []}
     for seed in range(tables):
         measure, documents, truth = draw(generator, systems, count)
-        table = TableEstimates([measure], names, Resampling(999, 500, seed), list(map(str, documents)))
+        table = TableEstimates(
+            [measure], names, Resampling(999, 500, seed), list(map(str, documents))
+        )
         best = max(table.scores, key=lambda score: score.score).system
         fixed = table.compare({measure.column: "0"})
         picked = table.compare({measure.column: best}, picked=True)

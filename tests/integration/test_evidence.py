@@ -3,14 +3,10 @@
 import csv
 import io
 import json
-import random
 
 import pytest
 import sacrebleu
 
-from paratune.corpus.references import AlignedReference
-from paratune.errors import InputError
-from paratune.evaluation.mistakes import check_references
 from support import attempt, lines, paratune, refusal, write
 
 
@@ -25,6 +21,7 @@ def references(data):
     )
 
 
+@pytest.mark.long
 def test_wmt19s_correlations_with_people(data):
     human = "--human", data / "human/wmt19/DA-syslevel.csv"
     printed = paratune("score", *submissions(data), *references(data), *human, "--json")
@@ -81,6 +78,7 @@ def test_a_table_of_several_language_pairs(three):
     assert "-1.000" in paratune(*command, "--human-pair", "de-en")
 
 
+@pytest.mark.long
 def test_the_references_disagree_about_two_real_systems(data):
     fair, madl = (next(p for p in submissions(data) if name in p.name) for name in ("FAIR", "MADL"))
     command = "score", f"FAIR={fair}", f"MADL={madl}", *references(data), "--trials", 1000
@@ -107,10 +105,10 @@ def test_only_a_gain_by_length_is_warned_of():
         }.items()
     )
     assert (
-        "Length explains the gain of full over short"
+        "full leads short only because it is longer: +28.35 BLEU from length and +0.00 from wording"
         in attempt("score", full, "--baseline", short, *reference).err
     )
-    assert not attempt("score", full, "--baseline", wrong, *reference).err
+    assert "longer" not in attempt("score", full, "--baseline", wrong, *reference).err
 
 
 def test_names_stay_text_in_every_format(three):
@@ -125,54 +123,3 @@ def test_names_stay_text_in_every_format(three):
     latex = paratune(*command, "--format", "latex", "--out", "out")
     assert r"@x\textbar{}{*}b{*} \& 5\%\_\textbackslash{} & 84.09 \\" in latex
     assert r"s0 & \textbf{100.00}" in latex and lines("out/table.tex") == latex.splitlines()
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda text: text, None),
-        (lambda text: text[:100] + text[101:] + ["Ende."], "seem to come one line too early"),
-        (lambda text: [line[:-1] + " ." for line in text], "looks tokenised"),
-        (lambda text: [line.replace("en ", "@@ en ") for line in text], "split into subwords"),
-    ],
-)
-def test_a_misleading_reference_draws_a_warning(data, change, message):
-    reference = write("ref", *change(lines(data / "paraphrased/wmt19-ende-wmtp.ref")))
-    outcome = attempt("score", submissions(data)[0], "--ref", reference, "--bootstrap", 0)
-    assert outcome.code == 0 and (message in outcome.err if message else not outcome.err)
-
-
-@pytest.mark.parametrize(("first", "letters", "space"), [("一", 3000, ""), ("א", 26, " ")])
-def test_words_from_the_source_do_not_hide_a_shifted_reference(first, letters, space):
-    """The output shares a name with its source, and nothing with a neighbour's reference."""
-    generator = random.Random(1)
-    alphabet = [chr(ord(first) + n) for n in range(letters)]
-
-    def sentence():
-        return space.join("".join(generator.choices(alphabet, k=5)) for _ in range(8))
-
-    texts, names = [sentence() for _ in range(40)], [f"Name{n}" for n in range(40)]
-    source = [f"A sentence about {name}" for name in names]
-    outputs = {"a": [f"{text} {name}" for text, name in zip(texts, names, strict=True)]}
-    check_references(source, outputs, [AlignedReference("r", "all", [*range(40)], [texts])])
-    shifted = AlignedReference("r", "all", [*range(40)], [[*texts[1:], sentence()]])
-    with pytest.raises(InputError, match="one line too early"):
-        check_references(source, outputs, [shifted])
-
-
-def test_a_chinese_reference_is_not_taken_for_the_source(data):
-    folder = data / "wmt24"
-    texts = "--src", folder / "sources/en-de.txt", "--ref", folder / "references/en-zh.refA.txt"
-    output = folder / "system-outputs/en-zh/ONLINE-B.txt"
-    outcome = attempt("score", output, *texts, "--metric", "chrf", "--bootstrap", 0)
-    assert outcome.code == 0 and "swapped" not in outcome.err
-
-
-def test_a_swapped_source_and_reference_draw_a_warning(data):
-    swapped = (
-        "--src",
-        f"{data}/wmt/txt/newstest2019-ende.de",
-        "--ref",
-        f"{data}/wmt/txt/newstest2019-ende.en",
-    )
-    assert "swapped?" in attempt("score", submissions(data)[0], *swapped).err

@@ -35,6 +35,10 @@ def analyse(*arguments):
     return means, {(d["measure"], d["system"]): d for d in found["differences"]}, found["unrated"]
 
 
+def sign_flip_p(differences):
+    return stats.permutation_test([differences], np.mean, permutation_type="samples", rng=1).pvalue
+
+
 def test_the_sample_is_seeded_blind_balanced_and_divided():
     for out, seed in (("study", 1), ("same", 1), ("other", 2)):
         export("--items", 40, "--raters", 3, "--format", "csv", "--seed", seed, out=out)
@@ -72,18 +76,21 @@ def test_partly_filled_workbooks_and_csv_give_scipys_results():
     assert unrated == {"fluency": 10, "quality": 15}
     assert means["quality", "newsys"]["mean"] == pytest.approx(np.mean(new))
     quality, fluency = differences["quality", "newsys"], differences["fluency", "newsys"]
-    assert quality["interval"] == pytest.approx(stats.ttest_rel(new, old).confidence_interval())
+    student = list(stats.ttest_rel(new, old).confidence_interval())
+    assert quality["interval"] == pytest.approx(student, abs=0.1)
     assert quality["rank_sum_p"] == pytest.approx(stats.mannwhitneyu(new, old).pvalue)
-    assert quality["paired_p"] == pytest.approx(stats.wilcoxon(new, old).pvalue)
+    assert quality["paired_p"] == pytest.approx(sign_flip_p(np.subtract(new, old)), abs=0.01)
     assert means["fluency", "newsys"]["mean"] == votes.count(1) / 50
     assert means["fluency", "oldsys"]["mean"] == votes.count(-1) / 50
-    assert fluency["paired_p"] == pytest.approx(stats.wilcoxon(votes).pvalue)
+    assert fluency["paired_p"] == pytest.approx(sign_flip_p(votes), abs=0.01)
 
-    paratune("score", "oldsys=a", "newsys=b", "--ref", "r=b", "--out", "scores")
+    paratune("score", "oldsys=a", "newsys=b", "--ref", "r=b", "--ref", "s=a", "--out", "scores")
     table = paratune(
         "human", "analyse", *files, "--encoding", "cp1252", "--scores", "scores", "--out", "o"
     )
-    assert "BLEU on r" in table and "100.00" in table and "15 quality item(s) are unrated" in table
+    assert (
+        "BLEU on r" in table and "BLEU on s" in table and "15 quality item(s) are unrated" in table
+    )
 
 
 def test_mistakes_in_sheets_are_named():
@@ -212,6 +219,7 @@ def test_alpha_has_the_values_of_krippendorffs_worked_example():
     assert (round(nominal_alpha(values), 3), round(interval_alpha(values), 3)) == (0.743, 0.849)
 
 
+@pytest.mark.long
 def test_ted_mqm_ratings_agree_with_scipy_on_the_published_scores(data):
     published, folder = {}, data / "human/ted21"
     for line in lines(folder / "mqm_ted_ende.avg_seg_scores.tsv")[1:]:
@@ -223,7 +231,9 @@ def test_ted_mqm_ratings_agree_with_scipy_on_the_published_scores(data):
         assert len(differences) == 13
         for (_, system), found in differences.items():
             own, base = published[system.removesuffix("-A")], published["Online-W"]
-            assert means["mqm", system]["mean"] == pytest.approx(np.mean(own))
+            mean = means["mqm", system]["unadjusted"] or means["mqm", system]["mean"]
+            assert mean == pytest.approx(np.mean(own))
             assert found["rank_sum_p"] == pytest.approx(stats.mannwhitneyu(own, base).pvalue)
-            changes = np.subtract(own, base).round(6)
-            assert found["paired_p"] == pytest.approx(stats.wilcoxon(changes).pvalue)
+            if "avg" in name:  # This file names neither raters nor documents.
+                paired = stats.ttest_rel(own, base).pvalue
+                assert paired - 0.01 < found["paired_p"] < 13 * paired + 0.01

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from pathlib import Path
@@ -62,6 +63,68 @@ def test_a_new_reference_is_scored_against_the_old_baseline_without_decoding(toy
     reevaluate(toy.stranger)
     write("test.de", *lines(toy.data / "test-paraphrased.de")[:40])
     assert reevaluate(toy.stranger) == (3, False, 3)
+
+
+def edit_test_set(kept):
+    """Keeps so many lines, and replaces the others."""
+    for code in ("en", "de"):
+        own = lines(f"test.{code}")
+        write(f"test.{code}", *own[:kept], *(f"{line} {line}" for line in own[kept:]))
+
+
+def baselines():
+    return {
+        json.loads(file.read_text())["fingerprint"] for file in Path("history/baselines").iterdir()
+    }
+
+
+@pytest.mark.parametrize("kept", [38, 0])
+def test_only_accept_makes_a_failed_model_the_baseline(toy, reevaluate, kept):
+    reevaluate(toy.tuned)
+    good = baselines()
+    assert reevaluate(toy.stranger)[0] == 3
+    assert reevaluate(toy.stranger, "--tolerance", 100)[0] == 0
+    edit_test_set(kept)
+    for options in ((), ("--tolerance", 100)):
+        assert reevaluate(toy.stranger, *options)[0] == 3 and baselines() == good
+    assert "It has failed before" in Path("history/report.html").read_text()
+    assert reevaluate(toy.stranger, "--accept")[0] == 0 and baselines() > good
+    edit_test_set(37)
+    assert reevaluate(toy.stranger)[0] == 0
+
+
+def test_a_new_model_on_an_edited_source_is_judged_on_the_lines_that_stayed(toy, reevaluate):
+    reevaluate(toy.tuned)
+    edit_test_set(38)
+    assert reevaluate(toy.stranger)[0] == 3
+    assert "2 new line(s)" in Path("history/report.html").read_text()
+    assert reevaluate(toy.tuned)[0] == 0 and len(baselines()) == 1
+    assert reevaluate(toy.tuned) == (0, False, 3)
+
+
+def test_other_settings_are_recorded_and_marked(toy, reevaluate):
+    reevaluate(toy.tuned)
+    assert reevaluate(toy.tuned, "--max-length", 2, "--tolerance", 0.5)[0] == 3
+    report = Path("history/report.html").read_text()
+    assert "Since the baseline was decoded, --max-length changed from 256 to 2." in report
+    assert "--tolerance changed from 0 to 0.5." in report
+    edit_test_set(38)
+    assert reevaluate(toy.tuned, "--max-length", 2, "--tolerance", 100)[0] == 3
+    assert reevaluate(toy.tuned)[0] == 0
+
+
+def test_the_gate_can_fail_with_five_documents_and_corrects_for_its_tests(toy):
+    texts = lines(toy.data / "test-ende.en")[:40]
+    segments = [f'<seg id="{n}">{text}</seg>' for n, text in enumerate(texts)]
+    documents = (
+        f'<doc docid="d{n}">{"".join(segments[8 * n : 8 * n + 8])}</doc>' for n in range(5)
+    )
+    source = write("src.sgm", '<srcset srclang="en">', *documents, "</srcset>")
+    reference = write("ref", *lines(toy.data / "test-ende.de")[:40])
+    command = "reevaluate", "--src", source, "--ref", reference, "--out", "history"
+    attempt(*command, "--model", toy.tuned)
+    outcome = attempt(*command, "--model", toy.stranger, "--metric", "bleu", "--metric", "chrf")
+    assert outcome.code == 3 and outcome.out.count("p=0.0002") == 2
 
 
 def test_several_sets_each_need_their_references(toy):

@@ -70,6 +70,7 @@ def matched_4grams(system, reference):
     return found
 
 
+@pytest.mark.long
 def test_real_submissions(page, data):
     chosen = "FAIR", "MADL", "Microsoft"
     paths = [
@@ -158,23 +159,17 @@ def test_real_submissions(page, data):
     assert_readable_on_any_screen(page)
 
 
-def test_a_lead_is_tested_as_sacrebleu_does_whichever_system_is_the_baseline(data):
+def test_a_lead_has_sacrebleus_test_and_one_correction_whichever_system_is_the_baseline(data):
     paths = sorted((data / "systems/wmt19").iterdir())[:3]
     outputs = {path.name: lines(path)[:100] for path in paths}
     reference = [lines(data / "wmt/txt/newstest2019-ende.de")[:100]]
     (lead,) = score_texts(outputs, {"r": reference}).leads
     for baseline in outputs:
-        (same,) = score_texts(outputs, {"r": reference}, baseline=baseline).leads
-        assert (same.system, same.baseline, same.p_value) == (
-            lead.system,
-            lead.baseline,
-            lead.p_value,
-        )
-        figures = ([each.delta, each.length_part, *each.interval] for each in (same, lead))
-        assert next(figures) == pytest.approx(next(figures))
+        assert score_texts(outputs, {"r": reference}, baseline=baseline).leads == [lead]
     pair = [(name, outputs[name]) for name in (lead.baseline, lead.system)]
     _, expected = PairedTest(pair, {"BLEU": sacrebleu.BLEU()}, reference, "ar")()
-    assert lead.p_value == pytest.approx(expected["BLEU"][1].p_value, abs=1e-3)
+    assert lead.uncorrected_p_value == pytest.approx(expected["BLEU"][1].p_value, abs=1e-3)
+    assert lead.p_value >= lead.uncorrected_p_value
 
 
 @pytest.mark.parametrize(("metric", "sign"), [("bleu", 1), ("chrf", 1), ("ter", -1)])
@@ -201,16 +196,16 @@ def test_ties_and_gaps_make_no_winner(page):
     ratings = write("r.csv", "system,line,score", "a,1,1", "a,2,1", "a,3,9", "b,1,2", "b,2,2")
     report(page, *systems, "--ref", "a", "--metric", "chrf", "--ratings", ratings)
     rated, level = texts(page, ".leader")
-    assert "a Behind b by 1.00 on the 2 segments that both have. The lead does not hold" in rated
+    assert "b Leads a by 1.00 on the 2 segments that both have" in rated
     assert "a Level with b. A tie, p = 1.0000" in level
     assert tally(page) == [0, 0, 2]
 
 
 def test_every_warning_is_stored_and_shown_beside_what_it_concerns(page):
-    good = [f"Der Satz Nummer {n} steht hier." for n in range(4)]
+    good = [f"Der Satz Nummer {n} steht hier." for n in range(7)]
     systems = write("fine", *good), write("cut", *(line[:-1] + " ." for line in good))
-    references = "--ref", write("whole", *good), "--ref", write("holed", *good[:3], "")
-    rows = [f"{name},{n},{n}" for name in ("fine", "cut") for n in (1, 2, 3, 4)]
+    references = "--ref", write("whole", *good), "--ref", write("holed", *good[:6], "")
+    rows = [f"{name},{n},{n}" for name in ("fine", "cut") for n in range(1, 8)]
     table = write("t.csv", "system,line,score", *rows[1:], "cut,4,5")
     command = "score", *systems, *references, "--scores", f"judge={table}", "--json"
     outcome = attempt(*command, "--out", "out")
@@ -272,6 +267,7 @@ def test_only_stages_are_drawn_as_stages(page):
     assert texts(page, ".change") == ["-25.00", "+12.50", "-25.00"]
 
 
+@pytest.mark.long
 def test_long_names_and_many_columns_fit_a_phone_and_a_sheet_of_paper(page):
     words = [f"word{n}" for n in range(40)]
     names = [f"newstest2019.{part}.de" for part in ("Longname" * 14, "second", "third")]
@@ -365,11 +361,21 @@ def test_a_search_marks_its_matches_however_the_accents_were_typed(page):
         assert set(texts(page, "mark.match")) == expected
 
 
+@pytest.mark.long
 def test_a_pipelines_models_corpora_and_weights(page, toy):
     reference = "--ref", toy.data / "dev-ende.de"
     paratune("clean", "--data", toy.data / "crawl", *EN_DE, "--no-langid", "--out", "corpus")
     paratune(
-        "rerank", "tune", "--nbest", toy.nbest, *reference, "--restarts", 0, "--out", "weights"
+        "rerank",
+        "tune",
+        "--nbest",
+        toy.nbest,
+        *reference,
+        "--restarts",
+        0,
+        "--keep-weights",
+        "--out",
+        "weights",
     )
     paratune("rerank", "apply", "--nbest", toy.nbest, "--weights", "weights", "--out", "tuned")
     included = (word for each in (toy.base, "corpus", "weights") for word in ("--include", each))

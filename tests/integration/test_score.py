@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support import EN_DE, attempt, lines, paratune, refusal, scores, write
+from support import EN_DE, lines, paratune, refusal, scores, write
 
 
 def systems(data, year):
@@ -12,6 +12,7 @@ def systems(data, year):
     return expected, [f"{name}={folder}/newstest20{year}.{name}.en-de" for name in expected]
 
 
+@pytest.mark.long
 def test_every_wmt18_figure(data):
     expected, specs = systems(data, 18)
     found = scores(
@@ -34,6 +35,7 @@ def test_every_wmt18_figure(data):
     assert found == pytest.approx(wanted, abs=0.001)
 
 
+@pytest.mark.long
 def test_every_wmt19_figure(data):
     expected, specs = systems(data, 19)
     short = {"AR": "ar", "WMT.p": "wmtp", "AR.p": "arp", "HQ(R)": "hqr", "HQ(P)": "hqp"}
@@ -122,8 +124,8 @@ def test_causes_that_cannot_be_seen_are_named():
     write("ref", "Bär", "b")
     assert "at the end are empty" in refusal("score", "ref", "--ref", write("blank", "a", "b", " "))
     assert "lone CRs" in refusal("score", write("mac", "a\rb"), "--src", "ref", "--ref", "ref")
-    outcome = attempt("score", write("nfd", "Ba\u0308r", "b"), "--ref", "ref")
-    assert "Warning: nfd has decomposed accents" in outcome.err
+    decomposed = write("nfd", "Ba\u0308r", "b")
+    assert "nfd has decomposed accents" in refusal("score", decomposed, "--ref", "ref")
 
 
 def test_an_output_folder_brings_its_languages_tokeniser():

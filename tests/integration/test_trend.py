@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
 import sacrebleu
 
 from pages import assert_readable_on_any_screen, printed, printed_pixels, texts, visit
@@ -18,6 +19,7 @@ def points_of_each_line(page):
     return [len(line.get_attribute("points").split()) for line in page.locator(".score").all()]
 
 
+@pytest.mark.long
 def test_the_line_breaks_where_scores_do_not_compare_and_says_why(page, toy):
     source, standard, paraphrased = (
         lines(toy.data / name)[:20]

@@ -129,7 +129,10 @@ class MetricRuns:
         # Systems often agree on a segment, and such a text is scored once.
         distinct: dict[tuple[int, str], int] = {}
         order = [
-            [distinct.setdefault((place, output[n]), len(distinct)) for place, n in enumerate(numbers)]
+            [
+                distinct.setdefault((place, output[n]), len(distinct))
+                for place, n in enumerate(numbers)
+            ]
             for output in outputs
         ]
         rows = metric.statistics(

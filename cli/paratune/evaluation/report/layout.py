@@ -15,7 +15,6 @@ from paratune.evaluation.scores import (
     Score,
     Scores,
 )
-from paratune.evaluation.scores import SIGNIFICANCE as SIGNIFICANCE
 
 ADJUSTED = "The means are adjusted for which segments, and which raters, each system got."
 BY_DOCUMENT = "Intervals and tests resample whole documents."
