@@ -78,6 +78,7 @@ def baselines():
     }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kept", [38, 0])
 def test_only_accept_makes_a_failed_model_the_baseline(toy, reevaluate, kept):
     reevaluate(toy.tuned)
@@ -102,6 +103,7 @@ def test_a_new_model_on_an_edited_source_is_judged_on_the_lines_that_stayed(toy,
     assert reevaluate(toy.tuned) == (0, False, 3)
 
 
+@pytest.mark.long
 def test_other_settings_are_recorded_and_marked(toy, reevaluate):
     reevaluate(toy.tuned)
     assert reevaluate(toy.tuned, "--max-length", 2, "--tolerance", 0.5)[0] == 3

@@ -198,7 +198,7 @@ def test_ties_and_gaps_make_no_winner(page):
     rated, level = texts(page, ".leader")
     assert "b Leads a by 1.00 on the 2 segments that both have" in rated
     assert "a Level with b. A tie, p = 1.0000" in level
-    assert tally(page) == [0, 0, 2]
+    assert "Too few segments" in rated and tally(page) == [2, 0, 0]
 
 
 def test_every_warning_is_stored_and_shown_beside_what_it_concerns(page):
@@ -221,13 +221,13 @@ def test_every_warning_is_stored_and_shown_beside_what_it_concerns(page):
             flag.get_attribute("title") for flag in page.locator(f".scores {selector} .flag").all()
         ]
 
-    tokenised, blank, repeated, gap = said
+    blank, tokenised, repeated, gap = said
     assert set(flagged("th:has(bdi:text-is('cut'))")) == {tokenised}
     assert not flagged("th:has(bdi:text-is('fine'))")
     assert flagged("th:has-text('holed')") == [blank] and not flagged("th:has-text('whole')")
     assert flagged("th:has-text('judge')") == [repeated]
     assert flagged("tr:has(bdi:text-is('fine')) td") == [gap]
-    assert texts(page.locator(".panel").first, ".warning") == [tokenised, blank]
+    assert texts(page.locator(".panel").first, ".warning") == [blank, tokenised]
     assert texts(page.locator(".panel").last, ".warning") == [tokenised, repeated, gap]
 
     clean = write("clean", *good)
@@ -235,7 +235,7 @@ def test_every_warning_is_stored_and_shown_beside_what_it_concerns(page):
     assert f"on the dev set: {tokenised}" in paratune(*report_on_test, "--out", "test")
     visit(page, "test")
     test, dev = page.locator(".panel").all()
-    assert not texts(test, ".warning") and texts(dev, ".warning") == [tokenised, blank]
+    assert not texts(test, ".warning") and texts(dev, ".warning") == [blank, tokenised]
 
     logging.disable(logging.WARNING)
     try:
@@ -253,6 +253,7 @@ def test_a_metrics_warning_outlives_the_shard_that_gave_it():
     assert "finds no words" in caution["message"] and caution["metric"] == "bleu"
 
 
+@pytest.mark.long
 def test_only_stages_are_drawn_as_stages(page):
     words = ["a", "b", "c", "d", "e", "f", "g", "h"]
     files = [write(f"s{n}", " ".join(words[:n])) for n in (5, 7, 6, 8)]

@@ -83,7 +83,8 @@ class TableEstimates:
             pairs = [(rival, contrasts.baseline) for rival in rivals]
             for rival, each in zip(rivals, sample.comparisons(pairs), strict=True):
                 found.append(replace(each, p_value=max(each.p_value, floors[rival])))
-            self.warnings += self._powerless(sample, pairs)
+            if self.by_document or not only:  # The card of a lead says it for segments.
+                self.warnings += self._powerless(sample, pairs)
         return found
 
     def _units(self, measures: Sequence[Measure], documents: Sequence[str | None]) -> Integers:
