@@ -354,6 +354,14 @@ def test_n_best_lists_whatever_the_server_makes_of_n(server, most):
     assert most != 100 or len(server.requests) == 2
 
 
+def test_one_bad_sample_does_not_end_a_list_but_three_do(server):
+    replies = iter(["", "", "Eins", "Zwei", *[""] * 6])  # Each bad one is asked for twice.
+    server.answer = lambda _: completion(next(replies))
+    entry = json.loads(paratune(*command(server, "a", "--nbest", 50)))
+    assert [candidate["text"] for candidate in entry["candidates"]] == ["Eins", "Zwei"]
+    assert len(server.requests) == 10
+
+
 def test_a_server_that_does_not_sample_is_noticed(server):
     assert "all samples of org/chat:7b" in attempt(*command(server, "ab", "--nbest", 2)).err
     assert "only with --sampling" in refusal(*command(server, "a", "--temperature", 0.5))

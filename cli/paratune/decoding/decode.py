@@ -232,6 +232,3 @@ class Decoding(TranslationWork):
     def _segments(self) -> Iterator[Segment]:
         languages = self._task.direction()
         return self._task.input.segments("source", languages.source if languages else None)
-
-
-decoded_entries = printed  # Until test_tuned_system has moved.

@@ -28,6 +28,7 @@ _FIRMLY = (
 _EXTRA_TOKENS = (0, 2000, 16000)  # A reply that is cut off gets the next of these, for reasoning.
 _LIMITS = ("max_tokens", "max_completion_tokens")  # A server may know only one of these names.
 _HOPELESS = 10  # The command stops if this many lines fail before one has succeeded.
+_BAD_SAMPLES = 3  # An n-best list ends early after this many bad samples in a row.
 _HARMLESS_LINE = "Good morning."
 _Request = tuple[dict[str, Any], dict[str, Any]]  # The required fields, and the optional ones.
 
@@ -110,18 +111,20 @@ class LlmTranslator:
             progress.report("translating lines", self._lines_done)
 
     def _fill(self, number: int, line: str, replies: list[Reply], search: Search) -> Flaw | None:
-        """Adds replies until the line has --nbest of them, or returns why it had to give up."""
+        """Adds replies until the line has --nbest of them. If none is usable, it returns why."""
+        stored = len(replies)
         with suppress(Abandoned):
             while line.strip() and (wanted := search.nbest - len(replies)) > 0:
-                fresh = self._insist(line, search, [search.seed, number, len(replies)], wanted)
-                if not any(reply.text for reply in fresh):
-                    replies += fresh  # They are not stored, so the next run asks again.
-                    return fresh[0].flaw
-                self._has_succeeded = True
-                if self._store:
-                    self._store.add((number, line), len(replies), fresh)
-                replies += fresh
-        return None
+                replies += self._insist(line, search, [search.seed, number, len(replies)], wanted)
+                # Bad replies are stored only with a good one, so that the next run asks again.
+                if any(reply.text for reply in replies[stored:]):
+                    self._has_succeeded = True
+                    if self._store:
+                        self._store.add((number, line), stored, replies[stored:])
+                    stored = len(replies)
+                elif len(replies) - stored >= _BAD_SAMPLES:
+                    break
+        return replies[0].flaw if replies and not stored else None
 
     def _insist(self, line: str, search: Search, draw: list[int], count: int) -> list[Reply]:
         """Asks again with more room after a cut-off reply, and once more firmly after any other."""
