@@ -74,10 +74,9 @@ def test_a_sentence_that_the_decoder_lost_makes_its_paragraph_too_short():
 
 
 def is_vetoed(source, text):
-    assert not flaws(source, sound := codecs.encode(source, "rot13"))
-    return OutputChecks().avoided(
-        Entry(source, [Candidate(text), Candidate(sound)])
-    )[0]
+    sound = codecs.encode(source, "rot13")
+    assert not flaws(source, sound)
+    return OutputChecks().avoided(Entry(source, [Candidate(text), Candidate(sound)]))[0]
 
 
 @pytest.mark.parametrize(

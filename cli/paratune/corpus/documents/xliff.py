@@ -224,7 +224,7 @@ class _EditedXml:
         return {n: each for n, each in numbered if not n or local_name(each) in _CHANGEABLE}
 
     def _encoding(self) -> str:
-        """Returns a codec that keeps the byte order and its mark, which Python's utf-16 does not."""
+        """Returns a codec that keeps the byte order and its mark, which plain utf-16 does not."""
         for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
             if self._original.startswith(("\ufeff".encode(name), "<".encode(name))):
                 return name

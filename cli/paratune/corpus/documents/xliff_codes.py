@@ -112,7 +112,7 @@ class CodedText:
         return self._marker(inline, _role(code_types(element), shown or kept))
 
     def _pin(self, markup: str) -> str:
-        """Returns an invisible code that keeps a tag such as <a href="%s"> in order with other %s."""
+        """Returns an invisible code that keeps a tag like <a href="%s"> in order with other %s."""
         is_ordered = any(code.is_ordered() for code in find_codes(markup))
         return self._marker(_Inline(""), Role.ORDERED) if is_ordered else ""
 

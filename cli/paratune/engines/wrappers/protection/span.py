@@ -19,7 +19,7 @@ _RUN = re.compile(rf"({OBJECT}(?:(?:\s*|[^\w\s{OBJECT}]+){OBJECT})*)")
 # The model need not see the codes in "%s: not found" or in "Not found: %s".
 _LEAD = re.compile(rf".*{OBJECT}\S*?[:：]\s+", re.DOTALL)
 _TRAIL = re.compile(rf"(?:[:：]|(?<=[.!?])\s|(?<=[。！？]))(?=.*{OBJECT})", re.DOTALL)
-_EMOJI = re.compile("[\u2600-\u27bf\U0001f000-\U0001faff]")  # At an edge, it is no part of the text.
+_EMOJI = re.compile("[\u2600-\u27bf\U0001f000-\U0001faff]")  # At an edge, it is only decoration.
 _SYNTAX = {"%": "%", "$": "$", "<": "<>&", "&": "<>&"}  # Special signs, by a code's first sign.
 _DEEPEST = 20  # ICU arguments that are nested more deeply are copied whole.
 
