@@ -19,7 +19,7 @@ from paratune.corpus.texts import Text
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.estimates import TableEstimates
 from paratune.evaluation.measures import Measure, MetricRuns, ScoreTable, table_measure
-from paratune.evaluation.statistics.resampling import Resampling
+from paratune.evaluation.scores import Resampling
 from paratune.metrics.table import MetricOptions
 
 Generator = np.random.Generator

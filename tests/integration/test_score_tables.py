@@ -12,8 +12,8 @@ import sacrebleu
 
 from paratune.errors import InputError
 from paratune.evaluation.ratings.system_names import match_names
+from paratune.evaluation.scores import Resampling
 from paratune.evaluation.scoring import score_texts
-from paratune.evaluation.statistics.resampling import Resampling
 from support import attempt, lines, paratune, refusal, write
 
 SYSTEMS, SIZE = ("good", "fair", "poor"), 24

@@ -13,9 +13,9 @@ from scipy import stats
 
 import paratune as api
 from paratune.errors import InputError
+from paratune.evaluation.scores import Resampling
 from paratune.evaluation.scoring import score_texts
 from paratune.evaluation.statistics.intervals import difference
-from paratune.evaluation.statistics.resampling import Resampling
 from paratune.evaluation.statistics.significance import holm
 from support import attempt, lines, paratune, refusal, write
 

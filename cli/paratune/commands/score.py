@@ -29,9 +29,8 @@ from paratune.errors import InputError
 from paratune.evaluation import scoring as stage
 from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.evaluation.report.table_formats import FORMATS, FormatName
-from paratune.evaluation.scores import Scores, Unit
+from paratune.evaluation.scores import Resampling, Scores, Unit
 from paratune.evaluation.scoring import Included, ScoreTask, StoredScores
-from paratune.evaluation.statistics.resampling import Resampling
 from paratune.storage.output import Destination
 
 _TABLES, _REPORT = "Tables of scores", "The report"

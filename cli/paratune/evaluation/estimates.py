@@ -9,10 +9,9 @@ import numpy as np
 
 from paratune.arrays import Floats, Integers
 from paratune.evaluation.measures import Measure
-from paratune.evaluation.scores import SIGNIFICANCE, Column, Comparison, Score
+from paratune.evaluation.scores import SIGNIFICANCE, Column, Comparison, Resampling, Score
 from paratune.evaluation.statistics import intervals, significance
 from paratune.evaluation.statistics.intervals import ENOUGH_DOCUMENTS, Estimates
-from paratune.evaluation.statistics.resampling import Resampling
 from paratune.metrics.bleu import Bleu, length_part, length_ratio
 from paratune.warning import ScoreWarning
 

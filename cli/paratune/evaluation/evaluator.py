@@ -12,8 +12,14 @@ from paratune.evaluation.compared import Compared
 from paratune.evaluation.estimates import TableEstimates
 from paratune.evaluation.measures import Measure, MetricRuns, ScoreTable, table_measure
 from paratune.evaluation.report.layout import column_label
-from paratune.evaluation.scores import RATINGS, Column, Comparison, Scores, length_explains
-from paratune.evaluation.statistics.resampling import Resampling
+from paratune.evaluation.scores import (
+    RATINGS,
+    Column,
+    Comparison,
+    Resampling,
+    Scores,
+    length_explains,
+)
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import require_texts
 from paratune.storage.workspace import Details

@@ -143,7 +143,7 @@ class MetricRuns:
         )
         if not np.isfinite(rows).all():
             raise InputError(f"The metric {metric.name} gave a score that is no finite number.")
-        return np.reshape(rows, (len(distinct), -1))[np.array(order)]
+        return np.take(np.reshape(rows, (len(distinct), -1)), order, 0)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
-"""What `score` finds, as `scores.json` holds it."""
+"""What `score` finds, as `scores.json` holds it, and how it is resampled."""
 
 import json
 from dataclasses import asdict, dataclass, field, replace
 from operator import attrgetter
 from typing import Literal, NamedTuple, Self
 
+from paratune.errors import InputError
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import metric_class
 from paratune.warning import ScoreWarning
@@ -13,6 +14,18 @@ RATINGS = "ratings"  # People's ratings stand among the metrics under this name.
 NO_REFERENCE = ""  # This is the reference's name in a column that reads none.
 Unit = Literal["segment", "document"]
 SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Resampling:
+    trials: int = 10_000  # The trials of approximate randomisation.
+    bootstrap: int = 1000  # The samples for the intervals. With 0 there are no intervals.
+    seed: int = 12345
+    by: Unit | None = None  # By default it is the document, if five or more are known.
+
+    def __post_init__(self) -> None:
+        if self.trials < 1 or self.bootstrap < 0:
+            raise InputError("There must be at least 1 trial, and at least 0 bootstrap samples.")
 
 
 class Column(NamedTuple):

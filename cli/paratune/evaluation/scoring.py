@@ -21,8 +21,7 @@ from paratune.evaluation.ratings import direction
 from paratune.evaluation.ratings.segment_scores import Matched, SegmentScores
 from paratune.evaluation.ratings.system_scores import human_scores
 from paratune.evaluation.report.table_formats import FORMATS
-from paratune.evaluation.scores import RATINGS, Scores
-from paratune.evaluation.statistics.resampling import Resampling
+from paratune.evaluation.scores import RATINGS, Resampling, Scores
 from paratune.metrics.metric import Streams
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
 from paratune.storage.output import Out, produce

@@ -13,9 +13,8 @@ from paratune.errors import InputError, unknown_name
 from paratune.evaluation.ratings.segment_table import RATINGS_FILE, ItemMeans
 from paratune.evaluation.report.layout import ADJUSTED, BY_DOCUMENT, CORRECTED, measure_label
 from paratune.evaluation.report.table_formats import aligned
-from paratune.evaluation.scores import RATINGS, Scale, Unit
+from paratune.evaluation.scores import RATINGS, Resampling, Scale, Unit
 from paratune.evaluation.scoring import StoredScores
-from paratune.evaluation.statistics.resampling import Resampling
 from paratune.human.answers import Rater
 from paratune.human.key import Key
 from paratune.human.protocol import RATER, SEVERITIES

@@ -15,7 +15,7 @@ from paratune.evaluation.compared import Compared
 from paratune.evaluation.evaluator import Evaluator
 from paratune.evaluation.mistakes import check_references, require_usable
 from paratune.evaluation.report.page import Footnotes
-from paratune.evaluation.statistics.resampling import Resampling
+from paratune.evaluation.scores import Resampling
 from paratune.evaluation.statistics.significance import holm, least_p_value
 from paratune.metrics.metric import Metric
 from paratune.monitoring.history import (

@@ -15,8 +15,7 @@ from paratune.engines.protocols import Runtime, Search, TranslatorSetup
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.report.layout import measure_label
-from paratune.evaluation.scores import Column, Comparison, Scores
-from paratune.evaluation.statistics.resampling import Resampling
+from paratune.evaluation.scores import Column, Comparison, Resampling, Scores
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions, metric_inputs
 from paratune.shipping.kind import SystemKind
