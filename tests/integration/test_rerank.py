@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,11 +16,22 @@ from paratune.engines.protocols import Runtime
 from support import lines, manifest, paratune, records, refusal, write
 
 
+@pytest.fixture(scope="module")
+def built(toy, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("featured")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("PARATUNE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        paratune("lm", "--text", toy.data / "mono.de", "--order", 3, "--out", "native")
+        models = "--forward", f"direct={toy.base}", "--backward", f"channel={toy.reverse}"
+        options = "--nbest", toy.nbest, *models, "--lm", "native"
+        paratune("rerank", "features", *options, "--out", "list")
+    return folder
+
+
 @pytest.fixture
-def featured(toy):
-    paratune("lm", "--text", toy.data / "mono.de", "--order", 3, "--out", "native")
-    models = "--forward", f"direct={toy.base}", "--backward", f"channel={toy.reverse}"
-    paratune("rerank", "features", "--nbest", toy.nbest, *models, "--lm", "native", "--out", "list")
+def featured(built):
+    shutil.copytree(built, ".", dirs_exist_ok=True)
     return "list"
 
 
@@ -84,6 +96,7 @@ def test_a_real_moses_list_with_three_references(data):
     assert before <= after == pytest.approx(real)
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("marian")
 def test_real_marians_alignments_and_word_scores(toy):
     source = write("in", *lines(toy.data / "dev-ende.en")[:2], "")

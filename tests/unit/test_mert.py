@@ -55,6 +55,7 @@ def test_tuning_is_repeatable_and_never_below_the_first_best(seed):
     assert weights == mert.tune(restarts=3, seed=seed)
 
 
+@pytest.mark.long
 def test_the_last_climbs_reach_summits_that_the_restarts_miss():
     gains = []
     for seed in range(10):

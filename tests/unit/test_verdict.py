@@ -135,6 +135,7 @@ def test_avoiding_flaws_is_no_merit_of_the_weights(noise):
         entries[number].candidates[0].cut_off, ratings[number, 0] = True, -20
     found = tuned(entries, ratings)
     assert found.report["stored"] == "first_best"
+    assert "once that avoids flaws too" in found.verdict
     assert found.report["dev_score"] == {"before": -8.5, "after": 2.5}
 
 

@@ -1,8 +1,4 @@
-"""Tests tuned weights on segments that they have not seen, and decides what tuning stores.
-
-The baselines are the first-best and, in a pool, the best single system. They avoid flawed
-candidates as the weights do, so each comparison is between outputs that could be stored.
-"""
+"""Tests tuned weights on segments that they have not seen, and decides what tuning stores."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -129,10 +125,8 @@ class Systems:
         strengths = np.linalg.solve(links, leads).round(9)
         return [self.names[n] for n in np.argsort(-strengths, kind="stable")]
 
-    def picks(self, ranking: Sequence[str]) -> Integers:
-        """Returns the rows that the ranking picks, or -1 where its best system was not judged."""
-        rows = preferred_rows(self.problem.matrix, self.entries, by_rank(ranking))
-        return np.where(self.rows[:, self.names.index(ranking[0])] >= 0, rows, -1)
+    def rows_of(self, name: str) -> Integers:
+        return self.rows[:, self.names.index(name)]
 
 
 @dataclass(frozen=True)
@@ -161,8 +155,8 @@ class Verdict:
     """Judges the held-out picks in `rows`.
 
     The baseline is a pool's best system, unless the first-best beats it. The weights win if their
-    gain on the baseline exceeds its standard error, and they are not worse than the first-best.
-    Where the folds disagree on the best system, they must also be ahead of the one to be stored.
+    gain on it exceeds its standard error, and they are not worse than the first-best. They must
+    also be ahead of the baseline as it would be stored: chosen on all folds, and avoiding flaws.
     """
 
     def __init__(
@@ -175,25 +169,29 @@ class Verdict:
     ) -> None:
         self._objective, self._folds = objective, folds
         self._score = float(objective.score(objective.statistics[rows].sum(0)))
-        firsts = problem.matrix.choose({})
+        firsts, instead = problem.matrix.offsets[:-1], problem.matrix.choose({})
         self._leads = {"first_best": self._lead(rows, firsts, FIRST_BEST)}
         self._names = {"first_best": FIRST_BEST}
         self.winner: Stored = "first_best"
-        is_behind = self._outcome(self._leads["first_best"]) == _IS_WORSE
         if systems:
             ranking, each = systems.ranking(), folds.each()
-            by_fold = [systems.ranking(~inside) for inside in each]
-            best, best_rows = ranking[0], np.select(each, list(map(systems.picks, by_fold)))
+            best, by_fold = ranking[0], [systems.ranking(~inside)[0] for inside in each]
+            best_rows = np.select(each, list(map(systems.rows_of, by_fold)))
             self._leads["best_system"] = self._lead(rows, best_rows, best)
             self._names["best_system"] = f"the best single system, {best}"
-            if others := dict.fromkeys(own[0] for own in by_fold if own[0] != best):
-                lead = self._leads["best_overall"] = self._lead(rows, systems.picks(ranking), best)
+            if others := dict.fromkeys(name for name in by_fold if name != best):
                 self._names["best_system"] += f" or in some folds {' or '.join(others)}"
+                self._leads["best_overall"] = self._lead(rows, systems.rows_of(best), best)
                 self._names["best_overall"] = f"{best} alone"
-                is_behind |= lead is not None and objective.sign * lead.difference <= 0
             if self._outcome(self._lead(firsts, best_rows, best)) != _BEATS:
                 self.winner = "best_system"
-        if self._exceeds_its_error(self._leads[self.winner]) and not is_behind:
+                instead = preferred_rows(problem.matrix, systems.entries, by_rank(ranking))
+                instead[systems.rows_of(best) < 0] = -1
+        own, other = (problem.statistics[r[instead >= 0]].sum(0) for r in (rows, instead))
+        is_ahead = problem.objective(own) > problem.objective(other) + _ROUNDING
+        gains = self._exceeds_its_error(self._leads[self.winner])
+        self._is_overtaken = gains and not is_ahead
+        if gains and is_ahead and self._outcome(self._leads["first_best"]) != _IS_WORSE:
             self.winner = "weights"
 
     def figures(self) -> dict[str, Any]:
@@ -216,6 +214,8 @@ class Verdict:
             f"{objective.title} is {self._score:.{objective.decimals}f}"
             f"{'' if objective.higher_is_better else ' (lower is better)'}: "
             f"it {', and it '.join(clauses)}."
+            + " But it is not ahead of the baseline once that avoids flaws too."
+            * self._is_overtaken
         )
 
     def _lead(self, rows: Integers, baseline: Integers, name: str) -> Lead | None:
