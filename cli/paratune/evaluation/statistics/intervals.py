@@ -76,7 +76,7 @@ class Estimates(NamedTuple):
         shift = total / weight
         variance = (squares - 2 * shift * products + shift**2 * squared_weights) / weight**2
         # A resample that repeats one unit has no spread, and would make the interval endless.
-        floor = (r * r).sum(1) / counts**2 + 1e-300
+        floor = (r * r).sum(1) / counts**3 + 1e-300
         return np.asarray(shift / np.sqrt(variance.clip(0) + floor))
 
 
