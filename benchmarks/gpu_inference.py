@@ -17,12 +17,12 @@ import numpy as np
 import sentencepiece
 import torch
 
+from paratune.engines.batching import PrefixTree
 from paratune.engines.kinds.marian import MarianKind
 from paratune.engines.loading import open_codec, open_scorer, open_translator
 from paratune.engines.marian_format.architecture import Architecture
 from paratune.engines.marian_format.folder import VOCABULARY
 from paratune.engines.models import Model
-from paratune.engines.prefix_tree import PrefixTree
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.torch.transformer import Transformer
 from paratune.engines.vocabulary.subwords import EOS, UNK

@@ -15,8 +15,8 @@ from paratune.engines.torch.gradients import TOLERANCES, difference
 from paratune.engines.torch.learner import TorchLearner
 from paratune.engines.torch.transformer import Transformer
 from paratune.engines.vocabulary.codec import Codec
-from paratune.training.settings import PRESETS
 from paratune.training.dataset import ahead
+from paratune.training.settings import PRESETS
 
 _LEARNING = Learning(5e-4, 4000, 0, 0.1, 0.1, 0.999, seed=1, max_length=256, fast_path="on")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from paratune.storage import stores
+from paratune.storage.bucket import connect
 from paratune.storage.locate import locate
 from paratune.storage.result import open_result
 from servers import Minio
@@ -63,7 +63,7 @@ def proxy(minio, monkeypatch):
     own = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}"}
     for name, value in (minio.variables() | own | {"PARATUNE_RETRY_SECONDS": "3"}).items():
         monkeypatch.setenv(name, value)
-    stores.connect.cache_clear()
+    connect.cache_clear()
     yield server
     server.shutdown()
 

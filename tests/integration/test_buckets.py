@@ -13,7 +13,8 @@ import pytest
 
 from paratune.corpus.texts import Text
 from paratune.errors import InputError, ParatuneError
-from paratune.storage import bucket, stores
+from paratune.storage import bucket
+from paratune.storage.bucket import connect
 from paratune.storage.locate import locate
 from paratune.storage.output import Destination, produce
 from paratune.storage.result import find_result, open_result
@@ -48,7 +49,7 @@ def configure(monkeypatch):
     def configure(variables):
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        stores.connect.cache_clear()
+        connect.cache_clear()
 
     return configure
 

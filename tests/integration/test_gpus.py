@@ -10,9 +10,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from paratune.engines.choice import choose_engine
 from paratune.engines.ct2 import inference
 from paratune.engines.devices.hardware import GPUS_VARIABLE
+from paratune.engines.kinds.network import choose_engine
 from paratune.engines.loading import open_codec, open_scorer, open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search

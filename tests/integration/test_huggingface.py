@@ -8,7 +8,7 @@ import pytest
 import torch
 import transformers
 
-from paratune.engines.huggingface.causal import CausalScorer
+from paratune.engines.huggingface.network import CausalScorer
 from paratune.engines.loading import open_codec, open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime

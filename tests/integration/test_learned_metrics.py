@@ -140,7 +140,9 @@ def test_a_long_comparison_gets_the_weighted_mean_of_its_halves():
     assert scores(metric, output, [reference], source) == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("text", ["Ein Wort " * 9, "火车晚点了" * 9, "火车晚点了。" * 9, "x", "A. " + "b" * 50])
+@pytest.mark.parametrize(
+    "text", ["Ein Wort " * 9, "火车晚点了" * 9, "火车晚点了。" * 9, "x", "A. " + "b" * 50]
+)
 def test_halving_loses_no_character(text):
     (first,), (second,) = halves([text])
     assert "".join((first + second).split()) == "".join(text.split())

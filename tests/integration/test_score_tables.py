@@ -11,7 +11,7 @@ import pytest
 import sacrebleu
 
 from paratune.errors import InputError
-from paratune.evaluation.ratings.system_names import match_names
+from paratune.evaluation.ratings.segment_table import match_names
 from paratune.evaluation.scores import Resampling
 from paratune.evaluation.scoring import score_texts
 from support import attempt, lines, paratune, refusal, write

@@ -28,7 +28,7 @@ from paratune.engines.torch.transformer import Transformer
 from paratune.reranking.feature_kinds.consensus import Consensus
 from paratune.reranking.provenance import identities_agree
 from paratune.shipping.privacy import remove_paths
-from paratune.storage import stores
+from paratune.storage.bucket import connect
 from published_models import m2m100, opus_mt
 from servers import Minio
 from support import (
@@ -151,7 +151,7 @@ def test_it_is_exported_to_a_bucket_and_runs_from_there(
     try:
         for name, value in server.variables().items():
             monkeypatch.setenv(name, value)
-        stores.connect.cache_clear()
+        connect.cache_clear()
         assert export("run/weights", out="s3://test/system").code == 0
         shutil.rmtree("run")
         shutil.rmtree("mine")

@@ -38,7 +38,7 @@ def test_it_fails_if_the_beams_get_each_others_states(gpu, capsys, monkeypatch):
 
 
 def test_without_a_card_it_says_why(gpu, monkeypatch):
-    monkeypatch.setattr("paratune.engines.devices.driver._driver", lambda: None)
+    monkeypatch.setattr("paratune.engines.devices.hardware._driver", lambda: None)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
     with pytest.raises(SystemExit, match=r"cuda:0 is not available.*libcuda"):
         gpu.main([])

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from paratune.corpus.nbest.candidates import Candidate, Entry
-from paratune.corpus.nbest.moses import moses_lines, read_moses
+from paratune.corpus.nbest.files import moses_lines, read_moses
 from support import lines, paratune, records, refusal, write
 
 

@@ -13,9 +13,8 @@ from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.torch import products
 from paratune.engines.torch.device import TorchDevice
-from paratune.engines.torch.search import Ensemble
 from paratune.engines.torch.network import output_loss
-from paratune.engines.torch.search import beam_search, sample
+from paratune.engines.torch.search import Ensemble, beam_search, sample
 from paratune.engines.torch.transformer import Transformer
 from paratune.engines.vocabulary.subwords import EOS
 from support import lines

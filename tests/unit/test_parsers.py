@@ -10,8 +10,7 @@ import pytest
 
 from paratune.corpus.lines import one_line
 from paratune.corpus.nbest.candidates import Candidate, Entry
-from paratune.corpus.nbest.files import NBest, json_line
-from paratune.corpus.nbest.moses import moses_lines
+from paratune.corpus.nbest.files import NBest, json_line, moses_lines
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.tables.sheets import Sheet, SheetColumn, write_sheet
 from paratune.corpus.texts import Text

@@ -8,8 +8,8 @@ import pytest
 from paratune.corpus.tables.sheets import Sheet
 from paratune.errors import InputError
 from paratune.evaluation.ratings.direction import higher_is_better
+from paratune.evaluation.ratings.segment_files import human_scores
 from paratune.evaluation.ratings.segment_scores import SegmentScores
-from paratune.evaluation.ratings.system_scores import human_scores
 from support import write
 
 OUTPUTS = {"Fast.de": ["Ein Hund bellt.", "Er ist müde."], "slow.de": ["Es bellt.", "Er schläft."]}

@@ -9,8 +9,7 @@ from backports import zstd
 
 from paratune.corpus.lines import Reading
 from paratune.corpus.nbest.candidates import Candidate, Entry
-from paratune.corpus.nbest.files import NBest
-from paratune.corpus.nbest.moses import moses_lines, read_moses
+from paratune.corpus.nbest.files import NBest, moses_lines, read_moses
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.texts import Text
 from paratune.errors import InputError

@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from paratune.corpus.nbest.alignment import align, sentence_pairs
-from paratune.corpus.nbest.candidates import Candidate
+from paratune.corpus.nbest.candidates import Candidate, align, sentence_pairs
 from paratune.text.sentences import sentence_separator, split_sentences
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from paratune.engines.learning import Team
-from paratune.training.dataset import Dataset
+from paratune.training.dataset import Cursor, Dataset, Updates
 from paratune.training.settings import Optimisation
-from paratune.training.dataset import Cursor, Updates
 
 
 class Numbered:

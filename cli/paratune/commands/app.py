@@ -8,7 +8,7 @@ import typer
 
 from paratune import __version__
 from paratune.commands.catalog import Commands, new_app
-from paratune.commands.prepared import Prepared
+from paratune.commands.command import Prepared
 from paratune.commands.printing import (
     log_to_standard_error,
     print_message,

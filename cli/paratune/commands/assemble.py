@@ -1,8 +1,7 @@
 from typing import Annotated
 
-from paratune.commands.options import LanguagePair, Seed, Subset, count, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
+from paratune.commands.command import Prepared
+from paratune.commands.options import LanguagePair, OutFolder, Seed, Subset, count, option
 from paratune.commands.reading_options import Data, TableReading
 from paratune.corpus import assembling
 from paratune.corpus.parallel import Corpus

@@ -1,10 +1,9 @@
 from typing import Annotated, Any
 
+from paratune.commands.command import Prepared
 from paratune.commands.filter_options import Exclusions, Filters, Langid
 from paratune.commands.groups import Group
-from paratune.commands.options import ModelLanguages, Shards, count, flag, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
+from paratune.commands.options import ModelLanguages, OutFolder, Shards, count, flag, option
 from paratune.commands.reading_options import TextReading
 from paratune.commands.search_options import Searching, TranslatorCompute
 from paratune.corpus.texts import Text

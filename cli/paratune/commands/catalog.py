@@ -58,17 +58,17 @@ _SECTIONS = {
         "vocab": _Entry("encode", "Learn a subword vocabulary."),
         "encode": _Entry("encode", "Turn a corpus into subword ids for training."),
         "fetch": _Entry("fetch", "Download public data sets.", is_stage=False),
-        "demo-data": _Entry("demo_data", "Generate the demo's toy English and German."),
+        "demo-data": _Entry("fetch", "Generate the demo's toy English and German."),
     },
     "You have a pipeline": {
         "run": _Entry("run", "Run a pipeline on this machine.", is_stage=False),
-        "status": _Entry("status", "Show how far a pipeline has come.", is_stage=False),
+        "status": _Entry("run", "Show how far a pipeline has come.", is_stage=False),
         "compare": _Entry(
             "compare", "Show what differs between two runs, and their scores.", is_stage=False
         ),
         "program": _Entry("program", "Run a program of your own as a cached step."),
         "schema": _Entry(
-            "schema", "Print the JSON Schema of pipeline files, for editors.", is_stage=False
+            "run", "Print the JSON Schema of pipeline files, for editors.", is_stage=False
         ),
     },
     "You have a cluster": {

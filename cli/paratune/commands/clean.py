@@ -4,11 +4,10 @@ from typing import Annotated
 from paratune.cleaning import task as cleaning
 from paratune.cleaning.filters.cds import Selection
 from paratune.cleaning.task import Rules
+from paratune.commands.command import Prepared
 from paratune.commands.filter_options import Exclusions, Filters, Langid
 from paratune.commands.groups import Group
-from paratune.commands.options import Compute, LanguagePair, Shards, count, flag, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
+from paratune.commands.options import Compute, LanguagePair, OutFolder, Shards, count, flag, option
 from paratune.commands.reading_options import Data, TableReading
 from paratune.corpus.parallel import Corpus
 from paratune.engines.models import Model

@@ -3,11 +3,14 @@
 import pkgutil
 import re
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from typer.core import TyperCommand, TyperOption
 
 from paratune.errors import InputError
+from paratune.storage.task import Task
 
 # An option's help may say `{metrics}`, for example. Reading a table costs time, so these functions
 # are called only when help is shown.
@@ -52,3 +55,9 @@ class Command(TyperCommand):
 
 def _listing(placeholder: re.Match[str]) -> str:
     return str(pkgutil.resolve_name(_LISTINGS[placeholder[1]])())
+
+
+@dataclass(frozen=True)
+class Prepared:
+    task: Task
+    action: Callable[[], object]

@@ -1,9 +1,8 @@
 import sys
 from typing import Annotated
 
-from paratune.commands.options import ModelLanguages, Moses, Shards, count, flag, option
-from paratune.commands.output_options import OutOrPrint
-from paratune.commands.prepared import Prepared
+from paratune.commands.command import Prepared
+from paratune.commands.options import ModelLanguages, Moses, OutOrPrint, Shards, count, flag, option
 from paratune.commands.reading_options import TextReading
 from paratune.commands.search_options import Searching, TranslatorCompute
 from paratune.corpus.shards import WHOLE

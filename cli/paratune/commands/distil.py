@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
+from paratune.commands.command import Prepared
 from paratune.commands.metric_options import Metrics, Scoring
-from paratune.commands.options import ModelLanguages, RequiredSource, count, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
+from paratune.commands.options import ModelLanguages, OutFolder, RequiredSource, count, option
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.commands.search_options import TranslatorCompute

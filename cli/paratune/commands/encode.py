@@ -2,22 +2,14 @@
 
 from typing import Annotated
 
-from paratune.commands.options import LanguagePair, Shards, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
-from paratune.commands.reading_options import TableReading
-from paratune.corpus.parallel import Corpus
-from paratune.engines.models import VocabularyInput
-from paratune.errors import InputError
-from paratune.training.tasks import EncodeTask
-from typing import Annotated
-
-from paratune.commands.options import LanguagePair, Seed, count, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
+from paratune.commands.command import Prepared
+from paratune.commands.options import LanguagePair, OutFolder, Seed, Shards, count, option
 from paratune.commands.reading_options import Data, TableReading
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.texts import Text
+from paratune.engines.models import VocabularyInput
+from paratune.errors import InputError
+from paratune.training.tasks import EncodeTask
 from paratune.training.vocabulary import VocabularyTask, build_vocabulary
 
 
@@ -46,8 +38,6 @@ def encode(
         return encoding.encode(task, out, sharding)
 
     return Prepared(task, run)
-
-
 
 
 def vocab(

@@ -2,9 +2,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from paratune.commands.options import Json, RequiredSource, Seed, Subset, Systems, count, option
-from paratune.commands.output_options import OutFolder, OutOrPrint
-from paratune.commands.prepared import Prepared
+from paratune.commands.command import Prepared
+from paratune.commands.options import (
+    Json,
+    OutFolder,
+    OutOrPrint,
+    RequiredSource,
+    Seed,
+    Subset,
+    Systems,
+    count,
+    option,
+)
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.references import parse_systems

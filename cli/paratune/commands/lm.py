@@ -4,10 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from paratune.commands.command import Prepared
 from paratune.commands.filter_options import Exclusions
-from paratune.commands.options import count, flag, model_languages, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
+from paratune.commands.options import OutFolder, count, flag, model_languages, option
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.texts import Text
 from paratune.engines.models import VocabularyInput

@@ -3,10 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from paratune.commands.command import Prepared
 from paratune.commands.metric_options import Scoring
-from paratune.commands.options import Subset, count, flag, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
+from paratune.commands.options import OutFolder, Subset, count, flag, option
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.tables.sheets import Sheet, SheetFormat

@@ -2,9 +2,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from paratune.commands.options import option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
+from paratune.commands.command import Prepared
+from paratune.commands.options import OutFolder, option
 from paratune.pipeline.program import (
     ProgramTask,
     fetch_inputs,

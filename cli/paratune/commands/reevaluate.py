@@ -1,11 +1,10 @@
 from contextlib import suppress
 from typing import Annotated
 
+from paratune.commands.command import Prepared
 from paratune.commands.groups import Group
 from paratune.commands.metric_options import Metrics, Scoring
-from paratune.commands.options import flag, model_languages, option
-from paratune.commands.output_options import Recompute
-from paratune.commands.prepared import Prepared
+from paratune.commands.options import Recompute, flag, model_languages, option
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.commands.search_options import Searching, TranslatorCompute

@@ -4,11 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from paratune.commands.command import Prepared
 from paratune.commands.metric_options import Metrics, Scoring
 from paratune.commands.options import (
     Compute,
     ModelLanguages,
     Moses,
+    OutFolder,
+    OutOrPrint,
     RequiredSource,
     Seed,
     Shards,
@@ -18,8 +21,6 @@ from paratune.commands.options import (
     flag,
     option,
 )
-from paratune.commands.output_options import OutFolder, OutOrPrint
-from paratune.commands.prepared import Prepared
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.lines import one_line

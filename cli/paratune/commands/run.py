@@ -1,15 +1,18 @@
+import json
 import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from paratune.commands.catalog import read_task
+from paratune.commands.catalog import read_task, stage_names
 from paratune.commands.groups import Group
-from paratune.commands.options import count, flag, option
+from paratune.commands.options import Json, count, flag, option
 from paratune.commands.printing import print_lines, progress_bars
 from paratune.storage.locate import locate
 from paratune.storage.result import open_result
@@ -134,3 +137,43 @@ def _bars(plan: "Plan") -> Iterator[Callable[["Record"], None]]:
                     bars.update(bar, description=f"{name}: {at}", completed=at.done, total=at.total)
 
         yield draw
+
+
+def schema() -> None:
+    """Print the JSON Schema of pipeline files, for editors.
+
+    \b
+    paratune schema > pipeline.schema.json
+    """
+    from paratune.pipeline.schema import json_schema
+
+    print_lines([json.dumps(json_schema(stage_names()), indent=1)])
+
+
+def status(
+    folder: Annotated[str, Argument(metavar="DIR", help="The --out of a pipeline.")],
+    as_json: Json = False,
+) -> None:
+    """Show how far a pipeline has come.
+
+    \b
+    paratune status runs/demo
+    """
+    from paratune.pipeline.record import read_status
+
+    found = read_status(locate(folder))
+    if as_json:
+        print_lines([json.dumps(asdict(found), indent=2)])
+        return
+    width = max(len(step.name) for step in found.steps)
+    for step in found.steps:
+        detail = step.progress or ("" if step.seconds is None else _clock(step.seconds))
+        print_lines([f"{step.name:{width}}  {step.state:8} {detail}".rstrip()])
+    done = sum(step.state == "done" for step in found.steps)
+    state = "silent: its runner seems to have died" if found.state == "silent" else found.state
+    summary = f"{done} of {len(found.steps)} steps done after {_clock(found.seconds)} ({state})"
+    print_lines(["", summary, *(step.error for step in found.steps if step.error)])
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

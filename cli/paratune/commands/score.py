@@ -4,10 +4,12 @@ from typing import Annotated
 
 from typer import Option
 
+from paratune.commands.command import Prepared
 from paratune.commands.groups import Group
 from paratune.commands.metric_options import Scoring
 from paratune.commands.options import (
     Json,
+    OutOrPrint,
     Seed,
     Shards,
     Source,
@@ -16,8 +18,6 @@ from paratune.commands.options import (
     flag,
     option,
 )
-from paratune.commands.output_options import OutOrPrint
-from paratune.commands.prepared import Prepared
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.corpus.references import Reference, parse_systems, with_baseline, with_names

@@ -1,40 +1,34 @@
 """The commands `train` and `finetune`."""
 
-from typing import Annotated
-
-from typer import Option
-
-from paratune.commands.groups import Group
-from paratune.commands.options import LanguagePair, count, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
-from paratune.engines.models import Model, VocabularyInput
-from paratune.training.settings import PresetName
-from dataclasses import replace
-from typing import Annotated
-
-from paratune.commands.options import ModelLanguages, option
-from paratune.commands.output_options import OutFolder
-from paratune.commands.prepared import Prepared
-from paratune.engines.models import Model
-
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Option
 
+from paratune.commands.command import Prepared
 from paratune.commands.filter_options import Exclusions
 from paratune.commands.groups import Group
-from paratune.commands.options import Compute, Seed, count, flag, option
+from paratune.commands.options import (
+    Compute,
+    LanguagePair,
+    ModelLanguages,
+    OutFolder,
+    Seed,
+    count,
+    flag,
+    option,
+)
 from paratune.commands.reading_options import Data, TableReading
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.references import Reference
 from paratune.engines.learning import FastPath
+from paratune.engines.models import Model, VocabularyInput
 from paratune.errors import InputError
-from paratune.text.languages import HasLanguages
 from paratune.storage.output import Destination
+from paratune.text.languages import HasLanguages
+from paratune.training.settings import Duration, Nodes, PresetName
 from paratune.training.tasks import FinetuneTask, TrainingData, TrainTask
-from paratune.training.settings import Duration, Nodes
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -146,8 +140,6 @@ def _training(
 Training = Annotated[Callable[[HasLanguages], dict[str, Any]], Group(_training)]
 
 
-
-
 def _shape(
     width: Annotated[int | None, count("The size of the embeddings.", 8)] = None,
     feed_forward: Annotated[int | None, count("The size of the feed-forward layers.")] = None,
@@ -182,8 +174,6 @@ def train(
         initial=None if init is None else Model(init),
     )
     return Prepared(task, lambda: _run(task, out))
-
-
 
 
 def finetune(

@@ -16,9 +16,8 @@ from paratune.corpus.formats.table import (
     format_spellings,
 )
 from paratune.corpus.lines import DECOMPRESSORS, Reading, format_of, in_step
-from paratune.corpus.matching import side_by_side
 from paratune.corpus.pairs import UNTRANSLATED, LeftOut, Pair
-from paratune.corpus.segments import NO_TEXT, Origin, Segment
+from paratune.corpus.segments import NO_TEXT, Origin, Segment, side_by_side
 from paratune.corpus.texts import Text, split_part
 from paratune.errors import InputError
 from paratune.storage.locate import locate

@@ -7,8 +7,16 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from paratune.corpus.lines import Reading, length_hint
-from paratune.corpus.matching import in_order_of, missing_hint
-from paratune.corpus.segments import NO_TEXT, WHOLE_SET, Origin, Segment, select_subset, subsets_of
+from paratune.corpus.segments import (
+    NO_TEXT,
+    WHOLE_SET,
+    Origin,
+    Segment,
+    in_order_of,
+    missing_hint,
+    select_subset,
+    subsets_of,
+)
 from paratune.corpus.texts import Side, Text
 from paratune.errors import InputError, unknown_name
 from paratune.storage.locate import locate

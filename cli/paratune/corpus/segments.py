@@ -1,8 +1,10 @@
 """The segments of a test set, and what is known of where each comes from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
+from paratune.corpus.lines import in_step, within_memory
 from paratune.errors import InputError
 
 WHOLE_SET = "all"
@@ -52,3 +54,81 @@ def select_subset(origins: Sequence[Origin], name: str) -> list[int]:
         return subsets[name]
     remedy = "" if len(subsets) > 1 else " Give --src a test set with origlang, such as WMT's SGML."
     raise InputError(f"The subset '{name}' is empty. Found: {', '.join(subsets)}.{remedy}")
+
+
+_Key = tuple[str | None, str | None]  # These are a document's id and a segment's.
+
+
+def in_order_of(origins: Sequence[Origin], segments: Sequence[Segment], name: object) -> list[str]:
+    """Returns the texts of `segments` in the order of `origins`, which must be as many."""
+    wanted, given = _comparable_keys(origins, [segment.origin for segment in segments])
+    if wanted == given:
+        return [segment.text for segment in segments]
+    by_key: dict[_Key, list[str]] = {}
+    for key, segment in zip(reversed(given), reversed(segments), strict=True):
+        by_key.setdefault(key, []).append(segment.text)
+    texts = []
+    for key in wanted:
+        if not by_key.get(key):
+            raise InputError(f"{name} lacks {_described(key)}. Is it of another test set?")
+        texts.append(by_key[key].pop())
+    return texts
+
+
+def missing_hint(origins: Sequence[Origin], segments: Sequence[Segment]) -> str:
+    """Returns a sentence that names the first missing segment, if the ids show it."""
+    wanted, given = _comparable_keys(origins, [segment.origin for segment in segments])
+    present = set(given)
+    absent = next((key for key in wanted if key not in present and any(key)), None)
+    return f" It lacks {_described(absent)}." if absent else ""
+
+
+def side_by_side(
+    sources: Iterator[Segment], targets: Iterator[Segment], source_name: object, target_name: object
+) -> Iterator[tuple[Segment, Segment]]:
+    """Streams two texts while their ids agree, and matches the rest in memory if they do not."""
+    rest = in_step(sources, targets, source_name, target_name)
+    for pair in rest:
+        if _disagree(pair[0].origin, pair[1].origin):
+            yield from _matched(chain([pair], rest), target_name)
+            return
+        yield pair
+
+
+def _disagree(first: Origin, second: Origin) -> bool:
+    ids = zip(_key(first), _key(second), strict=True)
+    return any(one is not None and other is not None and one != other for one, other in ids)
+
+
+def _matched(
+    pairs: Iterable[tuple[Segment, Segment]], name: object
+) -> Iterator[tuple[Segment, Segment]]:
+    held = within_memory(pairs, lambda pair: len(pair[1].text), name)
+    sources, targets = zip(*held, strict=True)
+    texts = in_order_of([source.origin for source in sources], targets, name)
+    return ((s, Segment(text, s.origin)) for s, text in zip(sources, texts, strict=True))
+
+
+def _key(origin: Origin) -> _Key:
+    return origin.document, origin.segment
+
+
+def _comparable_keys(*texts: Sequence[Origin]) -> list[list[_Key]]:
+    """Returns a key for each segment of two texts, made of the ids that both of them have."""
+    documents = [{origin.document for origin in text} for text in texts]
+    ids = [{origin.segment for origin in text} for text in texts]
+    by_document = not any(None in each for each in documents)
+    # A segment's id counts within its document, and says nothing if the two share no id.
+    by_id = (by_document or documents[0] == documents[1] == {None}) and (
+        not any(None in each for each in ids) and not ids[0].isdisjoint(ids[1])
+    )
+    return [
+        [(o.document if by_document else None, o.segment if by_id else None) for o in text]
+        for text in texts
+    ]
+
+
+def _described(key: _Key) -> str:
+    document, segment = key
+    what = "segments" if segment is None else f"the segment '{segment[:60]}'"
+    return what if document is None else f"{what} of the document '{document}'"

@@ -9,8 +9,7 @@ from paratune import progress
 from paratune.corpus.folders import NBEST, TRANSLATIONS, record_languages, write_origins
 from paratune.corpus.lines import chunks, one_line, read_own_lines, write_lines
 from paratune.corpus.nbest.candidates import DECODER_SCORE, Candidate, Entry
-from paratune.corpus.nbest.files import json_line, write_nbest
-from paratune.corpus.nbest.moses import moses_lines
+from paratune.corpus.nbest.files import json_line, moses_lines, write_nbest
 from paratune.corpus.segments import Segment
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from paratune.engines.choice import choose_engine
+from paratune.engines.kinds.network import choose_engine
 from paratune.engines.learning import Learner, Learning, NewModel
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Scorer, Translator, TranslatorSetup

@@ -11,7 +11,7 @@ import numpy as np
 
 from paratune.arrays import Floats
 from paratune.evaluation.measures import Measure
-from paratune.evaluation.ratings.system_scores import LEAST_SYSTEMS
+from paratune.evaluation.ratings.segment_files import LEAST_SYSTEMS
 from paratune.evaluation.scores import RATINGS, Column, Correlation, Scores
 
 

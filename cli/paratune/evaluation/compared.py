@@ -8,10 +8,9 @@ from unicodedata import normalize
 
 from paratune.corpus.folders import read_stored
 from paratune.corpus.lines import in_step, read_lines
-from paratune.corpus.matching import in_order_of
 from paratune.corpus.nbest.candidates import PICKED_SYSTEMS
 from paratune.corpus.references import AlignedReference, Reference, System, load_first, unbundled
-from paratune.corpus.segments import WHOLE_SET, Origin, Segment
+from paratune.corpus.segments import WHOLE_SET, Origin, Segment, in_order_of
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.metrics.metric import Streams

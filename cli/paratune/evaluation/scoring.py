@@ -18,8 +18,8 @@ from paratune.errors import InputError, unknown_name
 from paratune.evaluation.compared import Compared, read_documents
 from paratune.evaluation.mistakes import check_references
 from paratune.evaluation.ratings import direction
+from paratune.evaluation.ratings.segment_files import human_scores
 from paratune.evaluation.ratings.segment_scores import Matched, SegmentScores
-from paratune.evaluation.ratings.system_scores import human_scores
 from paratune.evaluation.report.table_formats import FORMATS
 from paratune.evaluation.scores import RATINGS, Resampling, Scores
 from paratune.metrics.metric import Streams

@@ -7,8 +7,13 @@ from typing import NamedTuple
 
 from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
-from paratune.evaluation.ratings.mqm import is_mqm_header, read_mqm
-from paratune.evaluation.ratings.segment_table import ItemMeans, ItemScores, SegmentTable
+from paratune.evaluation.ratings.segment_table import (
+    ItemMeans,
+    ItemScores,
+    SegmentTable,
+    is_mqm_header,
+    read_mqm,
+)
 from paratune.human.answers import ErrorSpan, Rater, aspect_of, read_raters
 from paratune.human.key import Key, Study
 from paratune.human.protocol import JUDGEMENTS, RATER, Aspect

@@ -13,8 +13,7 @@ from paratune.arrays import Floats, Integers
 from paratune.errors import InputError
 from paratune.metrics.metric import Metric, MetricSettings, Streams
 from paratune.metrics.ngrams import Sentences, clipped_matches, segment_numbers
-from paratune.metrics.signatures import signature_of
-from paratune.metrics.word_boundaries import SpacingCheck, tokeniser_of_language
+from paratune.metrics.word_boundaries import SpacingCheck, signature_of, tokeniser_of_language
 
 ORDER = 4
 # A row of statistics holds the two lengths, then the matches and the n-gram totals of each order.

@@ -8,7 +8,7 @@ from sacrebleu.metrics.chrf import CHRF
 from paratune.arrays import Floats, Integers
 from paratune.metrics.metric import Metric, Streams
 from paratune.metrics.ngrams import Sentences, clipped_matches, segment_numbers
-from paratune.metrics.signatures import signature_of
+from paratune.metrics.word_boundaries import signature_of
 
 ORDER, BETA = 6, 2
 

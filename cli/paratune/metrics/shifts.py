@@ -1,6 +1,8 @@
 """TER's greedy search for phrases to move (Snover et al., 2006), within sacreBLEU's bounds."""
 
+import math
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -9,15 +11,6 @@ import numpy as np
 
 from paratune.arrays import Integers
 from paratune.corpus.lines import chunks
-
-import math
-from collections import deque
-from collections.abc import Iterator
-from typing import NamedTuple
-
-import numpy as np
-
-from paratune.arrays import Integers
 
 _HALF_WIDTH = 25
 _UNREACHABLE = 1 << 40
@@ -80,7 +73,6 @@ def _rows(hypotheses: Integers, reference: Integers) -> Iterator[tuple[int, Inte
         # An insertion costs one for each column, so a running minimum applies all of them at once.
         costs = np.minimum.accumulate(costs - columns[first:stop]) + columns[first:stop]
         yield (earlier := first), costs
-
 
 
 _LONGEST_PHRASE, _FARTHEST, _MOST_TRIED = 10, 50, 1000

@@ -11,8 +11,7 @@ from paratune.errors import InputError
 from paratune.metrics.metric import Metric, MetricSettings, Streams
 from paratune.metrics.ngrams import segment_numbers
 from paratune.metrics.shifts import count_edits
-from paratune.metrics.signatures import signature_of
-from paratune.metrics.word_boundaries import SpacingCheck, tokeniser_of_language
+from paratune.metrics.word_boundaries import SpacingCheck, signature_of, tokeniser_of_language
 
 TER_WORDS = 25_000  # A segment may have at most this many words.
 

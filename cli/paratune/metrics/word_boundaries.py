@@ -1,6 +1,7 @@
 """Chooses how a language's text is cut into words, and notices when that choice cannot work."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from paratune.errors import InputError
 from paratune.metrics.metric import MetricSettings, Streams, Tokeniser
@@ -48,3 +49,9 @@ class SpacingCheck:
 def _is_unspaced(lines: Sequence[str]) -> bool:
     sample = lines[:: len(lines) // _SAMPLED_LINES + 1]
     return unspaced_share("".join(line[:_SAMPLED_CHARACTERS] for line in sample)) > _UNSPACED_SHARE
+
+
+def signature_of(metric: Any, references: int) -> str:
+    """sacreBLEU learns the number of references only by scoring, so it is set here."""
+    metric.num_refs = references
+    return str(metric.get_signature())

@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from paratune.engines.choice import choose_engine
+from paratune.engines.kinds.network import choose_engine
 from paratune.engines.models import Model
 from paratune.engines.protocols import Engine, Precision, Runtime, Search
 from paratune.errors import InputError

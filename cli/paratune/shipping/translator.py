@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from paratune.corpus.lines import chunks
 from paratune.corpus.nbest.candidates import Entry
 from paratune.decoding.decode import as_candidate, lines_at_once, translate_lines
+from paratune.engines.kinds.network import sharing_networks
 from paratune.engines.loading import open_translator
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, TranslatorSetup
-from paratune.engines.sharing import sharing_networks
 from paratune.errors import InputError
 from paratune.reranking.feature_kinds.kind import FeatureContext
 from paratune.reranking.reranker import Reranker

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from itertools import starmap
 
-from paratune.engines.choice import choose_engine
 from paratune.engines.devices.hardware import Devices, visible_gpus
 from paratune.engines.flaws import FlawTally
-from paratune.engines.kinds.network import NetworkKind
+from paratune.engines.kinds.network import NetworkKind, choose_engine
 from paratune.engines.learning import NewModel, Team
 from paratune.engines.loading import open_codec
 from paratune.engines.marian_format.checkpoint import read_architecture

@@ -5,17 +5,19 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import NamedTuple
 
-from paratune.corpus.formats.inline import (
+from paratune.corpus.formats.xml_stream import (
     CLOSERS,
     DELETION_TYPE,
     OPENERS,
     PHRASE_CODE,
+    XML_SPACE,
+    Element,
     code_types,
     is_break,
+    local_name,
     original_markup,
     pair_id,
 )
-from paratune.corpus.formats.xml_stream import XML_SPACE, Element, local_name
 from paratune.errors import InputError
 from paratune.text.markup import MARKER, MARKER_NUMBERS, Role, find_codes, marker
 

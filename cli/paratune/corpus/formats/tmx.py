@@ -14,8 +14,7 @@ from paratune.corpus.formats.directions import (
     no_such_language,
 )
 from paratune.corpus.formats.format import FileFormat, Wanted
-from paratune.corpus.formats.inline import segment_text
-from paratune.corpus.formats.xml_stream import XML_LANG, Element, xml_elements
+from paratune.corpus.formats.xml_stream import XML_LANG, Element, segment_text, xml_elements
 from paratune.corpus.pairs import UNTRANSLATED, LeftOut, Pair
 from paratune.corpus.segments import NO_TEXT, Segment
 from paratune.errors import InputError

@@ -10,8 +10,14 @@ from paratune.corpus.formats.directions import (
     TranslationUnit,
     language_or_none,
 )
-from paratune.corpus.formats.inline import segment_text, without_phrase_codes
-from paratune.corpus.formats.xml_stream import XML_LANG, Element, local_name, xml_elements
+from paratune.corpus.formats.xml_stream import (
+    XML_LANG,
+    Element,
+    local_name,
+    segment_text,
+    without_phrase_codes,
+    xml_elements,
+)
 from paratune.corpus.pairs import UNTRANSLATED
 from paratune.corpus.segments import Origin
 from paratune.errors import InputError

@@ -8,8 +8,13 @@ from pathlib import Path
 
 import ctranslate2
 
-from paratune.engines.devices.driver import driver_fault
-from paratune.engines.devices.hardware import Devices, halving, keep_freed_memory, threads_for
+from paratune.engines.devices.hardware import (
+    Devices,
+    driver_fault,
+    halving,
+    keep_freed_memory,
+    threads_for,
+)
 from paratune.engines.protocols import Likelihood, Runtime, Search
 from paratune.engines.translating import Finished
 from paratune.engines.vocabulary.codec import Codec

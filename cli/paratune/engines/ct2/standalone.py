@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from paratune.engines.vocabulary.codec import Codec
-from paratune.engines.vocabulary.sided_codec import SidedCodec
+from paratune.engines.vocabulary.codec import Codec, SidedCodec
 
 _PROGRAM = '''"""Translates standard input, one sentence a line."""
 

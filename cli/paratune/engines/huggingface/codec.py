@@ -8,9 +8,7 @@ from typing import Any
 from paratune.corpus.lines import one_line
 from paratune.engines.huggingface.pretrained import Pretrained
 from paratune.engines.model_path import ModelPath
-from paratune.engines.vocabulary.codec import LANGUAGE_TAG, Codec
-from paratune.engines.vocabulary.language_codes import TargetTags, own_code
-from paratune.engines.vocabulary.sided_codec import SidedCodec
+from paratune.engines.vocabulary.codec import LANGUAGE_TAG, Codec, SidedCodec, TargetTags, own_code
 from paratune.errors import InputError
 from paratune.text.languages import Languages, language_name, primary_language
 

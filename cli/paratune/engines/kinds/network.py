@@ -4,13 +4,15 @@ It chooses an engine for each piece of work, and imports only the engine that it
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from paratune.engines.choice import Purpose, choose_engine
+from paratune.engines.devices.hardware import Devices, require_ctranslate2, visible_gpus
 from paratune.engines.kinds.kind import FolderKind, ModelKind
 from paratune.engines.learning import Learner, Learning
 from paratune.engines.protocols import (
@@ -21,7 +23,6 @@ from paratune.engines.protocols import (
     TranslatorSetup,
     Unavailable,
 )
-from paratune.engines.sharing import load_shared
 from paratune.engines.translating import LineTranslator, Searcher
 from paratune.engines.vocabulary.characters import CheckedScorer
 from paratune.engines.vocabulary.codec import Codec
@@ -29,11 +30,83 @@ from paratune.errors import InputError
 from paratune.storage.location import File
 from paratune.text.languages import Languages
 
+T = TypeVar("T")
+_KEPT = ContextVar[dict[Hashable, Any] | None]("kept", default=None)
+
+
+@contextmanager
+def sharing_networks(kept: dict[Hashable, Any]) -> Iterator[None]:
+    """Inside this block, a network that is opened for inference is looked up in `kept` first."""
+    token = _KEPT.set(kept)
+    try:
+        yield
+    finally:
+        _KEPT.reset(token)
+
+
+def load_shared(key: Hashable, load: Callable[[], T]) -> T:
+    if (kept := _KEPT.get()) is None:
+        return load()
+    if key not in kept:
+        kept[key] = load()
+    found: T = kept[key]
+    return found
+
+
+# `rescore` scores many candidates of each source, and `score` one.
+Purpose = Literal["train", "beam", "sample", "score", "rescore"]
+EngineCheck = Callable[[Engine], None]  # Raises `Unavailable` if the engine cannot run a model.
+_PRECISIONS = {
+    ("torch", "cpu"): ("float32", "bfloat16"),
+    ("torch", "cuda"): ("float32", "bfloat16"),
+    ("marian", "cpu"): ("float32",),
+    ("marian", "cuda"): ("float32", "float16"),
+    ("ctranslate2", "cpu"): ("float32", "int8"),
+    ("ctranslate2", "cuda"): ("float32", "bfloat16", "float16", "int8"),
+}
+
+
+def choose_engine(checks: Sequence[EngineCheck], runtime: Runtime, purpose: Purpose) -> Engine:
+    """Returns the engine that the user named, or else the fastest one that can do the work.
+
+    There is one check for each model.
+    """
+    order: list[Engine] = ["ctranslate2", "torch", "marian"]
+    # Only torch scores the candidates' shared prefixes once, and gives each line its own seed.
+    if purpose in ("train", "rescore", "sample"):
+        order = ["torch", "ctranslate2", "marian"]
+    obstacles = []
+    for engine in order if runtime.engine == "auto" else [runtime.engine]:
+        try:
+            _require_suitable(engine, checks, runtime, purpose)
+        except Unavailable as obstacle:
+            obstacles.append(str(obstacle))
+        else:
+            return engine
+    raise InputError(" ".join(dict.fromkeys(obstacles)))
+
+
+def _require_suitable(
+    engine: Engine, checks: Sequence[EngineCheck], runtime: Runtime, purpose: Purpose
+) -> None:
+    device, cards = Devices.choose(runtime.device, len(visible_gpus()))
+    if runtime.precision not in ("auto", *(precisions := _PRECISIONS[engine, device])):
+        raise Unavailable(f"On {device}, {engine} computes in {' or '.join(precisions)}.")
+    if engine == "ctranslate2" and (purpose == "train" or len(checks) > 1):
+        raise Unavailable("ctranslate2 does not train, and runs no ensembles.")
+    if engine == "ctranslate2" and device == "cuda":
+        require_ctranslate2(cards)
+    for check in checks:
+        check(engine)
+    if engine == "marian":
+        from paratune.engines.marian.process import find_launcher
+
+        find_launcher(runtime)
+
+
 if TYPE_CHECKING:
     from paratune.engines.ct2.inference import Ctranslate2
     from paratune.engines.torch.network import Network
-
-T = TypeVar("T")
 
 
 class NetworkKind(FolderKind):
@@ -84,7 +157,7 @@ class NetworkKind(FolderKind):
         if engine == "ctranslate2":
             return self._ctranslate2(codec, runtime)
         if engine == "marian":
-            from paratune.engines.marian.inference import MarianModels
+            from paratune.engines.marian.process import MarianModels
 
             return MarianModels.load([self.marian_weights()], codec, runtime)
         from paratune.engines.torch.scorer import TorchScorer
@@ -108,7 +181,7 @@ class NetworkKind(FolderKind):
         if engine == "ctranslate2":
             return self._ctranslate2(codec, runtime)
         if engine == "marian":
-            from paratune.engines.marian.inference import MarianModels
+            from paratune.engines.marian.process import MarianModels
 
             return MarianModels.load([m.marian_weights() for m in members], codec, runtime)
         from paratune.engines.torch.search import TorchSearcher

@@ -29,8 +29,7 @@ from paratune.engines.learning import (
     Loss,
     Update,
 )
-from paratune.engines.marian.inference import MarianModels
-from paratune.engines.marian.process import Marian, as_words
+from paratune.engines.marian.process import Marian, MarianModels, as_words
 from paratune.engines.marian_format.architecture import Architecture
 from paratune.engines.marian_format.checkpoint import count_parameters
 from paratune.engines.marian_format.folder import WEIGHTS

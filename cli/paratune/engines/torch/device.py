@@ -9,8 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from paratune.engines.devices.driver import driver_fault, visible_gpus, why_too_old
-from paratune.engines.devices.hardware import Devices, keep_freed_memory, threads_for
+from paratune.engines.devices.hardware import (
+    Devices,
+    driver_fault,
+    keep_freed_memory,
+    threads_for,
+    visible_gpus,
+    why_too_old,
+)
 from paratune.engines.learning import Rows
 from paratune.engines.protocols import Runtime
 from paratune.storage.workspace import EngineUse

@@ -3,18 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-
-from paratune.engines.torch.products import linear
-
-from typing import Any
-
-import torch
-from torch import Tensor
 
 from paratune.engines.torch.products import linear, linear_gradients
 
@@ -50,8 +43,6 @@ def output_loss(
     weight, bias = weight.to(states.dtype), bias.to(states.dtype)
     loss: Tensor = _OutputLoss.apply(states, weight, bias, targets, smoothing)  # type: ignore[no-untyped-call]
     return loss
-
-
 
 
 class DecoderState(Protocol):

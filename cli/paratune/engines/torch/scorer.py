@@ -9,8 +9,7 @@ import numpy as np
 import torch
 
 from paratune.corpus.lines import chunks
-from paratune.engines.batching import by_length
-from paratune.engines.prefix_tree import PrefixTree
+from paratune.engines.batching import PrefixTree, by_length
 from paratune.engines.protocols import Likelihood, Runtime
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.network import Network

@@ -4,29 +4,12 @@ N is the number of unfinished sentences, and K is the beam size.
 """
 
 from collections.abc import Iterator, Sequence
-
-import numpy as np
-import torch
-from torch import Tensor
-
-from paratune.engines.protocols import Search
-from paratune.engines.translating import Finished
-
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
-import torch
-from torch import Tensor
-
-from paratune.engines.protocols import Search
-from paratune.engines.torch.device import TorchDevice
-from paratune.engines.torch.network import Network
-from paratune.engines.vocabulary.codec import Codec
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
 
 from paratune.engines.batching import by_length
 from paratune.engines.protocols import Runtime, Search
@@ -95,8 +78,6 @@ class Ensemble:
             self.limits = [self.limits[row] for row in sentences]
         for state in self._states:
             state.keep(hypotheses, rows)
-
-
 
 
 class _Beams:
@@ -205,8 +186,6 @@ def _draw(logprobs: Tensor, uniform: Tensor, search: Search) -> Tensor:
         logits = logits.masked_fill(logits < logits.topk(search.top_k).values[:, -1:], -torch.inf)
     cumulative = logits.softmax(1).cumsum(1, dtype=torch.float64)
     return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
-
-
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The encoder and decoder, as Marian computes and stores them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,17 +19,11 @@ from paratune.engines.torch.layers import (
     Dropout,
     EncoderLayer,
     KeysValues,
+    Residual,
 )
 from paratune.engines.torch.network import Network
 from paratune.errors import InputError
 from paratune.storage.location import File
-
-from collections.abc import Iterator
-
-from torch import Tensor, nn
-
-from paratune.engines.marian_format.architecture import Architecture
-from paratune.engines.torch.layers import DecoderLayer, EncoderLayer, Residual
 
 # Each tensor is a view of a parameter, so it serves both to read the array and to fill it.
 NamedViews = Iterator[tuple[str, Tensor]]
@@ -60,8 +55,6 @@ def _linear_views(prefix: str, letters: str, linear: nn.Linear) -> NamedViews:
         rows = slice(index * size, (index + 1) * size)
         yield f"{prefix}_W{letter}", linear.weight[rows].T
         yield f"{prefix}_b{letter}", linear.bias[rows][None]
-
-
 
 
 @dataclass

@@ -15,8 +15,12 @@ from paratune.corpus.tables.sheets import Sheet
 from paratune.errors import InputError
 from paratune.evaluation.ratings import direction
 from paratune.evaluation.ratings.segment_files import read_segment_table
-from paratune.evaluation.ratings.segment_table import RATINGS_FILE, SegmentTable
-from paratune.evaluation.ratings.system_names import match_names, require_distinct_spellings
+from paratune.evaluation.ratings.segment_table import (
+    RATINGS_FILE,
+    SegmentTable,
+    match_names,
+    require_distinct_spellings,
+)
 from paratune.storage.locate import locate
 from paratune.storage.result import Result
 from paratune.storage.task import Input

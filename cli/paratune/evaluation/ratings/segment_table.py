@@ -1,9 +1,94 @@
 """Numbers by system and segment, as a file gives them, before they meet a test set."""
 
 import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from pathlib import PurePosixPath
 from statistics import fmean
 from typing import Self
+from unicodedata import normalize
+
+from paratune.corpus.tables.sheets import Row
+from paratune.errors import InputError
+
+# Languages and formats may follow any name, and WMT puts the test set before a submission's.
+_SUFFIX = re.compile(r"\.([a-z]{2,3}([-_][a-z]{2,4})?|bz2|text|sgml|json|jsonl|xlsx|parquet)$")
+_SUBMISSION = re.compile(r"\.\d+$")  # WMT's tables number the systems: UCAM.6731.
+_TEST_SET = re.compile(r"^\w*test\d+\.")
+_CUTS = range(5)
+
+
+def match_names(own: Collection[str], listed: Collection[str]) -> dict[str, str]:
+    """Returns the listed name of each own name that has one. No name is used twice.
+
+    Only one of the two names is ever shortened, so that model.new is not taken for model.old.
+    """
+    found = {name: name for name in own if name in listed}
+    for own_cuts, listed_cuts in [*((n, 0) for n in _CUTS), *((0, n) for n in _CUTS)]:
+        free = _unambiguous([name for name in listed if name not in found.values()], listed_cuts)
+        wanted = _unambiguous([name for name in own if name not in found], own_cuts)
+        found |= {name: free[spelling] for spelling, name in wanted.items() if spelling in free}
+    numbered = {name: _SUBMISSION.sub("", name) for name in listed if name not in found.values()}
+    counts = Counter(numbered.values())
+    bare = {short: name for name, short in numbered.items() if short != name and counts[short] == 1}
+    if bare:
+        rest = match_names([name for name in own if name not in found], bare)
+        found |= {name: bare[short] for name, short in rest.items()}
+    return found
+
+
+@lru_cache(maxsize=1000)
+def folded(name: str) -> str:
+    return " ".join(normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
+def require_distinct_spellings(outputs: Collection[str], table: object) -> None:
+    seen: dict[str, str] = {}
+    for name in outputs:
+        if (other := seen.setdefault(_shortened(name, 0), name)) != name:
+            raise InputError(
+                f"{table} cannot tell '{other}' from '{name}', since letter case does not count. "
+                "Rename one, in the table too."
+            )
+
+
+class Spellings:
+    """Gives each system of a table its first spelling, so that `A` and `a` are one system."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+        self._rated: dict[tuple[str, str, str], str] = {}
+
+    def system(self, row: Row, name: str, segment: str = "", rater: str = "") -> str:
+        """If one rater scores a segment under both spellings, they may be two systems."""
+        if not name:
+            raise InputError(f"{row.place}: the system's name is missing. Write it in every row.")
+        first = self._first.setdefault(folded(name), name)
+        if segment and (other := self._rated.setdefault((first, segment, rater), name)) != name:
+            raise InputError(
+                f"{row.place}: both '{other}' and '{name}' have a score for this segment. "
+                "Spell them alike if they are one system, and rename one if they are two."
+            )
+        return first
+
+
+def _shortened(name: str, cuts: int) -> str:
+    name = folded(name)
+    if cuts:
+        name = _TEST_SET.sub("", PurePosixPath(name).name)
+    for _ in range(cuts - 1):
+        name = _SUFFIX.sub("", name)
+    return name
+
+
+def _unambiguous(names: list[str], cuts: int) -> dict[str, str]:
+    spellings = [_shortened(name, cuts) for name in names]
+    counts = Counter(spellings)
+    return {short: name for short, name in zip(spellings, names, strict=True) if counts[short] == 1}
+
 
 RATINGS_FILE = "ratings.json"  # The output of `human analyse` keeps its table in this file.
 ItemScores = dict[str, dict[str, float]]  # By system, and then by the segment's or item's id.
@@ -67,3 +152,80 @@ class ItemMeans:
 def _mean(values: list[float]) -> float:
     """Rounding lets 0.1 + 1 + 0.1 tie with 0.1 + 0.1 + 1 in a test of ranks."""
     return round(fmean(values), 9)
+
+
+_HEADERS = (
+    {"system", "seg_id", "rater", "category", "severity"},
+    {"system", "docsegid", "doc", "rater", "target", "category", "severity"},  # WMT's since 2023.
+    {"system", "seg_id", "mqm_avg_score"},
+)
+_SEVERITIES = {"critical": 5, "major": 5, "minor": 1, "neutral": 0, "no-error": 0, "no error": 0}
+_ATTENTION_CHECK = "hotw-test"  # Such a row is about an error that was planted to test the rater.
+UNRATED = ("none", "nan", "null", "na", "n/a", "#n/a", "-")
+
+
+def is_mqm_header(names: Iterable[str]) -> bool:
+    return any(header <= {*names} for header in _HEADERS)
+
+
+def read_mqm(rows: Iterable[Row]) -> SegmentTable:
+    """A segment's score is minus the weights of its errors, averaged over its raters."""
+    table, spellings = SegmentTable({}, measure="MQM"), Spellings()
+    by_rater = defaultdict[tuple[str, str, str], float](float)
+    targets = defaultdict[tuple[str, str], list[str]](list)
+    given = ItemMeans()
+    for row in rows:
+        if row.cells.get("severity", "").lower() == _ATTENTION_CHECK:
+            continue
+        segment = row.cells.get("seg_id", row.cells.get("docsegid", ""))
+        if "target" in row.cells:  # Some files count the segments of each document from 1.
+            segment = f"{segment} {row.cells.get('doc', '')}".rstrip()
+        rater = folded(row.cells.get("rater", ""))
+        system = spellings.system(row, row.cells["system"], segment, rater)
+        if "target" in row.cells:
+            targets[system, segment].append(row.cells["target"])
+        if document := row.cells.get("doc"):
+            table.documents[segment] = document
+        if "severity" in row.cells:
+            by_rater[system, segment, rater] -= _weight(row)
+            table.higher_is_better = True
+        elif (mean := score_in(row, "mqm_avg_score")) is not None:
+            given.add(system, segment, mean, rater)
+    for (system, segment, rater), score in by_rater.items():
+        given.add(system, segment, score, rater)
+    _record_texts(table, targets)
+    table.scores, table.raters = given.means(), given.by_rater()
+    return table
+
+
+def _record_texts(table: SegmentTable, targets: dict[tuple[str, str], list[str]]) -> None:
+    """Raters can type into a target, so its commonest version is taken and the others are kept.
+
+    `Sie ist <v>weit</v> offen` is `Sie ist weit offen` or, if the word was added, `Sie ist offen`.
+    """
+    for (system, segment), marked in targets.items():
+        seen = Counter(re.sub("</?v>", "", text) for text in marked).most_common()
+        without = filter(str.strip, (re.sub("<v>.*?</v>", "", text) for text in marked))
+        text, *others = dict.fromkeys([*dict(seen), *without])
+        table.texts.setdefault(system, {})[segment] = text
+        if others:
+            table.edited.setdefault(system, {})[segment] = others
+
+
+def score_in(row: Row, column: str) -> float | None:
+    """Returns None for an empty cell, and for the words that programs write in place of one."""
+    return None if row.cells[column].lower() in UNRATED else row.number(column)
+
+
+def _weight(row: Row) -> float:
+    """The first rule that matches counts, as in Marot, the scorer of Google's MQM files."""
+    category, severity = row.cells["category"].lower(), row.cells["severity"].lower()
+    if severity == "minor" and "punctuation" in category:
+        return 0.1
+    if "reinterpretation" in category or category.startswith("source"):
+        return 0
+    if re.search("non.translation", category):
+        return 25
+    if severity not in _SEVERITIES:
+        raise InputError(f"{row.place}: {severity[:40]!r} is none of {', '.join(_SEVERITIES)}.")
+    return _SEVERITIES[severity]

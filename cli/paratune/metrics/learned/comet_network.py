@@ -15,10 +15,15 @@ from paratune.errors import InputError
 from paratune.metrics.learned.base import Passage
 from paratune.metrics.learned.checkpoint import MetricModel, ModelFiles
 from paratune.metrics.learned.encoder import TextEncoder
-from paratune.metrics.learned.running import Packed
-from paratune.metrics.learned.running import BatchRunner
-from paratune.metrics.learned.weights import TOKENISER, ids_of, read_tokeniser
-from paratune.metrics.learned.weights import NamedTensors, activation, linear_layer
+from paratune.metrics.learned.running import BatchRunner, Packed
+from paratune.metrics.learned.weights import (
+    TOKENISER,
+    NamedTensors,
+    activation,
+    ids_of,
+    linear_layer,
+    read_tokeniser,
+)
 
 _POOLINGS = ("avg", "max", "cls", "default")
 _START, _PADDING, _END = 0, 1, 2  # Every encoder that paratune runs has XLM-R's vocabulary.
@@ -60,7 +65,6 @@ class _Network:
         shares = _layer_shares(weights, settings, layer, len(encoder.layers))
         normalised = layer == "mix" and settings.get("layer_norm", True)
         self._embedder = _Embedder(encoder, shares, normalised, pool)
-
 
 
 class SeparateNetwork(_Network):

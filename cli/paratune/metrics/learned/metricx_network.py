@@ -18,10 +18,8 @@ from paratune.engines.torch.device import TorchDevice
 from paratune.errors import InputError
 from paratune.metrics.learned.base import Passage
 from paratune.metrics.learned.checkpoint import MetricModel, ModelFiles
-from paratune.metrics.learned.running import Packed
-from paratune.metrics.learned.running import BatchRunner
-from paratune.metrics.learned.weights import TOKENISER, ids_of, read_tokeniser
-from paratune.metrics.learned.weights import NamedTensors
+from paratune.metrics.learned.running import BatchRunner, Packed
+from paratune.metrics.learned.weights import TOKENISER, NamedTensors, ids_of, read_tokeniser
 
 _SCORE_TOKEN = 250089  # MetricX was trained to give its score as the logit of <extra_id_10>.
 _SENTENCEPIECE = "spiece.model"

@@ -1,8 +1,11 @@
 """Runs a learned metric's network over token ids, in batches that need no padding."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
+import numpy as np
+import torch
 from numpy import ndarray
 from torch import Tensor, nn
 
@@ -11,15 +14,6 @@ from paratune.engines.protocols import Runtime
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.replicas import Replicas
 from paratune.progress import track
-
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-
-import numpy as np
-import torch
-from torch import Tensor
-
-from paratune.engines.torch.device import TorchDevice
 
 
 class BatchRunner:
@@ -44,8 +38,6 @@ def _vectors(
     network: Callable[[Sequence[list[int]], TorchDevice], Tensor] = networks[0]
     # Each vector is copied, so that one which stays in the cache does not keep its whole batch.
     return [vector.copy() for vector in network(rows, placement).float().cpu().numpy()]
-
-
 
 
 class Packed:

@@ -8,14 +8,10 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from paratune.engines.torch.products import Linear
-from paratune.errors import InputError
-from paratune.metrics.learned.checkpoint import ModelFiles
-
-from tokenizers import Tokenizer
-
 from paratune.errors import InputError
 from paratune.metrics.learned.checkpoint import ModelFiles
 
@@ -101,7 +97,6 @@ def _unpickle(path: Path) -> Any:
     named = torch.serialization.get_unsafe_globals_in_checkpoint(path) if archive else []
     with torch.serialization.safe_globals([(_Ignored, name) for name in named]):
         return torch.load(path, map_location="cpu", weights_only=True, mmap=archive)
-
 
 
 TOKENISER = "tokenizer.json"

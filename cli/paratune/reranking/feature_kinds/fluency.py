@@ -29,7 +29,7 @@ class Fluency(FeatureKind):
             sentences = _sentences(entries, context)
             return list(map(sum, score_groups(sentences, ngrams.logprobs, 100_000, self.argument)))
         # A causal model has learnt from whole documents.
-        from paratune.engines.huggingface.causal import CausalScorer
+        from paratune.engines.huggingface.network import CausalScorer
 
         scorer = context.loaded(("lm", model), lambda: CausalScorer(model, context.runtime))
         context.engines.add(scorer.use)

@@ -39,7 +39,7 @@ class Forward(FeatureKind):
 
     def _pairs(self, entries: Sequence[Entry], context: FeatureContext) -> Iterator[list[Pair]]:
         """Yields, for each candidate, the inputs and outputs that the model scores."""
-        from paratune.corpus.nbest.alignment import sentence_pairs
+        from paratune.corpus.nbest.candidates import sentence_pairs
         from paratune.engines.wrappers.paragraphs import each_tagged
 
         whole = Model(self.argument).kind().reads_paragraphs
