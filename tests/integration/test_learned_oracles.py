@@ -26,6 +26,7 @@ from paratune.metrics.learned.checkpoint import MetricModel
 from paratune.metrics.table import MetricOptions
 from support import missing
 
+pytestmark = pytest.mark.long
 LONG = "Der Zug nach Köln fällt heute aus, und niemand weiß warum. "
 TRIPLES = [  # Each has a source, a translation and a reference.
     ("The train is late.", "Der Zug ist spät.", "Der Zug hat Verspätung."),

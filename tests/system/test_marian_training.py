@@ -6,7 +6,7 @@ from paratune.storage.locate import locate
 from paratune.storage.output import recorded_progress
 from support import EN_DE, manifest, paratune, records, spawn, wait_until
 
-pytestmark = pytest.mark.usefixtures("marian")
+pytestmark = [pytest.mark.usefixtures("marian"), pytest.mark.long]
 
 
 def dev_losses(folder):

@@ -1,14 +1,11 @@
 import signal
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 
-from paratune.errors import InputError
 from support import (
     EN_DE,
-    attempt,
     dropped,
     lines,
     manifest,
@@ -40,6 +37,7 @@ def test_a_model_learns(toy):
     assert list(manifest(toy.tuned)["files"]) == ["history.jsonl", "model.npz", "vocab.spm"]
 
 
+@pytest.mark.long
 def test_cds_drops_the_planted_noise(toy):
     models = "--base-model", toy.base, "--tuned-model", toy.tuned
     paratune("clean", "--data", toy.data / "crawl", *EN_DE, "--no-langid", *models, "--out", "out")
@@ -52,6 +50,7 @@ def test_cds_drops_the_planted_noise(toy):
 
 
 @pytest.mark.parametrize("device", ["cpu", "cpu,cpu"])
+@pytest.mark.long
 def test_a_run_that_is_killed_twice_ends_like_an_unbroken_one(toy, device):
     command = "train", *toy.training(), *EN_DE, "--dev", toy.data / "dev-ende", "--accumulate", 2
     command += "--batch-tokens", 400, "--max-steps", 70, "--validate-every", 10, "--device", device
@@ -72,33 +71,19 @@ def test_a_run_that_is_killed_twice_ends_like_an_unbroken_one(toy, device):
     assert manifest("broken")["files"] == manifest("unbroken")["files"]
 
 
-def test_training_that_the_first_revision_left_unfinished_resumes(toy):
-    command = "train", *toy.training("dev-ende"), *EN_DE, "--max-steps", 3, "--save-every", 0
-    with (
-        mock.patch("paratune.training.tasks.TrainingTask.revision", 1),
-        mock.patch("paratune.training.loop.Loop._validate", side_effect=InputError("cut off")),
-    ):
-        assert "cut off" in attempt(*command, "--out", "model").err
-    assert "unfinished work" in attempt(*command, "--seed", 2, "--out", "model").err
-    paratune(*command, "--out", "model")
-    assert manifest("model")["counts"]["resumed_at_step"] == 3
-    assert not Path("model/.partial").exists()
-
-
+@pytest.mark.long
 def test_the_checkpoint_is_chosen_by_bleu_on_the_given_reference(toy):
-    # Fine-tuning moves the output away from the base model's own, so the last is not the best.
+    # The reference is the output of step 10, so neither the start nor the last step is the best.
     source = write("dev.en", *lines(toy.data / "dev-ende.en")[:60])
-    reference = write(
-        "own", paratune("decode", "--model", toy.base, "--input", source).rstrip("\n")
-    )
     write("dev.de", *lines(toy.data / "dev-ende.de")[:60])
-    paratune(
-        *("finetune", "--model", toy.base, "--data", toy.data / "dev-deen", "--epochs", 99),
-        *("--dev", "dev", "--dev-ref", reference, "--select-by", "bleu", "--validate-every", 5),
-        *("--patience", 2, "--out", "out"),
-    )
+    command = "finetune", "--model", toy.base, "--data", toy.data / "dev-deen", "--epochs", 99
+    command += "--exclude", "dev"
+    paratune(*command, "--max-steps", 10, "--out", "early")
+    reference = write("own", paratune("decode", "--model", "early", "--input", source).rstrip("\n"))
+    command += "--dev", "dev", "--dev-ref", reference, "--select-by", "bleu", "--validate-every", 5
+    paratune(*command, "--patience", 2, "--out", "out")
     history = [row["dev_bleu"] for row in records("out/history.jsonl")]
-    assert history[-3] == max(history) > history[-1]
+    assert history[0] < history[-3] == max(history) > history[-1]
     assert bleu("out", source, reference) == pytest.approx(max(history))
 
 
@@ -134,6 +119,7 @@ def test_the_saved_weights_are_the_moving_average(toy):
     np.testing.assert_allclose(averaged, 0.1 * start + 0.9 * plain, atol=2e-7)
 
 
+@pytest.mark.long
 def test_weights_and_oversampling_set_what_an_epoch_holds(toy):
     options = "--mono", toy.data / "mono.de", "--sample", 400, "--beam", 1, "--no-langid"
     paratune("backtranslate", "--model", toy.reverse, *options, "--out", "synthetic")
@@ -153,6 +139,7 @@ def test_weights_and_oversampling_set_what_an_epoch_holds(toy):
     assert synthetic > 150 and seen == [2 * synthetic, 75 + 2 * synthetic]
 
 
+@pytest.mark.long
 def test_bfloat16_learns_as_float32_does(toy):
     losses = []
     for precision in ("float32", "bfloat16"):

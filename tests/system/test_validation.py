@@ -30,6 +30,7 @@ def finetuning(toy):
     return "finetune", "--model", toy.base, "--data", toy.data / "dev-deen", "--batch-tokens", 300
 
 
+@pytest.mark.long
 def test_a_metric_where_lower_is_better_keeps_the_lowest_checkpoint(toy, finetuning):
     # Fine-tuning moves the output away from the base model's own, so TER rises.
     write("dev.en", *lines(toy.data / "dev-ende.en")[:30])
@@ -103,7 +104,7 @@ def test_running_out_of_memory_costs_neither_the_result_nor_the_checkpoint(finet
     np.testing.assert_allclose(tight, roomy, atol=1e-5)
 
 
-@pytest.mark.parametrize("engine", ["torch", "marian"])
+@pytest.mark.parametrize("engine", ["torch", pytest.param("marian", marks=pytest.mark.long)])
 def test_the_starting_model_competes(toy, engine, request):
     if engine == "marian":
         request.getfixturevalue("marian")

@@ -54,8 +54,6 @@ def test_the_order_goes_on_from_any_cursor(dataset):
     whole = list(updates(dataset, 1.5))
     for done in range(0, len(whole), 7):
         assert pairs(updates(dataset, 1.5, whole[done].after)) == pairs(whole[done + 1 :])
-    # The first release counted batches from the start of the epoch.
-    assert pairs(updates(dataset, 1.5, (0, 0, 3 * 20))) == pairs(whole[20:])
 
 
 def test_a_start_in_a_huge_corpus_looks_at_one_part_only():

@@ -1,4 +1,4 @@
-"""Chooses how a language's text is cut into words, and notices when that choice cannot work."""
+"""What BLEU, chrF and TER share with sacreBLEU: its tokenisers by language, and signatures."""
 
 from collections.abc import Sequence
 from typing import Any
