@@ -79,19 +79,57 @@ def baselines():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("kept", [38, 0])
-def test_only_accept_makes_a_failed_model_the_baseline(toy, reevaluate, kept):
+@pytest.mark.parametrize(("kept", "lenient"), [(38, 0), (0, 3)])
+def test_only_accept_makes_a_failed_model_the_baseline(toy, reevaluate, kept, lenient):
     reevaluate(toy.tuned)
     good = baselines()
     assert reevaluate(toy.stranger)[0] == 3
     assert reevaluate(toy.stranger, "--tolerance", 100)[0] == 0
     edit_test_set(kept)
-    for options in ((), ("--tolerance", 100)):
-        assert reevaluate(toy.stranger, *options)[0] == 3 and baselines() == good
-    assert "It has failed before" in Path("history/report.html").read_text()
+    for options, code in (("--tolerance", 100), lenient), ((), 3):
+        assert reevaluate(toy.stranger, *options)[0] == code and baselines() == good
     assert reevaluate(toy.stranger, "--accept")[0] == 0 and baselines() > good
     edit_test_set(37)
     assert reevaluate(toy.stranger)[0] == 0
+
+
+@pytest.mark.parametrize("kept", [38, 0])
+def test_a_model_that_cannot_be_judged_waits_for_the_accepted_one(toy, reevaluate, kept):
+    reevaluate(toy.tuned)
+    good = baselines()
+    shutil.rmtree("history/sources")  # An older history has none.
+    edit_test_set(kept)
+    assert reevaluate(toy.stranger)[0] == 3 and baselines() == good
+    assert "It cannot be judged" in Path("history/report.html").read_text()
+    assert reevaluate(toy.tuned)[0] == 0 and baselines() == good
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_the_accepted_model_translates_a_new_text_if_it_is_at_hand(toy, is_deleted):
+    def run(model, first):
+        src, ref = (write(c, *lines(toy.data / f"test-ende.{c}")[first:][:20]) for c in ("en", "de"))
+        return attempt("reevaluate", "--model", model, "--src", src, "--ref", ref, "--out", "history")
+
+    assert run(shutil.copytree(toy.tuned, "first"), 0).code == 0
+    if is_deleted:
+        shutil.rmtree("first")
+    outcome = run(toy.stranger, 20)
+    assert outcome.code == 3 and len(baselines()) == 1
+    assert ("cannot be judged" if is_deleted else "significantly worse") in outcome.err
+
+
+def test_an_old_history_keeps_its_model_as_the_baseline():
+    stored = Path(__file__).parents[1] / "fixtures/format-1"
+    for name in ("history", "run/model"):
+        shutil.copytree(stored / name, name)
+    for count in (4, 3):
+        src, ref = (write(c, *lines(stored / f"text.{c}")[:count]) for c in ("en", "de"))
+        sets = "--src", f"t={src}", "--ref", f"r={ref}", "--beam", 1
+        for _ in range(2):
+            assert attempt("reevaluate", "--model", "run/model", *sets, "--out", "history").code == 0
+    dates = [json.loads(f.read_text())["accepted"] for f in Path("history/baselines").iterdir()]
+    assert dates == ["2026-12-25T23:14:54.611172Z"] * 2
+    assert len(list(Path("history/evaluations").iterdir())) == 3
 
 
 def test_a_new_model_on_an_edited_source_is_judged_on_the_lines_that_stayed(toy, reevaluate):
@@ -111,7 +149,8 @@ def test_other_settings_are_recorded_and_marked(toy, reevaluate):
     assert "Since the baseline was decoded, --max-length changed from 256 to 2." in report
     assert "--tolerance changed from 0 to 0.5." in report
     edit_test_set(38)
-    assert reevaluate(toy.tuned, "--max-length", 2, "--tolerance", 100)[0] == 3
+    assert reevaluate(toy.tuned, "--max-length", 2, "--tolerance", 100)[0] == 0
+    assert reevaluate(toy.tuned, "--max-length", 2)[0] == 3
     assert reevaluate(toy.tuned)[0] == 0
 
 

@@ -47,7 +47,7 @@ def test_the_line_breaks_where_scores_do_not_compare_and_says_why(page, toy):
     evaluate(toy.stranger, "--accept")
     evaluate(toy.stranger, *characters)
     evaluate(toy.stranger, *characters, reference=paraphrased)
-    evaluate(toy.tuned, *characters, reference=[*paraphrased[:9], ""], size=10)
+    evaluate(toy.tuned, "--accept", *characters, reference=[*paraphrased[:9], ""], size=10)
     visit(page, "history")
     tuned, stranger, *_ = (each["fingerprint"] for each in evaluations())
     accepted, tokeniser, reference, test_set = texts(page, ".reason")
@@ -69,7 +69,8 @@ def test_a_history_of_the_release_goes_on_and_claims_no_more_than_it_recorded(pa
     shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1/history", "history")
     source, reference = (write(c, *lines(toy.data / f"test-ende.{c}")[:10]) for c in ("en", "de"))
     sets = "--src", f"t={source}", "--ref", f"r={reference}"
-    assert attempt("reevaluate", "--model", toy.tuned, *sets, "--out", "history").code == 0
+    command = "reevaluate", "--model", toy.tuned, *sets, "--out", "history"
+    assert (attempt(*command).code, attempt(*command, "--accept").code) == (3, 0)
     visit(page, "history")
     assert points_of_each_line(page) == [1, 1]
     assert "which was not recorded" in page.inner_text(".reason")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from paratune.api.arguments import (
+from paratune.corpus.arguments import (
     Lines,
     ReferenceLines,
     SystemNumbers,

@@ -62,7 +62,7 @@ class Evaluation(BaseModel):
     fingerprint: str
     measurements: list[Measurement]
     decoding: Settings = {}
-    without_baseline: list[str] = []  # New test sets, for which a failed model cannot be one.
+    without_baseline: list[str] = []  # Test sets with a new text, on which nothing was judged.
 
     def drops(self) -> list[Measurement]:
         return [measurement for measurement in self.measurements if measurement.dropped]
@@ -100,6 +100,15 @@ class History:
         file = self._baseline_file(source)
         return _load(Baseline, file) if file.is_file() else None
 
+    def latest(self) -> Baseline | None:
+        """Returns the baseline that was accepted last, for any source text."""
+        stored = _load_all(Baseline, self._location / _BASELINES)
+        latest = max(stored, key=lambda each: each.accepted, default=None)
+        if latest and not latest.fingerprint:  # Version 0.1.0 kept it only in the evaluation.
+            own = (each for each in self.evaluations() if each.time == latest.accepted)
+            latest.fingerprint = next((each.fingerprint for each in own), None)
+        return latest
+
     def keep_source(self, lines: list[str]) -> str:
         """Returns the text's digest, and stores those of its lines for `before_edit`.
 
@@ -111,7 +120,7 @@ class History:
         return name
 
     def before_edit(self, lines: list[str]) -> tuple[Baseline, list[int | None]] | None:
-        """Finds the latest baseline whose source shares half of its lines, or of these.
+        """Finds the latest baseline whose source has at least half of these lines.
 
         With it comes each line's place in that source, or None for a new line.
         """
@@ -120,36 +129,16 @@ class History:
             if baseline := self.accepted(name.removesuffix(".json")):
                 known = json.loads((folder / name).read_if_present() or b"[]")
                 places = {line: number for number, line in enumerate(known)}
-                if 2 * len(places.keys() & own) >= min(len(places), len(set(own))):
+                if 2 * sum(line in places for line in own) >= len(own):
                     found.append((baseline, [places.get(line) for line in own]))
-        return max(found, key=lambda each: each[0].accepted, default=None)
-
-    def has_failed(self, fingerprint: str, decoding: Settings) -> bool:
-        """Tells whether this model has failed the gate, and has not been accepted since.
-
-        A baseline that failed against itself with other settings is still good with its own.
-        """
-        failed = False
-        for each in (each for each in self.evaluations() if each.fingerprint == fingerprint):
-            for measurement in each.measurements:
-                against = measurement.against
-                if against and against.by_accept and against.accepted == each.time:
-                    failed = False
-                elif measurement.dropped:
-                    is_own = against and (against.fingerprint, against.decoding) == (
-                        fingerprint,
-                        decoding,
-                    )
-                    failed |= not is_own or each.decoding == decoding
-        return failed
+        return max(found, key=lambda each: (each[0].accepted, -each[1].count(None)), default=None)
 
     def accept(self, source: str, baseline: Baseline, replace: bool) -> None:
         file = self._baseline_file(source)
         (file.write if replace else file.create)(_serialised(baseline))
 
     def evaluations(self) -> list[Evaluation]:
-        folder = self._location / _EVALUATIONS
-        return [_load(Evaluation, folder / n) for n in folder.names() if n.endswith(".json")]
+        return _load_all(Evaluation, self._location / _EVALUATIONS)
 
     def add(self, evaluation: Evaluation) -> None:
         name = f"{evaluation.time:%Y%m%dT%H%M%S.%f}-{evaluation.identity[:8]}.json"
@@ -174,6 +163,10 @@ def _line_digests(lines: list[str]) -> list[str]:
 
 def _serialised(record: BaseModel) -> bytes:
     return record.model_dump_json(indent=2).encode() + b"\n"
+
+
+def _load_all(kind: type[Stored], folder: Location) -> list[Stored]:
+    return [_load(kind, folder / name) for name in folder.names() if name.endswith(".json")]
 
 
 def _load(kind: type[Stored], file: Location) -> Stored:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from paratune.corpus.references import System
 from paratune.corpus.texts import Text
 from paratune.decoding.decode import DecodeTask, decode
+from paratune.engines.models import Model
 from paratune.errors import InputError, QualityGateError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.evaluator import Evaluator
@@ -37,19 +39,14 @@ logger = logging.getLogger(__name__)
 
 
 class _Trial(NamedTuple):
-    """One test set, as the current model has translated it."""
+    """The current model's translations of one test set, and what they are judged against."""
 
     watched: WatchedSet
     source: str  # The digest of its source text.
     translations: str
     baseline: Baseline | None
-    places: list[int | None] | None = None  # After an edit, each line's place in the baseline.
-
-    def is_new(self) -> bool:
-        return self.baseline is None or self.places is not None
-
-    def is_baseline(self) -> bool:
-        return self.baseline is not None and self.baseline.translations == self.translations
+    # For the baseline of the text before an edit: each line's place in it, or None for a new line.
+    places: list[int | None] | None = None
 
 
 def reevaluate(
@@ -60,59 +57,10 @@ def reevaluate(
     Args:
         task: The model, the test sets and the gate.
         out: The history's folder or bucket URL.
-        accept: Makes the model the baseline. Without it, a model becomes that only for a new
-            source text, and only if it has never failed.
+        accept: Makes the model the baseline. Without it, only the first model becomes that.
         recompute: Decodes the test sets even if this model has translated them before.
     """
-    key, history, now = task.key(), History(locate(out)), datetime.now(UTC)
-    model, decoding = " + ".join(model.path for model in task.models), _decoding(task)
-    fingerprint = digest([model.fingerprint() for model in task.models])[:12]
-    sets = [watched.for_target(task.metric_options.language) for watched in task.sets]
-    for watched in sets:
-        _check_before_decoding(watched)
-    trials = [_translate(task, watched, history, recompute) for watched in sets]
-    judge = _Judge(task, history)
-    if accept:
-        promoted = [trial for trial in trials if not trial.is_baseline()]
-    else:
-        promoted = [trial for trial in trials if trial.is_new()]
-        if promoted and (
-            history.has_failed(fingerprint, decoding)
-            or any(each.dropped for each in judge.measurements(trials))
-        ):
-            promoted = []
-    baselines = {
-        trial.source: Baseline(
-            accepted=now,
-            model=model,
-            translations=trial.translations,
-            fingerprint=fingerprint,
-            by_accept=accept,
-            decoding=decoding,
-        )
-        for trial in promoted
-    }
-    trials = [
-        trial._replace(baseline=baselines[trial.source], places=None)
-        if trial in promoted
-        else trial
-        for trial in trials
-    ]
-    evaluation = Evaluation(
-        time=now,
-        identity=digest([key, [each.baseline and each.baseline.translations for each in trials]]),
-        model=model,
-        fingerprint=fingerprint,
-        measurements=judge.measurements(trials),
-        decoding=decoding,
-        without_baseline=[trial.watched.name for trial in trials if trial.is_new()],
-    )
-    # The baselines change only now, so that a run which is refused leaves them as they were.
-    for trial in promoted:
-        history.accept(trial.source, baselines[trial.source], replace=accept)
-        logger.info("%s: this model is now the baseline", trial.watched.name)
-    _record(history, evaluation)
-    return evaluation
+    return _Run(task, History(locate(out)), accept, recompute).evaluate()
 
 
 def require_no_drop(evaluation: Evaluation) -> None:
@@ -128,12 +76,19 @@ def require_no_drop(evaluation: Evaluation) -> None:
         if changes := changed_settings(before, evaluation.decoding):
             problem += f". Since the baseline was decoded, {' and '.join(changes)}"
     elif names := ", ".join(evaluation.without_baseline):
-        problem = f"has failed before, and the text of {names} is new"
+        problem = (
+            f"cannot be judged on the new text of {names}, which the accepted model has not "
+            "translated. Run this once with that model and its settings"
+        )
     else:
         return
     raise QualityGateError(
         f"{evaluation.model} {problem}. To make it the baseline, run this once with --accept."
     )
+
+
+def _fingerprint(models: Sequence[Model]) -> str:
+    return digest([model.fingerprint() for model in models])[:12]
 
 
 def _decoding(task: ReevaluateTask) -> Settings:
@@ -155,25 +110,6 @@ def _check_before_decoding(watched: WatchedSet) -> None:
         require_usable(reference.align(origins, watched.source))
 
 
-def _translate(
-    task: ReevaluateTask, watched: WatchedSet, history: History, recompute: bool
-) -> _Trial:
-    decoding = DecodeTask(
-        task.models, watched.source, task.search, runtime=task.runtime, languages=task.languages
-    )
-    key = decoding.key()
-    name = history.translations_for(key, fresh=recompute)
-    is_known = current_result(locate(history.translations(name)), key)
-    logger.info("%s: %s", watched.name, "already translated" if is_known else "decoding")
-    decode(decoding, history.translations(name))  # It also asks again for any missing lines.
-    lines = list(watched.source.lines("source"))
-    source = history.keep_source(lines)
-    baseline = history.accepted(source)
-    if baseline is None and (edited := history.before_edit(lines)):
-        return _Trial(watched, source, name, *edited)
-    return _Trial(watched, source, name, baseline)
-
-
 def _record(history: History, evaluation: Evaluation) -> None:
     def outcome(each: Evaluation) -> list[object]:
         shown = ((m.signature, m.shown_on().show(m.score), m.dropped) for m in each.measurements)
@@ -186,33 +122,102 @@ def _record(history: History, evaluation: Evaluation) -> None:
     history.report.write(render_trend(known).encode())
 
 
-class _Judge:
-    """Loads each metric once, and scores each pair of translations once."""
+class _Run:
+    """One evaluation of one model."""
 
-    def __init__(self, task: ReevaluateTask, history: History) -> None:
-        self._task, self._history = task, history
+    def __init__(self, task: ReevaluateTask, history: History, accept: bool, fresh: bool) -> None:
+        self._task, self._history, self._accept, self._fresh = task, history, accept, fresh
         self._metrics: dict[str | None, list[Metric]] = {}
-        self._measured: dict[tuple[str, datetime], list[Measurement]] = {}
+        self._current = Baseline(
+            accepted=datetime.now(UTC),
+            model=" + ".join(model.path for model in task.models),
+            translations="none",  # Each test set has its own.
+            fingerprint=_fingerprint(task.models),
+            by_accept=accept,
+            decoding=_decoding(task),
+        )
 
-    def measurements(self, trials: Sequence[_Trial]) -> list[Measurement]:
+    def evaluate(self) -> Evaluation:
+        task, history, current = self._task, self._history, self._current
+        key = task.key()
+        sets = [watched.for_target(task.metric_options.language) for watched in task.sets]
+        for watched in sets:
+            _check_before_decoding(watched)
+        trials = list(map(self._trial, sets))
+        baselines = [trial.baseline and trial.baseline.translations for trial in trials]
+        evaluation = Evaluation(
+            time=current.accepted,
+            identity=digest([key, baselines]),
+            model=current.model,
+            fingerprint=current.fingerprint or "",
+            measurements=self._gated([each for trial in trials for each in self._measure(trial)]),
+            decoding=current.decoding,
+            without_baseline=[trial.watched.name for trial in trials if not trial.baseline],
+        )
+        # The baselines change only now, so that a run which is refused leaves them as they were.
+        for watched, source, _, baseline, places in trials:
+            if baseline and places is None and baseline != history.accepted(source):
+                history.accept(source, baseline, replace=self._accept)
+                logger.info("%s: %s is now the baseline", watched.name, baseline.model)
+        _record(history, evaluation)
+        return evaluation
+
+    def _trial(self, watched: WatchedSet) -> _Trial:
+        """A new text gets its baseline from the accepted model, and from no other."""
+        history, name = self._history, self._translate(self._task.models, watched, self._fresh)
+        lines = list(watched.source.lines("source"))
+        source = history.keep_source(lines)
+        stored, latest = history.accepted(source), history.latest()
+        if stored and (not self._accept or stored.translations == name):
+            baseline = stored
+        elif self._accept or latest is None:
+            baseline = self._current.model_copy(update={"translations": name})
+        elif models := self._at_hand(latest):
+            own = name if models == self._task.models else self._translate(models, watched, False)
+            baseline = latest.model_copy(update={"translations": own})
+        else:
+            return _Trial(watched, source, name, *history.before_edit(lines) or (None, None))
+        return _Trial(watched, source, name, baseline)
+
+    def _at_hand(self, accepted: Baseline) -> tuple[Model, ...] | None:
+        """Returns the accepted model, if this run can decode with it as it was accepted."""
+        task = self._task
+        if changed_settings(accepted.decoding, self._current.decoding):
+            return None
+        if accepted.fingerprint == self._current.fingerprint:
+            # With --recompute the user says that an endpoint's model may have changed.
+            return None if task.runtime.endpoint and self._fresh else task.models
+        models = tuple(map(Model, accepted.model.split(" + ")))
+        with suppress(InputError):  # It may have been deleted.
+            if not task.runtime.endpoint and _fingerprint(models) == accepted.fingerprint:
+                return models
+        return None
+
+    def _translate(self, models: tuple[Model, ...], watched: WatchedSet, fresh: bool) -> str:
+        """Returns the name of the translations in the history."""
+        task, history = self._task, self._history
+        decoding = DecodeTask(
+            models, watched.source, task.search, runtime=task.runtime, languages=task.languages
+        )
+        key = decoding.key()
+        name = history.translations_for(key, fresh)
+        is_known = current_result(locate(history.translations(name)), key)
+        logger.info("%s: %s", watched.name, "already translated" if is_known else "decoding")
+        decode(decoding, history.translations(name))  # It also asks again for any missing lines.
+        return name
+
+    def _gated(self, found: list[Measurement]) -> list[Measurement]:
         """Applies the gate to all the tests together."""
-        found = []
-        for trial in trials:
-            if baseline := trial.baseline:
-                if (key := (trial.watched.name, baseline.accepted)) not in self._measured:
-                    self._measured[key] = list(self._measure(trial, baseline))
-                found += self._measured[key]
-        gated, gate = [], self._task.gate
+        gate = self._task.gate
         for each, p in zip(found, holm([each.p_value for each in found]), strict=True):
-            tolerance = gate.tolerance_of(each.metric)
-            is_worse = each.shown_on().gain(each.score - each.baseline) < -tolerance
-            verdict = {"p_value": p, "dropped": is_worse and p < gate.alpha}
-            gated.append(
-                each.model_copy(update=verdict | {"tolerance": tolerance, "alpha": gate.alpha})
-            )
-        return gated
+            each.p_value, each.alpha, each.tolerance = p, gate.alpha, gate.tolerance_of(each.metric)
+            is_worse = each.shown_on().gain(each.score - each.baseline) < -each.tolerance
+            each.dropped = is_worse and p < gate.alpha
+        return found
 
-    def _measure(self, trial: _Trial, baseline: Baseline) -> Iterator[Measurement]:
+    def _measure(self, trial: _Trial) -> Iterator[Measurement]:
+        if not (baseline := trial.baseline):
+            return
         with collect_warnings(noticed := list[ScoreWarning]()):
             compared = self._read(trial, baseline)
             check_references(compared.sources, compared.outputs, compared.references)
@@ -252,16 +257,11 @@ class _Judge:
         watched, language = trial.watched, self._task.metric_options.language
         compared = Compared.read(systems, watched.references, watched.source, language)
         if trial.places is not None:
-            known, pairs = (
-                list(old.lines()),
-                zip(trial.places, compared.outputs["current"], strict=True),
-            )
+            known = list(old.lines())
+            pairs = zip(trial.places, compared.outputs["current"], strict=True)
             compared.outputs["baseline"] = [own if n is None else known[n] for n, own in pairs]
             if added := trial.places.count(None):
-                message = (
-                    f"{added:,} new line(s) of {watched.name} count as ties with the baseline."
-                )
-                warn(ScoreWarning(message))
+                warn(ScoreWarning(f"{added:,} new line(s) of {watched.name} count as ties."))
         return compared
 
     def _metrics_for(self, language: str | None) -> list[Metric]:

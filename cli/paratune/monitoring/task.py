@@ -44,6 +44,7 @@ class Gate:
 class ReevaluateTask(Task):
     command: ClassVar[str] = "reevaluate"
     kind: ClassVar[str] = "history"
+    revision: ClassVar[int] = 2
 
     models: tuple[Model, ...]
     sets: tuple[WatchedSet, ...]

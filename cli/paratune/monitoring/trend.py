@@ -9,7 +9,7 @@ from paratune.evaluation.report.charts import percent
 from paratune.evaluation.report.layout import measure_label
 from paratune.evaluation.report.page import render_page
 from paratune.evaluation.scores import Column
-from paratune.monitoring.history import Evaluation, Measurement, changed_settings
+from paratune.monitoring.history import Baseline, Evaluation, Measurement, changed_settings
 
 _Entry = tuple[Evaluation, Measurement]
 _SETTINGS = {"tok": "tokeniser", "nrefs": "number of references", "version": "sacreBLEU version"}
@@ -20,21 +20,13 @@ class _Change(NamedTuple):
     comparable: bool  # Whether the scores before and after it can still be compared.
 
 
-class _Standard(NamedTuple):
-    """The model that a measurement was tested against."""
-
-    model: str
-    fingerprint: str | None
-    since: datetime
-
-
 class _Point(NamedTuple):
     x: float  # These three are in percent, from the top left.
     y: float
     baseline_y: float
     evaluation: Evaluation
     measurement: Measurement
-    standard: _Standard | None  # It is None where the history does not tell.
+    baseline: Baseline | None  # It is None where the history does not tell.
     change: _Change | None  # What changed since the point before.
 
 
@@ -76,7 +68,7 @@ def render_trend(evaluations: Sequence[Evaluation]) -> str:
 
 def _is_baseline(point: _Point) -> bool:
     """The baseline's own model scores otherwise if it is decoded with other settings."""
-    same_model = point.standard and point.standard.fingerprint == point.evaluation.fingerprint
+    same_model = point.baseline and point.baseline.fingerprint == point.evaluation.fingerprint
     return bool(same_model) and point.measurement.score == point.measurement.baseline
 
 
@@ -95,11 +87,11 @@ def _chart(entries: list[_Entry], fingerprints: dict[datetime, str]) -> _Chart:
     step, points, lines = 100 / len(entries), list[_Point](), list[list[_Point]]()
     for number, (evaluation, each) in enumerate(entries):
         change = _change_between(entries[number - 1], entries[number]) if points else None
-        kept = points[-1].standard if points and not change else None
-        standard = _standard(evaluation, each, fingerprints, kept)
+        kept = points[-1].baseline if points and not change else None
+        baseline = _baseline(evaluation, each, fingerprints, kept)
         y, baseline_y = (round(100 - percent(v, span), 2) for v in (each.score, each.baseline))
         x = round((number + 0.5) * step, 2)
-        points.append(_Point(x, y, baseline_y, evaluation, each, standard, change))
+        points.append(_Point(x, y, baseline_y, evaluation, each, baseline, change))
         if not lines or (change and not change.comparable):
             lines.append([])
         lines[-1].append(points[-1])
@@ -107,20 +99,17 @@ def _chart(entries: list[_Entry], fingerprints: dict[datetime, str]) -> _Chart:
     return _Chart(measurement_label(latest), points, lines, ticks, step)
 
 
-def _standard(
-    evaluation: Evaluation,
-    measurement: Measurement,
-    fingerprints: dict[datetime, str],
-    kept: _Standard | None,
-) -> _Standard | None:
+def _baseline(
+    evaluation: Evaluation, measurement: Measurement, fingerprints: dict[datetime, str], kept: Baseline | None
+) -> Baseline | None:
     """`kept` is the baseline of the point before, if nothing has changed since."""
-    if baseline := measurement.against:
-        fingerprint = baseline.fingerprint or fingerprints.get(baseline.accepted)
-        return _Standard(baseline.model, fingerprint, baseline.accepted)
+    baseline = measurement.against or kept
     # In an evaluation of version 0.1.0, the baseline is known by its tie with itself.
-    if not kept and (measurement.score, measurement.p_value) == (measurement.baseline, 1):
-        return _Standard(evaluation.model, evaluation.fingerprint, evaluation.time)
-    return kept
+    if not baseline and (measurement.score, measurement.p_value) == (measurement.baseline, 1):
+        baseline = Baseline(accepted=evaluation.time, model=evaluation.model, translations="none")
+    if baseline:
+        baseline.fingerprint = baseline.fingerprint or fingerprints.get(baseline.accepted)
+    return baseline
 
 
 def _change_between(first: _Entry, second: _Entry) -> _Change | None:

@@ -1,5 +1,5 @@
-// Finds the stretches of a text that a search matches, and those that differ from another text.
-// A stretch is [start, end] in the text's own offsets.
+// Finds the spans of a text that a search matches, and those that differ from another text.
+// A span is [start, end] in the text's own offsets.
 const LONGEST_DIFF = 1e6; // Lines that need a larger table than this are shown without differences.
 const words = new Intl.Segmenter(undefined, {granularity: "word"});
 const letters = new Intl.Segmenter(undefined, {granularity: "grapheme"});
@@ -38,16 +38,16 @@ function differences(...texts) {
   const paired = (i, j) => a[i].segment === b[j].segment ? common[i + 1][j + 1] + worth[i] : -1;
   for (let i = a.length - 1; i >= 0; i--)
     for (let j = b.length - 1; j >= 0; j--) common[i][j] = Math.max(paired(i, j), common[i + 1][j], common[i][j + 1]);
-  const left = [], right = [], stretch = word => [word.index, word.index + word.segment.length];
+  const left = [], right = [], span = word => [word.index, word.index + word.segment.length];
   for (let i = 0, j = 0; i < a.length || j < b.length;) {
     if (i < a.length && j < b.length && common[i][j] === paired(i, j)) { i++; j++; }
-    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) left.push(stretch(a[i++]));
-    else right.push(stretch(b[j++]));
+    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) left.push(span(a[i++]));
+    else right.push(span(b[j++]));
   }
   return [left, right];
 }
 
-// Returns the text as nodes. Where the two kinds of stretch overlap, the match is shown.
+// Returns the text as nodes. Where the two kinds of span overlap, the match is shown.
 function marked(text, matching, differing = []) {
   const kinds = Array(text.length).fill("");
   for (const [start, end] of differing) kinds.fill("differs", start, end);
