@@ -14,8 +14,8 @@ import polib
 import sacrebleu
 
 from paratune.corpus.texts import Text
-from paratune.decoding.loaded_model import LoadedModel
 from paratune.engines.flaws import CODES_LOST, UNTRANSLATED
+from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.text.languages import Languages
@@ -65,12 +65,13 @@ def tagged_news() -> Pairs:
 
 def main() -> None:
     runtime = Runtime(precision="int8")
-    model = LoadedModel([Model("hf:google-t5/t5-small")], runtime, Languages("en", "de"))
+    model = open_translator([Model("hf:google-t5/t5-small")], runtime, Languages("en", "de"))
     print("sample, lines, protect, lines with broken codes, fallbacks, untranslated, chrF")
     for sample in symfony, gettext, tagged_news:
         sources, references = zip(*sample(), strict=True)
         for protect in False, True:
-            best = [found[0] for found in model.hypotheses(sources, Search(protect=protect))]
+            lists = model.translate(list(enumerate(sources)), Search(protect=protect))
+            best = [found[0] for found in lists]
             broken = sum(codes(s) != codes(h.text) for s, h in zip(sources, best, strict=True))
             flaws = Counter(name for each in best for name, _ in each.flaws)
             outputs = [words(each.text) for each in best]

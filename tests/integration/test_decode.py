@@ -1,14 +1,15 @@
+import json
 import os
 from pathlib import Path
 from subprocess import PIPE
 
 import pytest
 
+from paratune import load_model
 from paratune.corpus.nbest.files import json_line
-from paratune.decoding.loaded_model import LoadedModel
 from paratune.engines.loading import open_scorer
 from paratune.engines.models import Model
-from paratune.engines.protocols import Runtime, Search
+from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from support import (
     attempt,
@@ -71,6 +72,43 @@ def test_placeholders_are_protected_unless_the_user_declines(toy):
     assert "contradicts" in refusal("decode", "--model", toy.tuned, *options)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [("--sampling",), ("--nbest", 6), ("--model", "base"), ("--model", "base", "--nbest", 6)],
+)
+def test_protection_changes_no_line_without_codes(toy, sources, options):
+    options = [toy.base if word == "base" else word for word in options]
+    plain = [*sources[:4], f"{sources[4]} {sources[5]}"]
+    mixed = [*plain[:2], "A <b>woman</b> buys {count} books.", *plain[2:]]
+    protect, decline = options, [*options, "--no-protect"]
+    assert translate(toy, plain, *protect) == translate(toy, plain, *decline)
+    protected, bare = (translate(toy, mixed, *each) for each in (protect, decline))
+    assert protected.pop(2).count("{count}") > bare.pop(2).count("{count}")
+    if "--nbest" not in options:
+        assert protected == bare
+        return
+    for with_codes, without in zip(*(map(json.loads, e) for e in (protected, bare)), strict=True):
+        assert len(with_codes["candidates"]) > 1
+        for one, other in zip(with_codes["candidates"], without["candidates"], strict=True):
+            # Another batch rounds the scores differently.
+            assert one == other | {"features": pytest.approx(other["features"], abs=1e-4)}
+
+
+@pytest.mark.parametrize("name", ["in", "app.po"])
+def test_a_line_that_a_local_model_fails_on_is_empty_and_sets_the_exit_code(toy, monkeypatch, name):
+    write("in", "A man has %d cars.")
+    write("app.po", 'msgid "A man."', 'msgstr ""', "", 'msgid "A man has %d cars."', 'msgstr ""')
+    monkeypatch.setattr("paratune.engines.vocabulary.subwords.MarianCodec.decode", lambda *_: "{x}")
+    decode = "decode", "--model", toy.tuned, "--input", name
+    printed = attempt(*decode)
+    assert printed.code == 1 and "--allow-gaps" in printed.err and "{x}" not in printed.out
+    assert printed.out == paratune(*decode, "--allow-gaps")
+    assert printed.out == "\n" if name == "in" else printed.out.count('msgstr ""') == 2
+    assert [attempt(*decode, "--out", "out").code for _ in range(2)] == [1, 1]
+    assert manifest("out")["counts"]["missing"] == (1 if name == "in" else 2)
+    paratune(*decode, "--out", "out", "--allow-gaps")
+
+
 def test_50_best_lists_are_distinct_ordered_and_carry_the_ensembles_scores(toy, sources):
     translate(toy, sources[:4], "--model", toy.base, "--nbest", 50, "--out", "out")
     scorers = [open_scorer(Model(str(model)), Runtime()) for model in (toy.tuned, toy.base)]
@@ -90,13 +128,13 @@ def test_sampling_is_seeded(toy, sources):
 
 
 def test_a_loaded_model_gives_what_the_command_does(toy, sources):
-    model = LoadedModel([Model(str(toy.tuned))])
+    model = load_model(toy.tuned)
     assert model.translate(sources) == translate(toy, sources)
-    sampled = model.translate(sources[:5], Search(sampling=True))
+    sampled = model.translate(sources[:5], sampling=True)
     assert sampled == translate(toy, sources[:5], "--sampling")
     printed = translate(toy, sources[:2], "--nbest", 3)
-    assert list(map(json_line, model.entries(sources[:2], Search(nbest=3)))) == printed
-    with pytest.raises(InputError, match="not a single string"):
+    assert list(map(json_line, model.candidates(sources[:2], nbest=3))) == printed
+    with pytest.raises(InputError, match="not as a str"):
         model.translate(sources[0])
 
 

@@ -12,12 +12,9 @@ import pytest
 
 from llm_mock import Answer, choice, completion, failure, llm_server, shout
 from paratune import load_model
-from paratune.decoding.loaded_model import LoadedModel
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.llm import connection
 from paratune.engines.llm.replies import ReplyReader
-from paratune.engines.models import Model
-from paratune.engines.protocols import Runtime
 from paratune.errors import InputError, ParatuneError
 from paratune.text.languages import Languages
 from support import (
@@ -166,7 +163,7 @@ def test_no_bad_reply_is_written_or_shifts_a_line(server):
     }
     server.answer = lambda request: answers.get(request.line) or shout(request)
     outcome = attempt(*command(server, [*answers, "last"], "--out", "out"))
-    assert outcome.code == 1 and "9 line(s) got no usable reply" in outcome.err
+    assert outcome.code == 1 and "9 line(s) got no usable translation" in outcome.err
     assert lines("out/translations.txt") == [""] * 9 + ["Hallo Welt ?", "Teil", "LAST"]
     causes = {"cut_off": 1, "empty_reply": 2, "many_lines": 1, "chatty": 1, "refused": 4}
     assert manifest("out")["counts"] == {"segments": 12, "missing": 9, **causes}
@@ -299,6 +296,23 @@ def test_a_document_gets_no_bad_reply_and_is_completed_later(server):
     assert outcome.code == 1 and "invented" not in outcome.out
 
 
+@pytest.mark.parametrize("options", [(), ("--out", "out"), ("--out", "out", "--shards", 2)])
+@pytest.mark.parametrize("name", ["app.po", "in"])
+def test_a_reply_that_invents_a_code_is_asked_for_again(server, name, options):
+    texts = "a cat", "big %s cat", "big dog"
+    write("app.po", *(f'msgid "{text}"\nmsgstr ""\n' for text in texts))
+    write("in", *texts[:2])
+    decode = "decode", "--model", "openai:a", "--endpoint", server.url, *EN_DE, "--input", name
+    server.answer = lambda r: completion("Ein {invented} Tier") if "big" in r.line else shout(r)
+    assert attempt(*decode, *options).code == 1
+    server.answer = shout
+    written = paratune(*decode, *options)
+    if options:
+        written = Path("out", "translations.txt" if name == "in" else name).read_text()
+    assert "BIG %s CAT" in written and ("BIG DOG" in written) == (name == "app.po")
+    assert "A CAT" in written and asked(server)["a cat"] == 1
+
+
 def test_cached_replies_are_private(server, monkeypatch):
     monkeypatch.setenv("PARATUNE_CACHE", str(Path("cache").absolute()))
     server.answer = forbid_b
@@ -368,8 +382,7 @@ def test_a_server_that_does_not_sample_is_noticed(server):
 
 
 def test_a_loaded_model_translates_many_times_without_a_folder(server):
-    runtime = Runtime(endpoint=Endpoint(server.url))
-    model = LoadedModel([Model("openai:a")], runtime, Languages("en", "de"))
+    model = load_model("openai:a", src_lang="en", tgt_lang="de", endpoint=server.url)
     assert [model.translate(texts) for texts in (["a", ""], [], ["b"])] == [["A", ""], [], ["B"]]
     assert not list(Path().iterdir())
 

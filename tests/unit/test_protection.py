@@ -132,6 +132,9 @@ def test_no_code_is_lost_or_doubled_whatever_the_model_writes(seed):
     for line, codes, candidates in zip(lines, expected, found, strict=True):
         if not codes:
             continue
+        if "missing" in flaws(candidates[0]):
+            assert [each.text for each in candidates] == [""]
+            continue
         assert len({each.text for each in candidates}) == len(candidates) > 0
         for each in candidates:
             assert [each.text.count(code) for code in codes] == [1] * len(codes), (line, each.text)
@@ -141,7 +144,7 @@ def test_no_code_is_lost_or_doubled_whatever_the_model_writes(seed):
             signs = [sign for sign in "{}<>&%" if sign in line or sign in "{}"]
             unescaped = each.text.replace("%%", "").replace("&amp;", "")
             assert all(unescaped.count(s) == line.count(s) for s in signs), (line, each.text)
-            if "untranslated" not in flaws(each) and "codes_lost" not in flaws(each):
+            if "codes_lost" not in flaws(each):
                 assert not re.search("file|saved|größe|файл|maybe", each.text), (line, each.text)
     assert not any(re.search("[%{}<>&]|http|SKU", line) for line in model.seen)
     outcomes = Counter(tuple(flaws(candidates[0])) for candidates in found)
@@ -239,9 +242,10 @@ def test_an_nbest_list_keeps_only_the_candidates_that_have_every_code():
     ]
 
 
-def test_a_model_without_an_answer_leaves_the_source_and_says_so():
-    (found,) = translate(Model(lambda *_: ""), ["Hello {name} there"])
-    assert (found[0].text, flaws(found[0])) == ("Hello {name} there", ["untranslated"])
+@pytest.mark.parametrize("line", ["Hello {name} there", "Fine<br>Hello", "Fine {a}. Hello {b}."])
+def test_the_source_is_never_written_for_words_that_the_model_has_no_answer_to(line):
+    ((found,),) = translate(Model(lambda text, _: "" if "Hello" in text else text.upper()), [line])
+    assert (found.text, flaws(found), found.score) == ("", ["untranslated", "missing"], -1)
 
 
 def test_each_part_gets_the_tag_that_picks_the_language():

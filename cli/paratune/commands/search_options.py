@@ -57,9 +57,6 @@ def _endpoint(
     request_fields: Annotated[
         str | None, option("JSON", 'More fields for each request. "$NAME" reads a variable.')
     ] = None,
-    allow_gaps: Annotated[
-        bool, flag("--allow-gaps", "Exit with 0 although some lines got no usable reply.")
-    ] = False,
     key_variable: Annotated[
         str, option("NAME", "The environment variable that holds the server's key.")
     ] = Endpoint.key_variable,
@@ -79,15 +76,18 @@ def _endpoint(
         concurrency=concurrency,
         retries=retries,
         timeout=request_timeout,
-        allow_gaps=allow_gaps,
     )
 
 
-def _with_endpoint(
-    runtime: Compute, endpoint: Annotated[Endpoint | None, Group(_endpoint, "LLMs")]
+def _runtime(
+    runtime: Compute,
+    endpoint: Annotated[Endpoint | None, Group(_endpoint, "LLMs")],
+    allow_gaps: Annotated[
+        bool, flag("--allow-gaps", "Exit with 0 although some lines got no usable translation.")
+    ] = False,
 ) -> Runtime:
-    return replace(runtime, endpoint=endpoint)
+    return replace(runtime, endpoint=endpoint, allow_gaps=allow_gaps)
 
 
 Searching = Annotated[Search, Group(_search, "Search")]
-TranslatorCompute = Annotated[Runtime, Group(_with_endpoint)]
+TranslatorCompute = Annotated[Runtime, Group(_runtime)]

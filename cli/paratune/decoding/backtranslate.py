@@ -31,7 +31,7 @@ from paratune.corpus.pairs import Pair
 from paratune.corpus.shards import WHOLE, Sharding
 from paratune.corpus.texts import Text
 from paratune.decoding.decode import TranslationWork
-from paratune.engines.flaws import FLAWS, LOOPING, FlawTally, damage
+from paratune.engines.flaws import FLAWS, LOOPING, FlawTally, damage, is_missing
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.wrappers.checks import OutputChecks
@@ -199,14 +199,17 @@ class _Synthesis(TranslationWork):
         verdicts = iter(self._chain().decide(_spooling(records, spool)))
         not_sampled, tally = 0, FlawTally(task.model, workspace.files / FLAWS)
         screened = zip(self._screening.lines(), self._screening.decisions(workspace), strict=True)
-        with CorpusWriter(workspace, self._corpus_languages()) as writer, spool.open() as spooled:
+        with CorpusWriter(workspace, self._corpus_languages()) as writer, spool.open() as file:
+            spooled = enumerate(map(json.loads, file))
             for (place, line), screening in screened:
                 if screening.reason == NOT_SAMPLED:
                     not_sampled += 1
                 elif screening.reason:
                     writer.drop(self._pair(line, ""), screening.reason, None, place)
                 else:
-                    translation, flaws = json.loads(next(spooled))
+                    number, (translation, flaws) = next(spooled)
+                    if is_missing(flaws):
+                        self.missing.add(number)
                     source, target = self._pair(line, translation)
                     reason, score = next(verdicts)
                     tally.add(place[1], flaws, task.mono[place[0] - 1].path)

@@ -35,7 +35,7 @@ _WINDOW = 4000  # Lines with this many hypotheses in all are sorted by length to
 
 
 class MissingTranslations(ParatuneError):
-    """An LLM gave no usable reply for some lines. In Python, `result` has all the others."""
+    """Some lines got no usable translation. In Python, `result` has all the others."""
 
     result: Any = None
 
@@ -69,7 +69,7 @@ class DecodeTask(Task):
         return "nbest" if self.as_nbest else "translations"
 
     def accepts(self, counts: Mapping[str, Any]) -> bool:
-        return not counts.get(MISSING) or self.runtime.allows_gaps
+        return not counts.get(MISSING) or self.runtime.allow_gaps
 
     def work(self) -> "Decoding":
         return Decoding(self)
@@ -77,6 +77,11 @@ class DecodeTask(Task):
 
 def decode(task: DecodeTask, out: Out, sharding: Sharding = WHOLE) -> Result | None:
     """Translates into an output folder. Returns None after computing a single shard.
+
+    Args:
+        task: The models, the text and the search.
+        out: The output folder. A current result there is returned as it is.
+        sharding: Into how many shards the lines are split, and which of them to compute.
 
     Raises:
         MissingTranslations: Some lines are empty in the result, and the task allows no gaps.
@@ -89,17 +94,22 @@ def decode(task: DecodeTask, out: Out, sharding: Sharding = WHOLE) -> Result | N
 def printed(task: DecodeTask) -> Iterator[bytes]:
     """Yields what `decode` prints. An LLM's replies stay in the cache until none is missing."""
     state = LocalPath(private_cache("unfinished") / task.key()[:24])
-    counts = yield from task.work().printed(state)
-    if state.names() and not counts.get(MISSING):
+    work = task.work()
+    counts = yield from work.printed(state)
+    if work.missing:
+        ReplyStore(state).forget(work.missing)
+    elif state.names():
         state.delete()
     _require_complete(task, counts)
 
 
 def _require_complete(task: DecodeTask, counts: Mapping[str, Any]) -> None:
     if not task.accepts(counts):
+        remedy = "Run the same command again to ask for only those"
         raise MissingTranslations(
-            f"{counts[MISSING]:,} line(s) got no usable reply, and are left empty. Run the same "
-            "command again to ask for only those, or accept the gaps with --allow-gaps."
+            f"{counts[MISSING]:,} line(s) got no usable translation, and are left empty. "
+            f"{remedy if task.runtime.endpoint else 'Use another model'}, or accept the gaps with "
+            "--allow-gaps."
         )
 
 
@@ -127,6 +137,11 @@ def as_candidate(hypothesis: Hypothesis) -> Candidate:
     )
 
 
+def as_hypotheses(record: Iterable[Any]) -> list[Hypothesis]:
+    """A shard stores each candidate as a plain list."""
+    return [Hypothesis(*fields) for fields in record]
+
+
 def checked_flaws(checks: OutputChecks, source: str, hypothesis: Hypothesis) -> list[Flaw]:
     """Returns the flaws that the model reported, and those that show in its text."""
     found = checks.flaws(source, as_candidate(hypothesis))
@@ -140,6 +155,7 @@ class TranslationWork(ShardedWork[str]):
 
     def __init__(self, models: Sequence[Model], search: Search, runtime: Runtime) -> None:
         self.models, self.search, self.runtime = models, search, runtime
+        self.missing: set[int] = set()  # The numbers of the items that the output leaves empty.
         self._earlier_replies: File | None = None
 
     def produce(self, task: Task, out: Out, sharding: Sharding) -> Result | None:
@@ -176,8 +192,10 @@ class TranslationWork(ShardedWork[str]):
 
     def keep_replies(self, workspace: Workspace) -> None:
         """Call it last in `write`, since publishing the result deletes the saved state."""
-        if workspace.counts.get(MISSING):
-            write_lines(workspace.files / _REPLIES, ReplyStore(workspace.state).dump())
+        if self.missing and self.runtime.endpoint:
+            store = ReplyStore(workspace.state)
+            store.forget(self.missing)
+            write_lines(workspace.files / _REPLIES, store.dump())
 
 
 class Decoding(TranslationWork):
@@ -204,9 +222,11 @@ class Decoding(TranslationWork):
 
     def _entries(self, records: Iterator[Any], tally: FlawTally) -> Iterator[Entry]:
         checks = OutputChecks.of(self._task.direction())
-        for number, (segment, record) in enumerate(zip(self._segments(), records, strict=True), 1):
-            hypotheses = [Hypothesis(*fields) for fields in record]  # A shard stores plain lists.
-            tally.add(number, checked_flaws(checks, segment.text, hypotheses[0]))
+        for number, (segment, record) in enumerate(zip(self._segments(), records, strict=True)):
+            hypotheses = as_hypotheses(record)
+            tally.add(number + 1, checked_flaws(checks, segment.text, hypotheses[0]))
+            if is_missing(hypotheses[0].flaws):
+                self.missing.add(number)
             yield Entry(segment.text, list(map(as_candidate, hypotheses)), segment.origin)
 
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:

@@ -14,8 +14,8 @@ from paratune.corpus.folders import record_languages
 from paratune.corpus.formats.directions import Direction
 from paratune.corpus.formats.table import format_class
 from paratune.corpus.texts import Text, split_part
-from paratune.decoding.decode import DecodeTask, Decoding, checked_flaws
-from paratune.engines.flaws import FLAWS, MISSING, UNTRANSLATED, Flaw, FlawTally
+from paratune.decoding.decode import DecodeTask, Decoding, as_hypotheses, checked_flaws
+from paratune.engines.flaws import FLAWS, MISSING, UNTRANSLATED, Flaw, FlawTally, is_missing
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search
 from paratune.engines.wrappers.checks import OutputChecks
@@ -69,8 +69,6 @@ class DocumentTask(DecodeTask):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.as_nbest:
-            raise InputError("A document holds one translation a unit, and so no n-best lists.")
         name = self.input.path.rstrip("/").rpartition("/")[2]
         object.__setattr__(self, "file_name", _document_class(self.input.path).output_name(name))
 
@@ -112,20 +110,19 @@ class Filling:
         elif others:
             logger.warning("%s: %d target(s) %s stay empty.", text, sum(others.values()), named)
 
-    def fill(
-        self, translations: Iterator[Hypothesis], tally: FlawTally, runtime: Runtime
-    ) -> dict[str, int]:
-        """Returns the counts. A gap stays empty if the model gave nothing usable for it."""
-        filled, checks = 0, OutputChecks.of(self.languages)
-        for gap, translation in zip(self.gaps, translations, strict=True):
-            flaws, text = checked_flaws(checks, gap.text, translation), gap.fitted(translation.text)
-            if text and all(name != UNTRANSLATED for name, _ in flaws):
+    def fill(self, found: Iterable[Sequence[Hypothesis]], tally: FlawTally) -> set[int]:
+        """Fills each gap with its best candidate. Returns the numbers of those that stay empty."""
+        missing, checks = set(), OutputChecks.of(self.languages)
+        for number, (gap, (best, *_)) in enumerate(zip(self.gaps, found, strict=True)):
+            flaws = checked_flaws(checks, gap.text, best)
+            if text := gap.fitted(best.text):
                 gap.fill(text)
-                filled += 1
-            else:  # Only an LLM's gap fails the command. A local model would fail alike each time.
-                flaws.append(Flaw(MISSING if runtime.endpoint else UNTRANSLATED))
+                flaws = [] if is_missing(flaws) else flaws  # A unit without words needs no model.
+            else:
+                missing.add(number)
+                flaws += [] if is_missing(flaws) else [Flaw(UNTRANSLATED), Flaw(MISSING)]
             tally.add(gap.line, flaws)
-        return {"filled": filled, **tally.report()}
+        return missing
 
 
 def _only_languages(text: Text, directions: Sequence[Direction]) -> Languages | None:
@@ -167,27 +164,29 @@ class _DocumentDecoding(Decoding):
         return (gap.text for gap in self._filling.gaps)
 
     def compute(self, numbered: Iterator[tuple[int, str]], workspace: Workspace) -> Iterator[Any]:
-        return self._best(numbered, workspace.state, workspace.engines)
+        return self._translated(numbered, workspace.state, workspace.engines)
 
     def printed(self, state: Location) -> Generator[bytes, None, dict[str, int]]:
-        best = self._best(enumerate(self.items()), state, set())
-        counts = self._filling.fill(best, FlawTally(self.models[0]), self.runtime)
+        found = self._translated(enumerate(self.items()), state, set())
+        counts = self._fill(found, FlawTally(self.models[0]))
         yield self._filling.document.written()
         logger.info("%s: %s", self._task.input, "; ".join(f"{k} {n:,}" for k, n in counts.items()))
         return counts
 
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
-        translations = (Hypothesis(*fields) for fields in records)  # A shard stores plain lists.
         tally = FlawTally(self.models[0], workspace.files / FLAWS)
-        workspace.counts.update(self._filling.fill(translations, tally, self.runtime))
+        workspace.counts.update(self._fill(map(as_hypotheses, records), tally))
         (workspace.files / self._file_name).write_bytes(self._filling.document.written())
         if self._filling.languages:
             record_languages(workspace, self._filling.languages)
         self.keep_replies(workspace)
 
-    def _best(
+    def _translated(
         self, numbered: Iterable[tuple[int, str]], state: Location, engines: set[EngineUse]
-    ) -> Iterator[Hypothesis]:
+    ) -> Iterator[list[Hypothesis]]:
         if self._filling.gaps:  # Otherwise no model is loaded.
-            for found in self.translate(numbered, self._filling.languages, state, engines):
-                yield found[0]
+            yield from self.translate(numbered, self._filling.languages, state, engines)
+
+    def _fill(self, found: Iterable[list[Hypothesis]], tally: FlawTally) -> dict[str, int]:
+        self.missing = self._filling.fill(found, tally)
+        return {"filled": len(self._filling.gaps) - len(self.missing), **tally.report()}

@@ -39,7 +39,6 @@ class Endpoint:
     concurrency: int = field(default=8, metadata=INCIDENTAL)
     retries: int = field(default=6, metadata=INCIDENTAL)
     timeout: float = field(default=600, metadata=INCIDENTAL)  # In seconds, for one request.
-    allow_gaps: bool = field(default=False, metadata=INCIDENTAL)  # A missing line is no failure.
 
     @classmethod
     def of(

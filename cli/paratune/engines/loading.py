@@ -11,6 +11,7 @@ from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Scorer, Translator, TranslatorSetup
 from paratune.engines.translating import LineTranslator
 from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.wrappers.paragraphs import SentenceTranslator
 from paratune.engines.wrappers.protection.span import WordFinder
 from paratune.engines.wrappers.protection.translator import ProtectedTranslator
 from paratune.storage.location import Location
@@ -48,8 +49,6 @@ def open_translator(
     languages = languages or first.languages()
     copied_words = _copied_words(translator, languages, models[0])
     if not first.reads_paragraphs:
-        from paratune.engines.wrappers.paragraphs import SentenceTranslator
-
         translator = SentenceTranslator(translator, languages)
     return translator if first.protects_itself else ProtectedTranslator(translator, copied_words)
 

@@ -32,10 +32,7 @@ class Runtime:
     threads: int | None = field(default=None, metadata=INCIDENTAL)
     marian: str | None = field(default=None, metadata=INCIDENTAL)  # How Marian is started.
     endpoint: Endpoint | None = None  # The server of an openai: model.
-
-    @property
-    def allows_gaps(self) -> bool:
-        return bool(self.endpoint and self.endpoint.allow_gaps)
+    allow_gaps: bool = field(default=False, metadata=INCIDENTAL)  # A missing line is no failure.
 
 
 @dataclass(frozen=True)

@@ -145,6 +145,16 @@ class ReplyStore:
         list(pool.map(lambda loose: loose[0].delete(), self._loose))
         self._loose.clear()
 
+    def forget(self, numbers: Collection[int]) -> None:
+        """Deletes the replies for these lines, so that they are asked for again."""
+        for block in {number // _BLOCK for number in numbers}:
+            responses, folder = self._responses(block), self._folder / str(block)
+            kept = {n: r for n, r in responses.items() if int(n.partition("-")[0]) not in numbers}
+            if kept != responses:
+                merged = self._write(block, digest(kept), kept)
+                for name in set(folder.names()) - {merged.name}:
+                    (folder / name).delete()
+
     def dump(self) -> Iterator[str]:
         """Yields all replies as lines of JSON, which `restore` reads."""
         for block in sorted(map(int, self._folder.names())):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from paratune.engines.flaws import CODES_LOST, UNTRANSLATED, Flaw, is_missing
+from paratune.engines.flaws import CODES_LOST, MISSING, UNTRANSLATED, Flaw, is_missing
 from paratune.engines.protocols import Hypothesis, Search, Translator
 from paratune.engines.translating import best_combinations
 from paratune.engines.vocabulary.codec import LANGUAGE_TAG
@@ -30,6 +30,7 @@ from paratune.engines.wrappers.protection.span import (
     joined,
 )
 from paratune.text.markup import OBJECT, find_codes
+from paratune.text.sentences import sentence_separator, split_sentences
 
 # Models copy what looks like a product's name, and even small vocabularies have these characters.
 _STAND_INS = (
@@ -104,7 +105,10 @@ class ProtectedTranslator:
             try:
                 texts = attempts.send(replies)
             except StopIteration as finished:
-                return _assembled(message, finished.value, count)
+                if all(finished.value):
+                    return _assembled(message, finished.value, count)
+                empty = replies[0][0]._replace(text="")  # It keeps its scores, as features.
+                return [_flawed(_flawed(empty, UNTRANSLATED), MISSING)]
 
 
 def _assembled(message: Message, parts: list[list[Rendering]], count: int) -> list[Hypothesis]:
@@ -119,7 +123,7 @@ def _assembled(message: Message, parts: list[list[Rendering]], count: int) -> li
 def _renderings(span: Span, count: int) -> Attempts:
     """Tries each strategy in turn, from the most fluent to the safest, until one keeps the codes.
 
-    Returns up to `count` renderings, and always at least one.
+    Returns up to `count` renderings, or none if every strategy fails.
     """
     projection = _Projection(span)
     if projection.phrases:
@@ -136,9 +140,7 @@ def _renderings(span: Span, count: int) -> Attempts:
             return (yield from _by_sentence(sentences, count))
     if projection.phrases and (likely := projection.renderings(_LIKELY)):
         return [Rendering(marked, _flawed(each, CODES_LOST)) for marked, each in likely]
-    if span.source.codes and (pieced := (yield from _in_pieces(span, count))):
-        return pieced
-    return [Rendering(span.source, _flawed(candidates[0], UNTRANSLATED))]
+    return (yield from _in_pieces(span, count)) if span.source.codes else []
 
 
 def _together(each: Sequence[Asking[Request, Outcome]]) -> Asking[Request, list[Outcome]]:
@@ -198,8 +200,6 @@ class _Projection:
 
 
 def _sentences(span: Span) -> list[Span]:
-    from paratune.text.sentences import split_sentences
-
     source, end, found = span.source, 0, []
     for sentence in split_sentences(source.skeleton):
         start = source.skeleton.index(sentence, end)
@@ -208,9 +208,9 @@ def _sentences(span: Span) -> list[Span]:
 
 
 def _by_sentence(sentences: list[Span], count: int) -> Attempts:
-    from paratune.text.sentences import sentence_separator
-
     parts = yield from _together([_renderings(sentence, count) for sentence in sentences])
+    if not all(parts):
+        return []
     gap = Marked(sentence_separator([part[0].marked.skeleton for part in parts]))
     return [
         Rendering(joined([each for marked in chosen for each in (gap, marked)][1:]), whole)
@@ -229,9 +229,10 @@ def _in_pieces(span: Span, count: int) -> Attempts:
     candidates = yield sources
     pieces = [
         [Rendering(Marked(_fitted(h.text, source)), h) for h in own if _is_plain(h.text)]
-        or [Rendering(Marked(source), _flawed(own[0], UNTRANSLATED))]
         for source, own in zip(sources, candidates, strict=True)
     ]
+    if not all(pieces):
+        return []
     found = []
     for chosen, whole in _best_choices(pieces, count):
         texts = list(span.texts)
