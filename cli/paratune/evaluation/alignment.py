@@ -2,13 +2,14 @@
 
 A line is in place if it resembles its partner more than it does the partner's neighbours. A run of
 lines that are not is misaligned if they fit other lines instead, or if they are real text and yet
-fit no better than chance. Any other such run is the output of a weak model, and passes.
+surely less related than independent translations are. Any other run may be a weak model's.
 """
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from heapq import nlargest
 from typing import NamedTuple
@@ -19,9 +20,11 @@ from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
 from paratune.warning import ScoreWarning, warn
 
-_NEIGHBOURS = (1, -1, 2, -2)
-_CHANCE = 1 / (1 + len(_NEIGHBOURS))  # So often a line of an unrelated text seems to be in place.
 _FEWEST = 4  # Fewer lines than this are misplaced by chance.
+_SHIFTED = 6  # So many more lines fit at some offset than not: by chance, under 1 time in 10,000.
+# How far a line prefers its partner to the neighbours, in standard deviations. It is 0 for unrelated
+# texts. Independent captions of one picture get 0.35 across two languages, and over 1 within one.
+_LOOSE_ACROSS, _LOOSE_WITHIN = 0.35, 0.6
 _BLOCK, _SAMPLE, _LONGEST = 16, 30, 2000  # These count lines, lines and characters.
 _CJK = r"\u3040-\u9fff\uac00-\ud7a3"
 # The beginnings of longer words, numbers, and the characters of Chinese, Japanese and Korean.
@@ -37,9 +40,14 @@ class Run(NamedTuple):
     first: int
     last: int
     offset: int | None  # Line i belongs at i + offset. Without one, there is no such pattern.
+    is_sure: bool = True  # If not, the lines are too few to rule out a loose translation.
 
     def length(self) -> int:
         return self.last - self.first + 1
+
+    def affected(self) -> int:
+        """A shift by three lines also costs three lines their partner."""
+        return self.length() + min(abs(self.offset or 0), _FEWEST)
 
     def problem(self) -> str:
         if self.offset is None:
@@ -61,17 +69,15 @@ def require_aligned(
         sources: The source of every segment, if it is known.
     """
     systems = [_Text(lines, name, system=name) for name, lines in outputs.items()]
-    source = [_Text(sources, "the source")] if sources else []
+    source = [_Text(sources, "the source", is_source=True)] if sources else []
     for reference in references:
         streams = [
             _Text(lines, f"the reference {reference.name}", reference=reference.name)
             for lines in reference.streams
         ]
         covered = [text.only(reference.numbers) for text in (*systems, *source)]
-        # An independent reference need not resemble the source, so outputs are the better witness.
-        unlike = covered[len(systems) :] if systems else []
         for stream in streams:
-            _check(stream, [*covered, *streams], reference.numbers, unlike)
+            _check(stream, [*covered, *streams], reference.numbers)
     if not systems:
         return
     anchors = source
@@ -84,7 +90,7 @@ def require_aligned(
 
 def misaligned_runs(lines: Sequence[str], anchors: Sequence[str]) -> list[Run]:
     """Returns even the shortest runs of `lines` that do not belong beside their `anchors`."""
-    return list(_Pair(_Text(lines), _Text(anchors)).runs(skim=False))
+    return [run for run in _Pair(_Text(lines), _Text(anchors)).runs(skim=False) if run.is_sure]
 
 
 def resemblance(lines: Sequence[str], anchors: Sequence[str]) -> float:
@@ -96,21 +102,20 @@ def is_large(affected: int, size: int) -> bool:
     return affected > min(size / 2, max(_FEWEST - 1, size / 4), max(40, size / 20))
 
 
+@dataclass(eq=False)
 class _Text:
-    def __init__(
-        self,
-        lines: Sequence[str],
-        name: str = "",
-        system: str | None = None,
-        reference: str | None = None,
-    ) -> None:
-        self.lines, self.name, self.system, self.reference = lines, name, system, reference
+    lines: Sequence[str]
+    name: str = ""
+    system: str | None = None
+    reference: str | None = None
+    is_source: bool = False
+
+    def __post_init__(self) -> None:
         self._clues: dict[int, set[str]] = {}
 
     def only(self, numbers: Sequence[int]) -> "_Text":
-        if len(numbers) == len(self.lines):
-            return self
-        return _Text([self.lines[n] for n in numbers], self.name, self.system)
+        is_whole = len(numbers) == len(self.lines)
+        return self if is_whole else replace(self, lines=[self.lines[n] for n in numbers])
 
     def clues(self, line: int) -> set[str]:
         if line not in self._clues:
@@ -132,26 +137,34 @@ class _Text:
         """A blank line, or one that a weak model writes again and again, belongs nowhere."""
         return bool(self.lines[line].strip()) and self._counts[self.lines[line]] <= 2
 
+    def is_varied(self, lines: list[int]) -> bool:
+        """Lines that were only reordered stay distinct, while a weak model repeats itself."""
+        written = [line for line in self.lines[lines[0] : lines[-1] + 1] if line.strip()]
+        return len({*written}) > 0.75 * len(written)
+
     def is_real_text(self, lines: list[int]) -> bool:
         """People vary their lines, lengths and words, but repeat word pairs more than by chance."""
         sample = " ".join(self.lines[n][:_LONGEST] for n in _spread(lines, 200))
         words = _WORDS.findall(sample.lower())
-        adjacent, apart = (
-            len(words) - gap - len({*zip(words, words[gap:], strict=False)}) for gap in (1, 7)
+        adjacent, *distant = (
+            len(words) - gap - len({*zip(words, words[gap:], strict=False)}) for gap in (1, 5, 7, 9)
         )
-        span = self.lines[lines[0] : lines[-1] + 1]
-        is_varied = len({*span}) > 0.75 * len(span) and len({*words[:400]}) > 120
-        return is_varied and self.lengths[lines].std() > 0.15 and adjacent > 1.3 * apart + 3
+        has_phrases = adjacent > 1.3 * (apart := sum(distant) / 3) + 2 * math.sqrt(apart + 4)
+        has_sentences = np.median([len(self.clues(n)) for n in _spread(lines, 200)]) >= 2
+        is_varied = self.is_varied(lines) and len({*words[:400]}) > 120
+        return is_varied and has_phrases and has_sentences and self.lengths[lines].std() > 0.15
 
 
 class _Pair:
     def __init__(self, text: _Text, anchor: _Text) -> None:
         self._text, self._anchor, self._size = text, anchor, len(text.lines)
+        self._is_across = text.is_source or anchor.is_source  # They are in two languages.
 
     def runs(self, skim: bool) -> Iterator[Run]:
         lines = self._doubtful_by_length() if skim else range(self._size)
-        last = -1
-        for run in _losing_runs({line: self._vote(line) for line in lines}):
+        # In a short text every line counts, and shared words can tell it from more neighbours.
+        reach, last = 2 if skim or self._is_across else 5, -1
+        for run in _losing_runs({line: self._vote(line, reach=reach) for line in lines}):
             if run[-1] > last and (found := self._explained(run)):
                 last = found.last
                 yield found
@@ -171,14 +184,17 @@ class _Pair:
         widened = np.convolve(doubtful, np.ones(3), "same") > 0
         return [int(line) for line in np.flatnonzero(widened.repeat(_BLOCK)[: self._size])]
 
-    def _vote(self, line: int, offset: int = 0) -> int:
+    def _vote(self, line: int, offset: int = 0, reach: int = 2) -> int:
         """Returns 1 if the line is in place, -1 if it is not, and 0 if it cannot tell."""
         at = line + offset
         if not (0 <= at < self._size and self._text.is_telling(line)):
             return 0
-        rivals = [self._likeness(line, at + n) for n in _NEIGHBOURS if 0 <= at + n < self._size]
-        lead = self._likeness(line, at) - max(rivals, default=0)
+        lead = self._likeness(line, at) - max(self._rivals(line, at, reach), default=0)
         return (lead > 0) - (lead < 0) if self._anchor.is_telling(at) else 0
+
+    def _rivals(self, line: int, at: int, reach: int = 2) -> list[float]:
+        near = range(max(0, at - reach), min(self._size, at + reach + 1))
+        return [self._likeness(line, other) for other in near if other != at]
 
     def _likeness(self, line: int, other: int) -> float:
         """Shared words decide within a language, and lengths between scripts."""
@@ -195,8 +211,8 @@ class _Pair:
         candidates = {*dict(offsets.most_common(1)), *range(-5, 6)} - {0}
         gain, offset = max((self.fits(_spread(run, 100), each), each) for each in candidates)
         has_moved = len({*homes.values()}) >= max(_FEWEST, len(sample) / 2)
-        if not (has_moved or gain >= 8 or self._is_unrelated(run)):
-            return None
+        if gain < _SHIFTED and not (has_moved and self._text.is_varied(run)):
+            return self._unrelated(run)
         if gain <= 0:
             return Run(run[0], run[-1], None)
         return Run(self._end(run[0], -1, offset), self._end(run[-1], 1, offset), offset)
@@ -216,26 +232,27 @@ class _Pair:
         (best, home), (second, _) = nlargest(2, overlaps)
         return home if best > max(0.2, 1.5 * second) else None
 
-    def _is_unrelated(self, run: list[int]) -> bool:
-        """Tells whether both are real text, and yet the run fits no better than chance."""
-        in_place, expected = (len(run) + self.fits(run)) / 2, _CHANCE * len(run)
-        if len(run) < 20 or in_place > min(len(run) / 3, expected + 3 * math.sqrt(expected)):
-            return False
+    def _unrelated(self, run: list[int]) -> Run | None:
+        """Returns the run if both are real text, and yet it fits no better than chance."""
         # Where two texts are loosely related throughout, some runs are this bad by chance.
         rest = _spread([*range(run[0]), *range(run[-1] + 1, self._size)], 100)
-        if len(run) < self._size / 2 and self.fits(rest) < len(rest) / 2:
-            return False
-        return self._text.is_real_text(run) and self._anchor.is_real_text(run)
+        if len(run) < 20 or (len(run) < self._size / 2 and self.fits(rest) < len(rest) / 2):
+            return None
+        if not (self._text.is_real_text(run) and self._anchor.is_real_text(run)):
+            return None
+        leads = [self._likeness(n, n) - np.mean(self._rivals(n, n)) for n in _spread(run, 400)]
+        relation, margin = np.mean(leads) / np.std(leads), 3 / math.sqrt(len(leads))
+        if relation > min(margin, _LOOSE_ACROSS):
+            return None
+        loose = _LOOSE_ACROSS if self._is_across else _LOOSE_WITHIN
+        return Run(run[0], run[-1], None, is_sure=bool(relation + margin < loose))
 
 
-def _check(
-    anchor: _Text, texts: Sequence[_Text], numbers: Sequence[int], unlike: Sequence[_Text] = ()
-) -> None:
-    """Compares each text with the anchor. In one that may be `unlike` it, only a shift counts."""
+def _check(anchor: _Text, texts: Sequence[_Text], numbers: Sequence[int]) -> None:
+    """Compares each text with the anchor. `numbers` are their lines in the test set."""
     size = len(numbers)
     for text in (text for text in texts if text is not anchor):
-        runs = _Pair(text, anchor).runs(skim=size > _BLOCK**2)
-        if not (found := [run for run in runs if run.offset or text not in unlike]):
+        if not (found := list(_Pair(text, anchor).runs(skim=size > _BLOCK**2))):
             continue
         run = max(found, key=Run.length)
         # Whichever of the two fits fewer of the other texts is at fault.
@@ -258,7 +275,8 @@ def _check(
             f"Check {'it' if is_certain else 'both'}: each line must stand beside its own segment."
         )
         # A real system that translates whole documents can slip for a few lines, here and there.
-        if is_large(run.length(), size) or sum(map(Run.length, found)) > size / 4:
+        affected = [each.affected() for each in found if each.is_sure]
+        if is_large(max(affected, default=0), size) or sum(affected) > size / 4:
             raise InputError(message)
         system = culprit.system if is_certain else text.system
         warn(ScoreWarning(message, system, anchor.reference))
