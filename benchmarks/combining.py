@@ -53,7 +53,7 @@ def gains(folder: Path, draws: int) -> Iterator[tuple[float, float, bool]]:
         spread, found = (ratings - ratings.mean(0)).std(), []
         kept = {"weights": report.get("tuned_weights", report["weights"]), "stored": "weights"}
         for stored in (report, report | kept):
-            picks = Reranker.from_report(stored).pick([entries[n] for n in test]).candidates
+            picks = Reranker.from_report(stored).choose([entries[n] for n in test]).candidates
             rated = [table[str(pick.system)][n] for pick, n in zip(picks, test, strict=True)]
             found.append(100 * float(np.mean(rated) - favoured) / spread)
         yield found[0], found[1], report["stored"] == "weights"

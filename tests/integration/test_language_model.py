@@ -70,8 +70,8 @@ def test_a_binary_model_scores_as_its_text_does_and_pruning_shrinks_it(toy):
     paratune(*command, "--prune", 1, "--binary", "--out", "binary")
     assert len(ngrams("pruned")) < len(ngrams("whole")) / 2
     texts = lines(toy.data / "dev-ende.de")
-    assert LanguageModel("binary").logprobs(texts) == pytest.approx(
-        LanguageModel("pruned").logprobs(texts)
+    assert LanguageModel("binary").load().logprobs(texts) == pytest.approx(
+        LanguageModel("pruned").load().logprobs(texts)
     )
 
 

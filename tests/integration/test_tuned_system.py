@@ -25,7 +25,7 @@ from paratune.corpus.texts import Text
 from paratune.decoding.decode import DecodeTask, printed
 from paratune.engines.models import Model
 from paratune.engines.torch.transformer import Transformer
-from paratune.reranking.feature_kinds.consensus import Consensus
+from paratune.reranking.feature_kinds.by_metric import Consensus
 from paratune.reranking.provenance import identities_agree
 from paratune.shipping.privacy import remove_paths
 from paratune.storage.bucket import connect
@@ -269,11 +269,28 @@ def test_the_weights_lead_to_their_models(project, system, monkeypatch, change):
     assert Model("system").fingerprint() == Model(str(system)).fingerprint()
 
 
-def test_weights_on_a_list_that_recorded_no_steps_get_the_upgrade_step(project):
-    stored = manifest("run/dev-features") | {"lineage": {}}
-    write("run/dev-features/manifest.json", json.dumps(stored))
-    message = export(tune_on("run/dev-features"), "--if-possible").err
-    assert "An earlier paratune ran `rerank features`" in message and "--force" in message
+def test_the_folders_of_version_0_1_0_export_after_a_move():
+    """Its lists recorded no steps, and its weights no working folder."""
+    old = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", "moved")
+    source = Path(old, "text.en").absolute()
+    tuning = "rerank", "tune", "--nbest", "moved/features", "--ref", "moved/text.de"
+    paratune(*tuning, "--metric", "chrf", "--keep-weights", "--out", "new-weights")
+    Path("moved/a/b").mkdir(parents=True)
+    Path("moved/model-weights").rename("moved/a/b/weights")
+    paratune("rerank", "export", "--weights", "moved/a/b/weights", "--out", "old")
+    assert translate("old", source) == lines("moved/system-picks.de")
+
+    Path("archive").mkdir()
+    Path("moved/lists").rename("archive/lists")
+    paratune(*tuning, "--metric", "chrf", "--keep-weights", "--out", "moved/late-weights")
+    assert "n-best list, and lists is no longer there" in export("moved/late-weights").err
+    assert export("moved/late-weights", "--look-in", "archive", out="late").code == 0
+
+    shutil.rmtree("archive")
+    paratune("rerank", "export", "--weights", Path("new-weights").rename("moved/w"), "--out", "new")
+    assert "For 4 of them it picked" in Path("new/README.md").read_text()
+    picks = paratune("rerank", "apply", "--nbest", "moved/features", "--weights", "moved/w")
+    assert translate("new", source) == translate("late", source) == picks.splitlines()
 
 
 def test_a_stored_first_best_ships_and_computes_no_feature(project):
@@ -460,7 +477,7 @@ def test_a_hub_model_keeps_the_commit_that_it_was_tuned_with(project):
         decoding["options"]["models"] = ["hf:some/model@main"]
         decoding["inputs"]["hf:some/model@main"] = f"hf:some/model{COMMIT}"
         (lm,) = (each for each in features["options"]["features"] if each["role"] == "lm")
-        lm["model"], features["inputs"]["hf:some/lm"] = "hf:some/lm", f"hf:some/lm{COMMIT}"
+        lm["argument"], features["inputs"]["hf:some/lm"] = "hf:some/lm", f"hf:some/lm{COMMIT}"
 
     edit_steps(from_hub)
     assert export("run/weights").code == 0

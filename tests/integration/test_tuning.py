@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
+import paratune as api
+from paratune.corpus.nbest.candidates import Candidate, Entry
 from support import attempt, lines, paratune, refusal, write
 
 
@@ -51,9 +53,36 @@ def test_length_from_keeps_the_reranker_from_padding(honeypot, method):
     found = sacrebleu.corpus_bleu(lines("chosen"), [lines("longer")])
     held = sacrebleu.BLEU.compute_bleu(found.counts, found.totals, found.sys_len, 12 * 150, "exp")
     assert weights("held")["dev_score"]["after"] == pytest.approx(held.score)
-    assert "no brevity penalty" in refusal(
-        *tuning, "--length-from", "standard", "--metric", "chrf", "--out", "out"
-    )
+
+
+def test_length_from_holds_chrf_too_and_changes_nothing_for_ter(honeypot):
+    tuning = *honeypot, "--ref", "longer", "--no-verdict", "--metric"
+    for metric in ("chrf", "ter"):
+        paratune(*tuning, metric, "--out", f"plain-{metric}")
+        paratune(*tuning, metric, "--length-from", "standard", "--out", f"held-{metric}")
+    assert chosen_words("held-chrf") < 14 * 150 < chosen_words("plain-chrf")
+    assert weights("held-ter")["weights"] == weights("plain-ter")["weights"]
+
+
+@pytest.mark.parametrize("metric", ["bleu", "chrf"])
+@pytest.mark.parametrize(
+    ("added", "standard", "counts"),
+    [(slice(12, 16), 24, True), (slice(24, 26), 24, False), (slice(12, 16), 12, False)],
+    ids=["cures short output", "pads short output", "exploits a longer paraphrase"],
+)
+def test_length_counts_only_as_right_words_up_to_the_standard(metric, added, standard, counts):
+    generator = random.Random(1)
+    rows = [
+        ["".join(generator.choices("abcdefghijklmnop", k=3)) for _ in range(30)] for _ in range(40)
+    ]
+    lists = [
+        Entry(None, [Candidate(" ".join(row[:12] + more)) for more in ([], row[added])])
+        for row in rows
+    ]
+    reference, length_from = ([" ".join(row[:size]) for row in rows] for size in (24, standard))
+    reranker = api.tune(lists, reference, metric=metric, length_from=length_from)
+    assert ("it beats the first-best" in reranker.verdict) == counts
+    assert reranker.pick(lists) == [entry.candidates[counts].text for entry in lists]
 
 
 @pytest.mark.parametrize("metrics", [["bleu"], ["chrf"], ["bleu", "ter"]])

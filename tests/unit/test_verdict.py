@@ -24,7 +24,7 @@ def tuned(entries, ratings, **settings):
 
 
 def picks(found, entries):
-    return Reranker.from_report(found.report).pick(entries).candidates
+    return Reranker.from_report(found.report).choose(entries).candidates
 
 
 def authors(candidates):
@@ -43,14 +43,18 @@ def test_weights_are_stored_just_if_their_gain_exceeds_its_standard_error(noise)
         ratings = noise()
         entries = pool(ratings + 6 * noise(), [None] * 3)
         kept = tuned(entries, ratings, keep_weights=True)
-        ranks = [e.candidates.index(pick) for e, pick in zip(entries, kept.held_out, strict=True)]
+        ranks = [
+            e.candidates.index(pick) for e, pick in zip(entries, kept.held_out_picks, strict=True)
+        ]
         gains = ratings[range(60), ranks] - ratings[:, 0]
         ratio = gains.mean() / (gains.std(ddof=1) / 60**0.5 or 1)
         found = tuned(entries, ratings)
         if ratio > 1.02:
-            assert (found.weights, found.held_out) == (kept.weights, kept.held_out)
+            assert (found.weights, found.held_out_picks) == (kept.weights, kept.held_out_picks)
         elif ratio < 1:
-            assert picks(found, entries) == found.held_out == [e.candidates[0] for e in entries]
+            assert (
+                picks(found, entries) == found.held_out_picks == [e.candidates[0] for e in entries]
+            )
         outcomes.append(found.report["stored"])
     assert min(map(outcomes.count, ("weights", "first_best"))) >= 5
 
@@ -61,7 +65,7 @@ def test_too_few_segments_store_the_baseline(noise, settings):
     assert tuned(entries, ratings, keep_weights=True, **settings).weights == {"f": 1}
     found = tuned(entries, ratings, **settings)
     assert found.verdict.startswith("There is too little data")
-    assert authors(picks(found, entries)) == authors(found.held_out) == {"b"}
+    assert authors(picks(found, entries)) == authors(found.held_out_picks) == {"b"}
 
 
 def test_the_best_system_is_chosen_inside_each_fold():
@@ -83,7 +87,7 @@ def test_weights_that_beat_only_the_folds_bad_choices_are_not_stored():
     entries = [entry.in_document(str(n // 20)) for n, entry in enumerate(entries)]
     found = tuned(entries, ratings)
     lead = found.report["cross_validation"]["best_system"]
-    assert lead["difference"] > lead["standard_error"] and authors(found.held_out) == {"a"}
+    assert lead["difference"] > lead["standard_error"] and authors(found.held_out_picks) == {"a"}
 
 
 def test_a_first_best_that_beats_every_system_is_stored(noise):
@@ -101,7 +105,7 @@ def test_a_system_is_not_best_for_having_the_easy_segments(noise):
     ratings = noise(80) / 10 + np.array([0, -2, -1]) + np.repeat([0, 10], 40)[:, None]
     ratings[:40, 2] = np.nan
     found = tuned(pool(noise(80)), ratings)
-    assert authors(found.held_out) == {"a"} and "among the rated candidates" in found.verdict
+    assert authors(found.held_out_picks) == {"a"} and "among the rated candidates" in found.verdict
 
 
 def test_a_system_is_not_best_by_one_lucky_rating(noise):
@@ -115,7 +119,7 @@ def test_a_system_that_nobody_rated_is_not_picked(noise):
     ratings = feature * [1, 1, np.nan]
     found = tuned(entries, ratings)
     assert found.report["stored"] == "weights"
-    assert authors(picks(found, entries)) == authors(found.held_out) == {"a", "b"}
+    assert authors(picks(found, entries)) == authors(found.held_out_picks) == {"a", "b"}
     assert "c" in authors(picks(tuned(entries, ratings, keep_weights=True), entries))
 
 
@@ -124,8 +128,8 @@ def test_the_runner_up_serves_where_the_best_system_is_flawed_or_missing(noise):
     entries[1].candidates[1].cut_off = True
     del entries[2].candidates[1]
     found = tuned(entries, ratings)
-    assert [pick.system for pick in found.held_out[:4]] == ["b", "c", "c", "b"]
-    assert picks(found, entries) == found.held_out
+    assert [pick.system for pick in found.held_out_picks[:4]] == ["b", "c", "c", "b"]
+    assert picks(found, entries) == found.held_out_picks
     assert picks(tuned(entries, ratings, checks=None), entries)[1].system == "b"
 
 

@@ -1,13 +1,11 @@
 """Combines several translations of each segment into one, with or without tuning."""
 
-import copy
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from types import SimpleNamespace
-from typing import Any
 
-from paratune.api.arguments import (
+from paratune.corpus.arguments import (
     Lines,
     ReferenceLines,
     SystemNumbers,
@@ -15,67 +13,24 @@ from paratune.api.arguments import (
     as_lines,
     as_names,
     as_numbers,
-    as_outputs,
     as_streams,
-    as_tables,
 )
 from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.references import AlignedReference
-from paratune.corpus.segments import WHOLE_SET, Origin, Segment
+from paratune.corpus.segments import WHOLE_SET
 from paratune.engines.protocols import Runtime
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
 from paratune.metrics.table import MetricOptions, metric_class
-from paratune.reranking import reranker as stage
 from paratune.reranking.dev_set import tune_on_ratings, tune_on_references
 from paratune.reranking.feature_kinds.kind import FeatureContext
 from paratune.reranking.features import CONSENSUS, LENGTH, Feature, with_features
-from paratune.reranking.pool import pool_outputs, require_lengths
+from paratune.reranking.pool import Candidates, as_entries, require_lengths
+from paratune.reranking.reranker import Reranker
 from paratune.reranking.settings import Method, TuningSettings
 from paratune.text.languages import Languages
 
-# These are systems' outputs by name, or the n-best lists of `load_model(...).candidates`.
-Candidates = Mapping[str, Lines] | Sequence[Entry]
-
-
-@dataclass(frozen=True)
-class Reranker:
-    """What `tune` returns: the reranker of the commands, made to take and give strings."""
-
-    _reranker: stage.Reranker
-    verdict: str  # It says whether the reranker won on segments that it was not tuned on.
-    # For each segment that was tuned on, this is the pick of weights that had not seen it.
-    held_out: list[str] | None
-
-    def __repr__(self) -> str:
-        return f"Reranker(weights={self.weights!r}, verdict={self.verdict!r})"
-
-    @property
-    def weights(self) -> dict[str, float]:
-        """Each feature's weight. If tuning did not beat its baseline, they pick that baseline."""
-        return self._reranker.weights
-
-    def pick(
-        self,
-        candidates: Candidates,
-        *,
-        sources: Lines | None = None,
-        scores: Mapping[str, SystemNumbers] | None = None,
-    ) -> list[str]:
-        """Returns the best candidate of each segment. Give the same kinds of input as to `tune`."""
-        entries = _entries(candidates, sources, scores)
-        return [candidate.text for candidate in self._reranker.pick(entries).candidates]
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if old := state.pop("_featurer", None):  # Version 0.1.0 pickled this.
-            features = tuple((feature, old.context) for feature in old.features)
-            state["_reranker"] = stage.Reranker(
-                state.pop("weights"), state.pop("_checks"), features
-            )
-        vars(self).update(state)
-
-
-# A pickle of version 0.1.0 names this class and these modules, after it has imported this one.
+# A pickle of version 0.1.0 names `Reranker` and `_Featurer` in this module, and then those two.
 _Featurer = SimpleNamespace
 sys.modules["paratune.engines.checks"] = sys.modules[OutputChecks.__module__]
 sys.modules["paratune.corpus.languages"] = sys.modules[Languages.__module__]
@@ -101,12 +56,12 @@ def combine(
         allow_flawed: Also pick a candidate that fails an output check.
     """
     feature = Feature("agreement", "consensus", argument=by)
-    reranker = stage.Reranker(
+    reranker = Reranker(
         {feature.name: 1 if metric_class(by).higher_is_better else -1},
         None if allow_flawed else OutputChecks(None, tgt_lang),
         ((feature, FeatureContext(Runtime(device=device), target_language=tgt_lang)),),
     )
-    return [candidate.text for candidate in reranker.pick(_entries(candidates, sources)).candidates]
+    return reranker.pick(candidates, sources=sources)
 
 
 def tune(
@@ -116,6 +71,7 @@ def tune(
     ratings: SystemNumbers | None = None,
     sources: Lines | None = None,
     metric: str | None = None,
+    length_from: Lines | None = None,
     scores: Mapping[str, SystemNumbers] | None = None,
     features: str | Iterable[str] = (),
     by_system: bool = False,
@@ -138,6 +94,8 @@ def tune(
         ratings: People's ratings by system, with None or NaN for an unrated segment.
         sources: The source lines, with which more flaws can be found. Some features need them.
         metric: What to tune on, if not `ratings`.
+        length_from: The standard reference. BLEU and chrF then reward length up to its length and
+            no further, and curing output that is shorter than it counts as a real gain.
         scores: Further features from other tools, as {name: {system: numbers}}.
         features: Further features to compute, spelt as in `rerank features --feature`.
         by_system: Also learn how far to trust each system.
@@ -151,18 +109,17 @@ def tune(
         keep_weights: Keep the tuned weights, even if they do not beat the first-best or the best
             system on held-out segments. By default the reranker then picks that baseline.
     """
-    if (ratings is None) == (references is None and metric is None):
+    if (ratings is None) == (references is None and metric is None and length_from is None):
         raise InputError("Tune either on ratings, or on references and a metric.")
     runtime = Runtime(device=device)
     context = FeatureContext(runtime, as_languages(src_lang, tgt_lang), target_language=tgt_lang)
     wanted = [LENGTH, *map(Feature.parse, as_names(features))]
-    entries = _entries(candidates, sources, scores, by_system)
+    entries = as_entries(candidates, sources, scores, by_system)
     with_features(entries, wanted, context)
     if documents is not None:
         names = as_lines(documents, "the documents")
         require_lengths({"documents": names}, len(entries), "names")
-        for entry, name in zip(entries, names, strict=True):
-            entry.origin = Origin(document=name)
+        entries = list(map(Entry.in_document, entries, names))
 
     checks = None if allow_flawed else OutputChecks(src_lang, tgt_lang)
     settings = TuningSettings(method, seed=seed, checks=checks, keep_weights=keep_weights)
@@ -171,39 +128,14 @@ def tune(
     else:
         judge = MetricOptions(language=tgt_lang).build(metric or "bleu", runtime)
         votes = [f.name for f in (CONSENSUS, *wanted) if f.role == CONSENSUS.role]
-        aligned = _aligned(references, len(entries))
-        tuned = tune_on_references(entries, aligned, [judge], settings, consensus=votes)
-    held_out = [candidate.text for candidate in tuned.held_out] if tuned.held_out else None
-    report = {**tuned.report, "src_lang": src_lang, "tgt_lang": tgt_lang}
-    found = replace(
-        stage.Reranker.from_report(report), features=tuple((f, context) for f in wanted)
-    )
-    return Reranker(found, str(tuned.verdict), held_out)
+        aligned = [] if references is None else [_aligned("ref", references, len(entries))]
+        lengths = None if length_from is None else _aligned("standard", length_from, len(entries))
+        tuned = tune_on_references(entries, aligned, [judge], settings, lengths, votes)
+    return replace(tuned, features=tuple((feature, context) for feature in wanted))
 
 
-def _entries(
-    candidates: Candidates,
-    sources: Lines | None,
-    scores: Mapping[str, SystemNumbers] | None = None,
-    by_system: bool = False,
-) -> list[Entry]:
-    if isinstance(candidates, Sequence) and all(isinstance(c, Entry) for c in candidates):
-        if scores or by_system or sources is not None:
-            raise InputError("sources, scores and by_system apply to systems' outputs only.")
-        return copy.deepcopy(list(candidates))
-    outputs = as_outputs(candidates)  # type: ignore[arg-type]
-    blank = [""] * len(next(iter(outputs.values()), ()))
-    segments = list(map(Segment, blank if sources is None else as_lines(sources, "the sources")))
-    entries = pool_outputs(
-        segments, outputs, consensus=True, scores=as_tables(scores), by_system=by_system
-    )
-    return entries if sources is not None else [replace(e, source=None) for e in entries]
-
-
-def _aligned(references: ReferenceLines | None, size: int) -> list[AlignedReference]:
-    if references is None:
-        return []
-    return [AlignedReference("ref", WHOLE_SET, list(range(size)), as_streams(references, size))]
+def _aligned(name: str, references: ReferenceLines, size: int) -> AlignedReference:
+    return AlignedReference(name, WHOLE_SET, list(range(size)), as_streams(references, size))
 
 
 def _of_known_systems(

@@ -28,14 +28,12 @@ from paratune.corpus.nbest.files import NBest
 from paratune.corpus.references import Reference, parse_systems, split_name, with_names
 from paratune.corpus.texts import Text
 from paratune.engines.flaws import CHECKS
-from paratune.engines.models import Model
 from paratune.errors import InputError
 from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.reranking import pool as pooling
 from paratune.reranking import tune as tuning
 from paratune.reranking.apply import ApplyTask, apply_weights, rerank
-from paratune.reranking.feature_kinds.fluency import language_model_at
-from paratune.reranking.features import Feature, FeaturesTask, add_features
+from paratune.reranking.features import CONSENSUS, Feature, FeaturesTask, add_features
 from paratune.reranking.reranker import Weights
 from paratune.reranking.settings import Method
 from paratune.shipping import export as exporting
@@ -144,23 +142,24 @@ def features(
         --lm native=native-lm --out dev-features
     """
     wanted = (
-        *(Feature(name, "forward", Model(path)) for name, path in with_names(forward or ())),
-        *(Feature(name, "backward", Model(path)) for name, path in with_names(backward or ())),
-        *(Feature(name, "lm", language_model_at(path)) for name, path in with_names(lm or ())),
+        *(Feature(name, "forward", path) for name, path in with_names(forward or ())),
+        *(Feature(name, "backward", path) for name, path in with_names(backward or ())),
+        *(Feature(name, "lm", path) for name, path in with_names(lm or ())),
         *(_metric_feature("quality", spec) for spec in quality or ()),
         *(_metric_feature("consensus", spec) for spec in consensus_by or ()),
-        *(Feature(name, "flaw", argument=name) for name in CHECKS if checks),
+        *(Feature(name, "flaw", name) for name in CHECKS if checks),
         *map(Feature.parse, feature or ()),
+        *[CONSENSUS] * consensus,
     )
     source = None if src is None else Text(src, reading)
-    task = FeaturesTask(NBest(nbest, reading), source, wanted, moses, runtime, languages, consensus)
+    task = FeaturesTask(NBest(nbest, reading), source, wanted, moses, runtime, languages)
     return Prepared(task, lambda: add_features(task, out, sharding))
 
 
 def _metric_feature(kind: str, spec: str) -> Feature:
     """Without a name, the consensus by comet:NAME is called consensus-comet."""
     name, metric = split_name(spec)
-    return Feature(name or f"{kind}-{metric.partition(':')[0]}", kind, argument=metric)
+    return Feature(name or f"{kind}-{metric.partition(':')[0]}", kind, metric)
 
 
 def tune(
@@ -183,7 +182,7 @@ def tune(
     src: Source = None,
     documents: Documents = None,
     length_from: Annotated[
-        str | None, option("REF", "Take BLEU's brevity penalty from this reference.")
+        str | None, option("REF", "The standard reference, which says what length is right.")
     ] = None,
     lower_is_better: Annotated[
         bool, flag("--lower-is-better", "The table counts errors.", rich_help_panel=_DIRECTION)
@@ -273,7 +272,7 @@ def apply(
     task = ApplyTask(NBest(nbest, reading), tuned, best_system, allow_flawed)
     if out:
         return Prepared(task, lambda: apply_weights(task, out))
-    return Prepared(task, lambda: print_lines(one_line(chosen.text) for chosen in rerank(task)))
+    return Prepared(task, lambda: print_lines(map(one_line, rerank(task))))
 
 
 def export(

@@ -10,14 +10,13 @@ from paratune.corpus.folders import TRANSLATIONS, write_origins
 from paratune.corpus.lines import write_lines
 from paratune.corpus.nbest.candidates import PICKED_SYSTEMS, Candidate, Entry
 from paratune.corpus.nbest.files import NBest
-from paratune.corpus.segments import Segment
 from paratune.engines.flaws import FLAWS, FlawTally
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.metrics.table import metric_class
-from paratune.reranking.features import CONSENSUS
+from paratune.reranking.features import CONSENSUS, is_indicator
 from paratune.reranking.provenance import Provenance, identities_agree
-from paratune.reranking.reranker import Picks, Reranker, Weights, is_indicator
+from paratune.reranking.reranker import Picks, Reranker, Weights
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
@@ -48,25 +47,21 @@ def apply_weights(task: ApplyTask, out: Out) -> Result:
     def work(workspace: Workspace) -> None:
         entries = list(task.nbest.entries())
         reranker = _reranker(task, entries)
-        picks = _pick(task, reranker, entries)
-        write_picks(workspace, entries, picks.candidates, task.nbest.details(), reranker)
+        picks, flaws = _pick(task, reranker, entries, workspace.files / FLAWS)
+        write_picks(workspace, entries, picks, task.nbest.details(), reranker)
         if seen := reranker.count_seen(entries):
             workspace.details["tuned_on"] = seen
-        workspace.counts["segments"] = len(entries)
-        flaws = _report_flaws(task, reranker, entries, picks, workspace.files / FLAWS)
-        workspace.counts.update(flaws)
+        workspace.counts.update(segments=len(entries), **flaws)
 
     return produce(task, out, work)
 
 
-def rerank(task: ApplyTask) -> list[Segment]:
+def rerank(task: ApplyTask) -> list[str]:
     """Returns the picks, and writes no folder."""
     entries = list(task.nbest.entries())
     reranker = _reranker(task, entries)
-    picks = _pick(task, reranker, entries)
     reranker.count_seen(entries)
-    _report_flaws(task, reranker, entries, picks)
-    return [Segment(c.text, e.origin) for e, c in zip(entries, picks.candidates, strict=True)]
+    return [candidate.text for candidate in _pick(task, reranker, entries)[0]]
 
 
 def write_picks(
@@ -102,9 +97,28 @@ def _reranker(task: ApplyTask, entries: Sequence[Entry]) -> Reranker:
     return replace(reranker, checks=_checks(task, reranker) if avoids else None)
 
 
-def _pick(task: ApplyTask, reranker: Reranker, entries: Sequence[Entry]) -> Picks:
-    if not task.best_system:
-        return reranker.pick(entries)
+def _pick(
+    task: ApplyTask, reranker: Reranker, entries: Sequence[Entry], listing: Path | None = None
+) -> tuple[list[Candidate], dict[str, int]]:
+    """Also reports and counts the picks' flaws, and writes them to `listing`."""
+    picks, avoided = (
+        _best_system(reranker, entries) if task.best_system else reranker.choose(entries)
+    )
+    checks, tally = _checks(task, reranker), FlawTally("The decoder", listing)
+    for line, (entry, chosen) in enumerate(zip(entries, picks, strict=True), 1):
+        tally.add(line, checks.flaws(entry.source, chosen))
+    counts = tally.report()
+    if avoided:
+        counts["flawed_avoided"] = avoided
+        logger.info(
+            "In %d of %d segments, a flawed candidate scored best and was passed over "
+            "(--allow-flawed keeps it).",
+            *(avoided, len(entries)),
+        )
+    return picks, counts
+
+
+def _best_system(reranker: Reranker, entries: Sequence[Entry]) -> Picks:
     if (system := reranker.best_system) is None:
         raise InputError("These weights name no best system. Tune them on a pool, with a verdict.")
     found = [next((c for c in entry.candidates if c.system == system), None) for entry in entries]
@@ -143,23 +157,3 @@ def _checks(task: ApplyTask, reranker: Reranker) -> OutputChecks:
     """The list's own languages come before those that the weights were tuned for."""
     own = OutputChecks.recorded_in(task.nbest.details())
     return reranker.checks if reranker.checks and own == OutputChecks() else own
-
-
-def _report_flaws(
-    task: ApplyTask,
-    reranker: Reranker,
-    entries: Sequence[Entry],
-    picks: Picks,
-    listing: Path | None = None,
-) -> dict[str, int]:
-    checks, tally = _checks(task, reranker), FlawTally("The decoder", listing)
-    for line, (entry, chosen) in enumerate(zip(entries, picks.candidates, strict=True), 1):
-        tally.add(line, checks.flaws(entry.source, chosen))
-    if not picks.avoided:
-        return tally.report()
-    logger.info(
-        "In %d of %d segments, a flawed candidate scored best and was passed over "
-        "(--allow-flawed keeps it).",
-        *(picks.avoided, len(entries)),
-    )
-    return tally.report() | {"flawed_avoided": picks.avoided}

@@ -19,9 +19,10 @@ from paratune.evaluation.mistakes import check_references
 from paratune.metrics.bleu import Bleu, length_part
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import require_texts
+from paratune.reranking.features import indicator_of
 from paratune.reranking.objective import Objective, combined, metric_objective, ratings_objective
 from paratune.reranking.pool import SystemScores, require_lengths
-from paratune.reranking.reranker import indicator_of, without_systems
+from paratune.reranking.reranker import Reranker, without_systems
 from paratune.reranking.search.matrix import FeatureMatrix
 from paratune.reranking.settings import TuningSettings
 from paratune.reranking.verdict import (
@@ -42,23 +43,6 @@ logger = logging.getLogger(__name__)
 _FOLDS = 5
 
 
-@dataclass(frozen=True)
-class Tuned:
-    report: dict[str, Any]  # The content of weights.json.
-    # For each entry, the pick of weights that were not tuned on it, or that of the baseline if
-    # it was stored. It is None for weights that were not cross-validated.
-    held_out: list[Candidate] | None
-    rows: Integers  # The judged candidates that are picked by what was stored.
-
-    @property
-    def weights(self) -> dict[str, float]:
-        return dict(self.report["weights"])
-
-    @property
-    def verdict(self) -> str | None:
-        return self.report.get("verdict")
-
-
 def tune_on_references(
     entries: Sequence[Entry],
     references: Sequence[AlignedReference],
@@ -66,7 +50,7 @@ def tune_on_references(
     settings: TuningSettings | None = None,
     length_from: AlignedReference | None = None,
     consensus: Collection[str] = ("consensus",),
-) -> Tuned:
+) -> Reranker:
     """Tunes on the mean score of the metrics, over the references.
 
     Args:
@@ -74,7 +58,7 @@ def tune_on_references(
         references: They may cover only some entries. A reference-free metric needs none.
         metrics: Each counts in units of its spread among a segment's candidates.
         settings: The search and the verdict.
-        length_from: BLEU's brevity penalty follows this reference.
+        length_from: The standard reference. BLEU and chrF reward length only up to its length.
         consensus: The names of the features that depend on an entry's other candidates.
     """
     settings = settings or TuningSettings()
@@ -83,17 +67,12 @@ def tune_on_references(
     _check_texts(entries, [*references, *filter(None, [length_from])], metrics)
     covered = sorted({n for r in references for n in r.numbers} or range(len(entries)))
     dev = _DevSet.of(entries, {number: entries[number] for number in covered}, settings.checks)
-    objectives = [
-        metric_objective(
-            m, entries, covered, references, length_from if isinstance(m, Bleu) else None
-        )
-        for m in metrics
-    ]
+    objectives = [metric_objective(m, entries, covered, references, length_from) for m in metrics]
     objective = combined(objectives, dev.matrix)
-    tuned = _tune(dev, objective, settings)
+    report, held_out, rows = _tune(dev, objective, settings)
 
     names = ", ".join(reference.name for reference in references)
-    tuned.report.update(
+    report.update(
         metric=" + ".join(metric.name for metric in metrics),
         target=f"{objective.title} against {names}" if references else objective.title,
         references=[
@@ -104,17 +83,17 @@ def tune_on_references(
         left_out=copies,
     )
     if len(metrics) > 1:
-        tuned.report["dev_score_by_metric"] = {
-            metric.name: dev.scores(own, tuned.rows)
+        report["dev_score_by_metric"] = {
+            metric.name: dev.scores(own, rows)
             for metric, own in zip(metrics, objectives, strict=True)
         }
     elif isinstance(metrics[0], Bleu):
         after, before = (
-            objective.statistics[rows].sum(0).reshape(len(references), -1)
-            for rows in (tuned.rows, dev.matrix.offsets[:-1])
+            objective.statistics[own].sum(0).reshape(len(references), -1)
+            for own in (rows, dev.matrix.offsets[:-1])
         )
-        tuned.report["length_part"] = fmean(map(length_part, after, before))
-    return tuned
+        report["length_part"] = fmean(map(length_part, after, before))
+    return replace(Reranker.from_report(report, held_out), checks=settings.checks)
 
 
 def tune_on_ratings(
@@ -123,7 +102,7 @@ def tune_on_ratings(
     settings: TuningSettings | None = None,
     name: str | None = None,
     higher_is_better: bool = True,
-) -> Tuned:
+) -> Reranker:
     """Learns from the segments in which at least two candidates are rated.
 
     Args:
@@ -155,12 +134,13 @@ def tune_on_ratings(
     if unrated:
         logger.info("Never picking %s, which has no ratings", ", ".join(unrated))
     dev = _DevSet.of(without_systems(entries, unrated), judged, settings.checks)
-    tuned = _tune(dev, ratings_objective(values, name or "rating", higher_is_better), settings)
+    objective = ratings_objective(values, name or "rating", higher_is_better)
+    report, held_out, _ = _tune(dev, objective, settings)
     target = name or "ratings"
-    tuned.report.update(
+    report.update(
         metric=target, target=target, references=[], rated_candidates=len(values), left_out=unrated
     )
-    return tuned
+    return replace(Reranker.from_report(report, held_out), checks=settings.checks)
 
 
 @dataclass(frozen=True)
@@ -209,7 +189,10 @@ class _DevSet:
         return [entry.candidates[ranks[fold_of.get(n, -1)][n]] for n, entry in enumerate(entries)]
 
 
-def _tune(dev: _DevSet, objective: Objective, settings: TuningSettings) -> Tuned:
+def _tune(
+    dev: _DevSet, objective: Objective, settings: TuningSettings
+) -> tuple[dict[str, Any], list[Candidate], Integers]:
+    """Returns the content of weights.json, the held-out picks, and the rows that it picks."""
     problem, judged = objective.problem(dev.matrix), list(dev.judged.values())
     weights, systems = settings.search(problem), Systems.of(judged, problem)
     ranking = systems.ranking() if systems else []
@@ -219,7 +202,7 @@ def _tune(dev: _DevSet, objective: Objective, settings: TuningSettings) -> Tuned
         f"There is too little data to tell whether the reranker beats the first-best: a verdict "
         f"needs {ENOUGH_SEGMENTS} segments, and it was tuned on {len(judged)}."
     )
-    folds, picks, reached = None, None, problem.evaluate(weights)
+    folds, picks, reached = None, [], problem.evaluate(weights)
     if settings.folds or (settings.verdict and len(judged) >= ENOUGH_SEGMENTS):
         documents = [entry.origin.document for entry in judged]
         folds = deal_folds(documents, settings.folds or _FOLDS, settings.seed)
@@ -258,7 +241,7 @@ def _tune(dev: _DevSet, objective: Objective, settings: TuningSettings) -> Tuned
         "allow_flawed": settings.checks is None,
         "segment_marks": " ".join(entry.mark() for entry in judged),
     }
-    return Tuned(report | findings, picks, rows)
+    return report | findings, picks, rows
 
 
 def _what_was_stored(winner: Stored, ranking: Sequence[str], settings: TuningSettings) -> str:

@@ -12,18 +12,16 @@ from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.nbest.files import NBest, write_nbest
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
-from paratune.engines.models import HUGGING_FACE, Model
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.evaluation.alignment import require_aligned
 from paratune.evaluation.compared import target_language
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind
 from paratune.reranking.feature_kinds.table import build_feature_kind
-from paratune.reranking.lm.language_model import LanguageModel
 from paratune.reranking.provenance import (
     ListSteps,
     Provenance,
-    is_same_identity,
+    identities_agree,
     list_lineage,
     with_languages,
 )
@@ -33,15 +31,16 @@ from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Details, Workspace
 from paratune.text.languages import Languages
 
+_INDICATOR = "system:"  # No other feature's name may hold a colon.
+
 
 @dataclass(frozen=True)
 class Feature:
-    """A named feature. Its kind gets either the path of `model` or else `argument`."""
+    """A named feature, such as channel=backward:de-en."""
 
     name: str
     role: str  # The name of its kind, such as backward or lm.
-    model: Model | LanguageModel | None = None
-    argument: str = ""
+    argument: str = ""  # Its model or metric.
 
     def __post_init__(self) -> None:
         require_feature_name(self.name)
@@ -51,20 +50,18 @@ class Feature:
         """Reads [NAME=]KIND[:ARGUMENT]. By default, a feature is named after its kind."""
         named = re.fullmatch(r"([^=:]+)=(.*)", spec, re.DOTALL)
         role, _, argument = (named[2] if named else spec).partition(":")
-        return cls(named[1] if named else role, role, argument=argument)
+        return cls(named[1] if named else role, role, argument)
 
     def kind(self) -> FeatureKind:
-        if self.role == "lm" and isinstance(self.model, Model):  # Otherwise KenLM would get it.
-            return build_feature_kind(self.role, HUGGING_FACE + self.model.folder)
-        return build_feature_kind(self.role, self.model.path if self.model else self.argument)
+        return build_feature_kind(self.role, self.argument)
 
-    def identity(self, context: FeatureContext | None = None) -> str:
+    def identity(self, context: FeatureContext) -> str:
         """Identifies all that the feature's values depend on, apart from the candidates."""
         kind = self.kind()
         identity = f"{self.role} {kind.fingerprint()}".rstrip()
-        return with_languages(identity, kind.language_fingerprint(context or FeatureContext()))
+        return with_languages(identity, kind.language_fingerprint(context))
 
-    def record(self, provenance: Provenance, context: FeatureContext | None = None) -> None:
+    def record(self, provenance: Provenance, context: FeatureContext) -> None:
         metric = self.kind().metric()
         provenance.identities[self.name] = self.identity(context)
         provenance.recipes[self.name] = {"kind": self.role} | ({"metric": metric} if metric else {})
@@ -82,6 +79,19 @@ class Feature:
         return values
 
 
+def indicator_of(system: str) -> str:
+    """Names the feature that is 1 for this system's candidates and 0 for all others."""
+    return _INDICATOR + system
+
+
+def is_indicator(feature: str) -> bool:
+    return feature.startswith(_INDICATOR)
+
+
+def system_of(indicator: str) -> str:
+    return indicator.removeprefix(_INDICATOR)
+
+
 def require_feature_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.+-]*", name):
         raise InputError(f"The feature name '{name}' may hold only letters, digits and ._+-")
@@ -93,7 +103,7 @@ def require_distinct_features(names: Sequence[str]) -> None:
 
 
 LENGTH = Feature("words", "length")
-CONSENSUS = Feature("consensus", "consensus", argument="chrf")
+CONSENSUS = Feature("consensus", "consensus", "chrf")
 
 
 @dataclass(frozen=True)
@@ -108,18 +118,14 @@ class FeaturesTask(Task):
     also_moses: bool = False
     runtime: Runtime = field(default_factory=Runtime)
     languages: Languages | None = None  # For a list that does not record its own.
-    consensus: bool = False  # Also add the consensus by chrF.
 
     def __post_init__(self) -> None:
-        require_distinct_features([feature.name for feature in self.requested()])
+        require_distinct_features([feature.name for feature in self.features])
         for feature in self.features:
             feature.kind()  # This refuses a misspelt kind at once.
 
-    def requested(self) -> list[Feature]:
-        return [*self.features, *[CONSENSUS] * self.consensus]
-
     def implied_inputs(self) -> list[Input]:
-        kinds = {f"feature {f.name}": f.kind() for f in self.features if not f.model}
+        kinds = {f"feature {f.name}": f.kind() for f in self.features}
         own = [_KindFingerprint(label, kind) for label, kind in kinds.items()]
         models = [item for kind in kinds.values() for item in kind.inputs()]
         return [*own, *models, ListSteps(self.nbest)]
@@ -145,10 +151,9 @@ def add_features(task: FeaturesTask, out: Out, sharding: Sharding = WHOLE) -> Re
 
 
 def with_features(
-    entries: Sequence[Entry], features: Sequence[Feature], context: FeatureContext | None = None
+    entries: Sequence[Entry], features: Sequence[Feature], context: FeatureContext
 ) -> None:
     """Adds features to candidates that are held in memory."""
-    context = context or FeatureContext()
     for feature in features:
         feature.kind().check(context)
     for feature in features:
@@ -234,7 +239,7 @@ class _Featuring(ShardedWork[Entry]):
     @cached_property
     def _features(self) -> list[Feature]:
         """Every list gets its length too, unless that name is already in use."""
-        requested = self._task.requested()
+        requested = list(self._task.features)
         in_use = LENGTH.name in {*self._taken, *(feature.name for feature in requested)}
         return requested if in_use else [LENGTH, *requested]
 
@@ -250,14 +255,12 @@ class _Featuring(ShardedWork[Entry]):
 
     def _names_of(self, feature: Feature) -> list[str]:
         """Returns the names under which the list already has this feature's values."""
-        same = {feature.identity(self._context)}
-        if self._task.languages in (
-            None,
-            recorded_languages(self._details),
-        ):  # Older identities name none.
-            same.add(feature.identity())
+        identity = feature.identity(self._context)
         stored = Provenance.from_details(self._details).identities
-        return [name for name in stored if any(is_same_identity(stored[name], s) for s in same)]
+        # A stored identity may name no languages, which is enough unless others are given now.
+        keeps_languages = self._task.languages in (None, recorded_languages(self._details))
+        agrees = identities_agree if keeps_languages else str.__eq__
+        return [name for name, own in stored.items() if agrees(own, identity)]
 
     def _values(
         self, feature: Feature, entries: Sequence[Entry], context: FeatureContext

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from statistics import fmean
 
@@ -12,11 +13,10 @@ from paratune.corpus.nbest.candidates import Entry, batches
 from paratune.corpus.references import AlignedReference
 from paratune.errors import InputError
 from paratune.evaluation.ratings.segment_scores import Matched
-from paratune.metrics.bleu import REFERENCE_LENGTH, Bleu
-from paratune.metrics.chrf import Chrf
+from paratune.metrics.bleu import LENGTH, REFERENCE_LENGTH, TOTALS, Bleu
+from paratune.metrics.chrf import ORDER, Chrf
 from paratune.metrics.metric import MeanMetric, Metric
-from paratune.reranking.feature_kinds.by_metric import sources_for
-from paratune.reranking.feature_kinds.kind import candidate_texts
+from paratune.reranking.feature_kinds.by_metric import candidate_statistics
 from paratune.reranking.search.matrix import FeatureMatrix, Problem
 
 
@@ -28,8 +28,8 @@ class Objective:
     higher_is_better: bool = True
     has_true_zero: bool = False
     decimals: int = 2
-    # For a metric that rewards length, the statistics from which `score` judges the wording alone.
-    wording: Floats | None = None
+    # For a metric that rewards length, this scores the same sums by their wording alone.
+    wording: Callable[[Floats], Floats] | None = None
 
     @property
     def sign(self) -> int:
@@ -50,28 +50,36 @@ def metric_objective(
 ) -> Objective:
     """Returns the metric's mean over the references, on the entries whose numbers are `covered`.
 
-    With `length_from`, BLEU's brevity penalty follows that reference instead.
+    With `length_from`, BLEU and chrF reward length up to that reference's, and no further.
     """
     owners = np.repeat(covered, [len(entries[number].candidates) for number in covered])
-    if length_from and (lacking := len(set(covered) - set(length_from.numbers))):
-        raise InputError(f"--length-from lacks {lacking:,} of the segments that --ref covers.")
-    if length_from:
-        lengths = _statistics(metric, entries, covered, length_from)[:, REFERENCE_LENGTH]
+    # The columns of the statistics that say how long the reference is.
+    sizes = {Bleu: [REFERENCE_LENGTH], Chrf: list(range(ORDER, 2 * ORDER))}.get(type(metric))
+    standard = None
+    if length_from and sizes:
+        if lacking := len(set(covered) - set(length_from.numbers)):
+            raise InputError(f"--length-from lacks {lacking:,} of the segments that --ref covers.")
+        standard = _statistics(metric, entries, covered, length_from)
+    is_held = standard is not None
     # Each reference has its own columns, which are 0 for the segments that it does not cover.
     blocks = []
     for reference in references or [AlignedReference("", "", list(covered), [])]:
         rows = _statistics(metric, entries, reference.numbers, reference)
         inside = np.isin(owners, reference.numbers)
-        if length_from:
-            rows[:, REFERENCE_LENGTH] = lengths[inside]
+        if standard is not None:
+            rows[:, sizes] = standard[inside][:, sizes]
         blocks.append(np.zeros((len(owners), rows.shape[1])))
         blocks[-1][inside] = rows
     count = len(blocks)
 
-    def score(totals: Floats) -> Floats:
-        return np.asarray(metric.score(totals.reshape(*totals.shape[:-1], count, -1)).mean(-1))
+    def score(totals: Floats, only_wording: bool = False) -> Floats:
+        each = totals.reshape(*totals.shape[:-1], count, -1)
+        if isinstance(metric, Chrf):
+            each = _adjusted_chrf(each, is_held, only_wording)
+        elif only_wording:
+            each = _bleu_wording(each, is_held)
+        return np.asarray(metric.score(each).mean(-1))
 
-    rewards_length = isinstance(metric, Bleu | Chrf)
     return Objective(
         metric.title,
         np.hstack(blocks),
@@ -79,16 +87,33 @@ def metric_objective(
         metric.higher_is_better,
         has_true_zero=not isinstance(metric, MeanMetric),
         decimals=metric.decimals,
-        wording=np.hstack([_wording(metric, each) for each in blocks]) if rewards_length else None,
+        wording=partial(score, only_wording=True) if sizes else None,
     )
 
 
-def _wording(metric: Metric, rows: Floats) -> Floats:
-    """Takes away BLEU's brevity penalty, and chrF's preference for recall over precision."""
-    if isinstance(metric, Bleu):
-        return np.asarray(rows * (np.arange(rows.shape[1]) != REFERENCE_LENGTH))
-    proposed, known, matches = np.split(rows, 3, axis=1)
-    return np.hstack([(proposed + known) / 2, (proposed + known) / 2, matches])
+def _bleu_wording(totals: Floats, is_held: bool) -> Floats:
+    """Takes away the brevity penalty, which rewards padding as much as the right words.
+
+    Output that is shorter than the standard reference really lacks words. Its precisions become
+    F-scores, which rise if the added words are right, and fall if they are padding.
+    """
+    totals = totals.copy()
+    if is_held:
+        totals[..., TOTALS:] += (totals[..., [REFERENCE_LENGTH]] - totals[..., [LENGTH]]).clip(
+            0
+        ) / 2
+    totals[..., REFERENCE_LENGTH] = 0
+    return totals
+
+
+def _adjusted_chrf(totals: Floats, is_held: bool, only_wording: bool) -> Floats:
+    """chrF rewards length by preferring recall to precision. For the wording they count alike."""
+    proposed, known, matches = np.split(totals, 3, axis=-1)
+    if is_held:  # Beyond the standard reference's length, recall is precision.
+        known = np.maximum(known, proposed)
+    if only_wording:
+        proposed = known = (proposed + known) / 2
+    return np.concatenate([proposed, known, matches], -1)
 
 
 def ratings_objective(ratings: Sequence[float], name: str, higher_is_better: bool) -> Objective:
@@ -129,19 +154,19 @@ def combined(objectives: Sequence[Objective], matrix: FeatureMatrix) -> Objectiv
     """Averages several metrics, each in units of its spread among a segment's candidates."""
     if len(objectives) == 1:
         return objectives[0]
-    problems = [objective.problem(matrix) for objective in objectives]
-    spreads = [float(problem.advantages().std()) or 1.0 for problem in problems]
+    spreads = [float(o.problem(matrix).advantages().std()) or 1.0 for o in objectives]
     columns = list(pairwise(np.cumsum([0, *(o.statistics.shape[1] for o in objectives)])))
 
-    def score(totals: Floats) -> Floats:
-        parts = zip(problems, columns, spreads, strict=True)
-        scaled = [p.objective(totals[..., a:b]) / spread for p, (a, b), spread in parts]
+    def score(totals: Floats, only_wording: bool = False) -> Floats:
+        scaled = []
+        for each, (start, end), spread in zip(objectives, columns, spreads, strict=True):
+            own = each.wording if only_wording and each.wording else each.score
+            scaled.append(each.sign * own(totals[..., start:end]) / spread)
         return np.asarray(np.mean(scaled, 0))
 
     title = "standardised mean of " + " and ".join(objective.title for objective in objectives)
-    statistics, wording = np.hstack([o.statistics for o in objectives]), None
-    if any(o.wording is not None for o in objectives):
-        wording = np.hstack([o.statistics if o.wording is None else o.wording for o in objectives])
+    statistics = np.hstack([objective.statistics for objective in objectives])
+    wording = partial(score, only_wording=True) if any(o.wording for o in objectives) else None
     return Objective(title, statistics, score, decimals=3, wording=wording)
 
 
@@ -154,7 +179,5 @@ def _statistics(
     for batch in batches(entries[number] for number in numbers):
         lines = [positions[next(rest)] for _ in batch]
         streams = [[stream[line] for line in lines] for stream in reference.streams]
-        segments = [number for number, entry in enumerate(batch) for _ in entry.candidates]
-        texts, sources = candidate_texts(batch), sources_for(metric, batch)
-        found.append(metric.statistics(texts, streams, segments, sources))
+        found.append(candidate_statistics(metric, batch, streams))
     return np.concatenate(found)

@@ -1,13 +1,15 @@
 """`rerank pool` makes a list of candidates from the outputs of any systems."""
 
+import copy
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import ClassVar
 
+from paratune.corpus.arguments import Lines, SystemNumbers, as_lines, as_outputs, as_tables
 from paratune.corpus.folders import record_languages
 from paratune.corpus.lines import Reading
 from paratune.corpus.nbest.candidates import Candidate, Entry
@@ -20,14 +22,15 @@ from paratune.evaluation.alignment import require_aligned
 from paratune.evaluation.compared import Compared, read_documents
 from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.limits import CANDIDATES
+from paratune.reranking.feature_kinds.kind import FeatureContext
 from paratune.reranking.features import (
     CONSENSUS,
+    indicator_of,
     require_distinct_features,
     require_feature_name,
     with_features,
 )
 from paratune.reranking.provenance import Provenance
-from paratune.reranking.reranker import indicator_of
 from paratune.storage.locate import locate
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
@@ -37,6 +40,8 @@ from paratune.text.languages import Languages
 
 logger = logging.getLogger(__name__)
 SystemScores = Mapping[str, Sequence[float | None]]  # Each system's score for each segment.
+# A program gives systems' outputs by name, or the n-best lists of `load_model(...).candidates`.
+Candidates = Mapping[str, Lines] | Sequence[Entry]
 
 
 @dataclass(frozen=True)
@@ -164,10 +169,30 @@ def pool_outputs(
                 candidate.features |= {indicator_of(n): int(n == candidate.system) for n in outputs}
         entries.append(Entry(sources[number].text, written, sources[number].origin))
     if consensus:
-        with_features(entries, [CONSENSUS])
+        with_features(entries, [CONSENSUS], FeatureContext())
         for entry in entries:
             entry.candidates.sort(key=lambda c: (-c.features[CONSENSUS.name], c.text))
     return entries
+
+
+def as_entries(
+    candidates: Candidates,
+    sources: Lines | None,
+    scores: Mapping[str, SystemNumbers] | None = None,
+    by_system: bool = False,
+) -> list[Entry]:
+    """Pools the outputs that a program gives, or copies its lists, which will get features."""
+    if isinstance(candidates, Sequence) and all(isinstance(c, Entry) for c in candidates):
+        if scores or by_system or sources is not None:
+            raise InputError("sources, scores and by_system apply to systems' outputs only.")
+        return copy.deepcopy(list(candidates))
+    outputs = as_outputs(candidates)  # type: ignore[arg-type]
+    blank = [""] * len(next(iter(outputs.values()), ()))
+    segments = list(map(Segment, blank if sources is None else as_lines(sources, "the sources")))
+    entries = pool_outputs(
+        segments, outputs, consensus=True, scores=as_tables(scores), by_system=by_system
+    )
+    return entries if sources is not None else [replace(e, source=None) for e in entries]
 
 
 def require_lengths(by_system: Mapping[str, Sequence[object]], size: int, noun: str) -> None:
@@ -218,5 +243,5 @@ def _provenance(task: PoolTask) -> Provenance:
         # It has no identity, since the next test set comes with another table.
         provenance.recipes[name] = {"kind": "scores", "metric": name, "table": table.fingerprint()}
     if task.consensus:
-        CONSENSUS.record(provenance)
+        CONSENSUS.record(provenance, FeatureContext())
     return provenance

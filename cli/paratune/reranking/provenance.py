@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Self
 
-from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.nbest.files import NBest
+from paratune.errors import InputError
+from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
-from paratune.storage.result import find_result
-from paratune.storage.task import Input, digest
+from paratune.storage.result import Result, find_result, open_result
+from paratune.storage.task import Input
 from paratune.storage.workspace import Details, Lineage, Step
 
-_SAMPLE = 50
 _LANGUAGES = " for "
 _COMMIT, _REVISION = re.compile("@[0-9a-f]{40}"), re.compile(r"@\S+")
 
@@ -46,40 +47,11 @@ def with_languages(identity: str, languages: str | None) -> str:
 
 
 def identities_agree(first: str, second: str) -> bool:
-    """Compares the languages only where both name them, since older lists recorded none."""
-    shorter, longer = sorted(_comparable(first, second), key=len)
+    """Compares a hub model's commit and the languages only where both identities name them."""
+    if bool(_COMMIT.search(first)) != bool(_COMMIT.search(second)):
+        first, second = _REVISION.sub("", first), _REVISION.sub("", second)
+    shorter, longer = sorted((first, second), key=len)
     return shorter in (longer, longer.rpartition(_LANGUAGES)[0])
-
-
-def is_same_identity(first: str, second: str) -> bool:
-    return len(set(_comparable(first, second))) == 1
-
-
-def _comparable(first: str, second: str) -> list[str]:
-    """Version 0.1.0 recorded no commit of a hub model, so any commit may be the one it used."""
-    if bool(_COMMIT.search(first)) == bool(_COMMIT.search(second)):
-        return [first, second]
-    return [_REVISION.sub("", identity) for identity in (first, second)]
-
-
-def list_lineage(nbest: NBest) -> Lineage:
-    """Returns what a command records of the list that it reads: the list's steps, and its own."""
-    lineage = Lineage(folder=str(Path.cwd()), steps=[])
-    if result := find_result(locate(nbest.path)):
-        lineage["steps"] = [*result.manifest.lineage.get("steps", ()), result.manifest.as_step()]
-    return lineage
-
-
-def tuning_lineage(
-    nbest: NBest, entries: Sequence[Entry], pick: Callable[[Sequence[Entry]], list[Candidate]]
-) -> Lineage:
-    """Adds some dev segments and their picks, on which `rerank export` tries the system out."""
-    lineage = list_lineage(nbest)
-    if _is_decoded(lineage["steps"]):
-        sample = entries[:: max(1, len(entries) // _SAMPLE)][:_SAMPLE]
-        lineage["sources"] = [entry.require_source() for entry in sample]
-        lineage["picks"] = [candidate.text for candidate in pick(sample)]
-    return lineage
 
 
 @dataclass(frozen=True)
@@ -93,12 +65,80 @@ class ListSteps(Input):
     path: str = "the list's steps"  # The manifest lists the fingerprint under this label.
 
     def fingerprint(self) -> str:
-        steps = list_lineage(self.nbest)["steps"]
-        return digest([step["key"] for step in steps if _is_decoded(steps)])
+        result = find_result(locate(self.nbest.path))
+        return result.manifest.key if result and result.manifest.command != "rerank pool" else ""
 
     def paths(self) -> list[str]:
         return self.nbest.paths()
 
 
-def _is_decoded(steps: Sequence[Step]) -> bool:
-    return bool(steps) and steps[0]["command"] == "decode"
+def list_lineage(nbest: NBest) -> Lineage:
+    """Returns what a command records of the list that it reads: the steps that made it."""
+    lineage = Lineage(folder=str(Path.cwd()), steps=[])
+    if result := find_result(locate(nbest.path)):
+        lineage["steps"] = recorded_steps(result)
+        with suppress(InputError):  # Only `rerank export` needs all steps, and it looks again.
+            lineage["steps"] = all_steps(result)
+    return lineage
+
+
+def recorded_steps(result: Result) -> list[Step]:
+    """Returns the commands that led to a result, as far as it names them, and last its own."""
+    return [*result.manifest.lineage.get("steps", ()), result.manifest.as_step()]
+
+
+def all_steps(result: Result, look_in: Sequence[str] = ()) -> list[Step]:
+    """Version 0.1.0 recorded no steps in a list, so there the earlier list's folder is sought."""
+    steps = recorded_steps(result)
+    name = steps[0]["options"].get("nbest")
+    recorded = steps[0]["inputs"][name].split()[0] if name else ""
+    if not recorded.startswith("folder:") or result.manifest.lineage.get("steps") == []:
+        return steps
+
+    def is_same(path: str) -> bool:
+        return open_result(locate(path)).manifest.fingerprint() == recorded
+
+    path = find_again(str(name), is_same, "an n-best list", steps[0], result, look_in)
+    return [*all_steps(open_result(locate(path)), look_in), *steps]
+
+
+def find_again(
+    name: str,
+    is_same: Callable[[str], bool],
+    role: str,
+    step: Step,
+    near: Result,
+    look_in: Sequence[str],
+) -> str:
+    """Returns where an earlier command's input is now. Its content decides, not its name.
+
+    Args:
+        name: The path that the command was given.
+        is_same: Tells whether a path has the recorded content.
+        role: What the input is, to be said in messages.
+        step: The command.
+        near: A later result. The folders above it are searched, since a run may have moved.
+        look_in: Further folders to search.
+    """
+    location = near.location
+    folder = LocalPath(location.path.resolve()) if isinstance(location, LocalPath) else location
+    above = []
+    while str(folder := folder.parent) not in above:
+        above.append(str(folder))
+    # runs/a/model may have become FOLDER/runs/a/model, FOLDER/a/model or FOLDER/model.
+    parts = PurePosixPath(name.rpartition("://")[2].lstrip("/")).parts
+    endings = ["/".join(parts[start:]) for start in range(len(parts))]
+    places = [f"{f.rstrip('/')}/{end}" for f in (*look_in, *above) for end in endings]
+    first = name if "://" in name else str(Path(step.get("folder", ""), name))
+    problem = f"{name} is no longer there"
+    # The recorded path comes last, so that a run that was downloaded needs no bucket.
+    for path in dict.fromkeys([*places, name, first]):
+        with suppress(InputError):
+            if (location := locate(path)).is_file() or location.names():
+                problem = f"{name} has changed since" if path.endswith(name) else problem
+                if is_same(path):
+                    return path
+    raise InputError(
+        f"The weights were tuned with {role}, and {problem}. If you have it elsewhere under "
+        "the same name, give its parent folder as --look-in. Otherwise tune again."
+    )

@@ -13,33 +13,27 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from paratune.corpus.arguments import Lines, SystemNumbers
 from paratune.corpus.folders import WEIGHTS, file_or_stored
 from paratune.corpus.lines import read_lines
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.reranking.feature_kinds.kind import FeatureContext
-from paratune.reranking.features import Feature, with_features
+from paratune.reranking.features import (
+    Feature,
+    indicator_of,
+    is_indicator,
+    system_of,
+    with_features,
+)
+from paratune.reranking.pool import Candidates, as_entries
 from paratune.reranking.provenance import Provenance
 from paratune.storage.location import File
 from paratune.storage.task import Input
 from paratune.storage.workspace import Details
 
 logger = logging.getLogger(__name__)
-_INDICATOR = "system:"  # No other feature's name may hold a colon.
-
-
-def indicator_of(system: str) -> str:
-    """Names the feature that is 1 for this system's candidates and 0 for all others."""
-    return _INDICATOR + system
-
-
-def is_indicator(feature: str) -> bool:
-    return feature.startswith(_INDICATOR)
-
-
-def system_of(indicator: str) -> str:
-    return indicator.removeprefix(_INDICATOR)
 
 
 class Picks(NamedTuple):
@@ -49,6 +43,8 @@ class Picks(NamedTuple):
 
 @dataclass(frozen=True)
 class Reranker:
+    """If tuning did not beat its baseline, the `weights` are ones that pick that baseline."""
+
     weights: dict[str, float]  # If all are 0, the first candidate is picked.
     checks: OutputChecks | None = None  # A candidate that fails them is avoided.
     # The features to compute before picking. A stored list already has its own.
@@ -63,9 +59,23 @@ class Reranker:
     left_out: frozenset[str] = frozenset()  # Tuning could not judge these systems.
     is_baseline: bool = False  # The weights just pick the first-best, or rank the systems.
     report: Mapping[str, Any] = field(default_factory=dict)  # All of weights.json.
+    # For each dev segment, the pick of weights that were not tuned on it, or the stored baseline's.
+    held_out_picks: Sequence[Candidate] = ()
+
+    def __repr__(self) -> str:
+        return f"Reranker(weights={self.weights!r}, verdict={self.verdict!r})"
+
+    @property
+    def verdict(self) -> str | None:
+        """Says whether the weights won on segments that they were not tuned on."""
+        return self.report.get("verdict")
+
+    @property
+    def held_out(self) -> list[str] | None:
+        return [candidate.text for candidate in self.held_out_picks] or None
 
     @classmethod
-    def from_report(cls, report: Mapping[str, Any]) -> Self:
+    def from_report(cls, report: Mapping[str, Any], held_out: Sequence[Candidate] = ()) -> Self:
         """Makes a reranker from the content of weights.json. Only `weights` is required."""
         if not all(map(math.isfinite, report["weights"].values())):
             raise ValueError("a weight is not a finite number")
@@ -85,6 +95,7 @@ class Reranker:
             left_out=frozenset(report.get("left_out", ())),
             is_baseline=report.get("stored", "weights") != "weights",
             report=report,
+            held_out_picks=held_out,
         )
 
     @classmethod
@@ -103,11 +114,32 @@ class Reranker:
         content = json.dumps(report, indent=2, ensure_ascii=False)
         (folder / WEIGHTS).write_text(content + "\n", encoding="utf-8")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if old := state.get("_featurer"):  # Version 0.1.0 pickled other fields.
+            features = tuple((feature, old.context) for feature in old.features)
+            state = vars(Reranker(state["weights"], state["_checks"], features)) | {
+                "report": {"verdict": state["verdict"]},
+                "held_out_picks": list(map(Candidate, state["held_out"] or ())),
+            }
+        vars(self).update(state)
+
     def used(self) -> list[str]:
         """Names the features that can change a pick. No other is computed, required or shipped."""
         return [name for name, weight in self.weights.items() if weight]
 
-    def pick(self, entries: Sequence[Entry], lines: Sequence[int] = ()) -> Picks:
+    def pick(
+        self,
+        candidates: Candidates,
+        *,
+        sources: Lines | None = None,
+        scores: Mapping[str, SystemNumbers] | None = None,
+    ) -> list[str]:
+        """Returns the best text of each segment. Give the same kinds of input as to `tune`."""
+        return [
+            each.text for each in self.choose(as_entries(candidates, sources, scores)).candidates
+        ]
+
+    def choose(self, entries: Sequence[Entry], lines: Sequence[int] = ()) -> Picks:
         """Adds the reranker's features to the candidates, and returns each segment's best.
 
         Args:
@@ -121,6 +153,7 @@ class Reranker:
                 with_features(entries, [feature], replace(context, lines=lines))
         entries = without_systems(entries, self.left_out)
         self._add_indicators(entries)
+        self._require_features(entries)
         return self._by_weights(entries)
 
     def details(self, provenance: Provenance, seen: int = 0) -> Details:
@@ -145,7 +178,7 @@ class Reranker:
     def _by_weights(self, entries: Sequence[Entry]) -> Picks:
         from paratune.reranking.search.matrix import FeatureMatrix
 
-        matrix = FeatureMatrix.of(entries, self._needed(entries), self.sparse)
+        matrix = FeatureMatrix.of(entries, self.used(), self.sparse)
         ranks = best = matrix.choose(self.weights) - matrix.offsets[:-1]
         if checks := self.checks:
             # The other candidates need checking only where the best one is flawed.
@@ -179,17 +212,14 @@ class Reranker:
         for candidate in candidates:
             candidate.features |= {indicator_of(n): int(n == candidate.system) for n in known}
 
-    def _needed(self, entries: Sequence[Entry]) -> list[str]:
-        """Names the features to pick by, and refuses a list that lacks one."""
+    def _require_features(self, entries: Sequence[Entry]) -> None:
         present = {name for entry in entries for c in entry.candidates for name in c.features}
-        needed = self.used()
-        if missing := sorted(set(needed) - present - self.sparse):
+        if missing := sorted(set(self.used()) - present - self.sparse):
             raise InputError(
                 f"There are weights for {', '.join(missing)}, which the list lacks (it has: "
                 f"{', '.join(sorted(present)) or 'no features'}). Add them with `rerank features`, "
                 "or with --scores or --by-system in `rerank pool`."
             )
-        return needed
 
 
 @dataclass(frozen=True)

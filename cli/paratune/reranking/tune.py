@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from paratune.corpus.lines import write_lines
 from paratune.corpus.nbest.candidates import Entry
@@ -19,19 +19,17 @@ from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.evaluation.scores import length_explains
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
 from paratune.reranking.apply import write_picks
-from paratune.reranking.provenance import ListSteps, Provenance, tuning_lineage
+from paratune.reranking.provenance import ListSteps, Provenance, list_lineage
 from paratune.reranking.reranker import Reranker
 from paratune.reranking.settings import Method, TuningSettings
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
-from paratune.storage.workspace import Workspace
-
-if TYPE_CHECKING:
-    from paratune.reranking.dev_set import Tuned
+from paratune.storage.workspace import Lineage, Workspace
 
 logger = logging.getLogger(__name__)
 VERDICT = "verdict.txt"
+_SAMPLE = 50
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class TuneTask(Task):
     metric_options: MetricOptions = field(default_factory=MetricOptions)
     restarts: int = TuningSettings.restarts
     seed: int = TuningSettings.seed
-    length_from: Reference | None = None  # BLEU's brevity penalty follows this reference.
+    length_from: Reference | None = None  # BLEU and chrF reward length only up to this one's.
     method: Method = TuningSettings.method
     folds: int | None = None
     ablate: bool = False
@@ -72,8 +70,8 @@ class TuneTask(Task):
         if self.higher_is_better is not None and not self.ratings:
             flag = "--higher-is-better" if self.higher_is_better else "--lower-is-better"
             raise InputError(f"{flag} applies to a table. A metric knows its direction.")
-        if self.length_from and "bleu" not in self.metrics():
-            raise InputError("--length-from applies to BLEU, and the rest have no brevity penalty.")
+        if self.length_from and self.ratings:
+            raise InputError("--length-from applies to a metric, and not to a table.")
 
     def metrics(self) -> list[str]:
         return [] if self.ratings else list(dict.fromkeys([self.metric, *self.more_metrics]))
@@ -114,12 +112,11 @@ def tune(task: TuneTask, out: Out) -> Result:
         reranker.save(workspace.files)
         if tuned.verdict:
             write_lines(workspace.files / VERDICT, [tuned.verdict])
-        if tuned.held_out:
-            write_picks(workspace, entries, tuned.held_out, details, reranker)
+        if tuned.held_out_picks:
+            write_picks(workspace, entries, tuned.held_out_picks, details, reranker)
         workspace.counts.update(segments=report["segments"], features=len(tuned.weights))
-        workspace.lineage = tuning_lineage(
-            task.nbest, entries, lambda e: reranker.pick(e).candidates
-        )
+        workspace.lineage = list_lineage(task.nbest)
+        _record_sample(workspace.lineage, entries, reranker)
         _log_findings(report)
         _warn_if_judge_chose(task, provenance)
 
@@ -128,7 +125,7 @@ def tune(task: TuneTask, out: Out) -> Result:
 
 def _on_references(
     task: TuneTask, entries: Sequence[Entry], language: str | None, workspace: Workspace
-) -> "Tuned":
+) -> Reranker:
     from paratune.reranking.dev_set import tune_on_references
 
     def aligned(reference: Reference) -> AlignedReference:
@@ -147,7 +144,7 @@ def _on_references(
     return tuned
 
 
-def _on_ratings(task: TuneTask, table: SegmentScores, entries: Sequence[Entry]) -> "Tuned":
+def _on_ratings(task: TuneTask, table: SegmentScores, entries: Sequence[Entry]) -> Reranker:
     from paratune.reranking.dev_set import tune_on_ratings
     from paratune.reranking.objective import without_leniency
 
@@ -182,6 +179,14 @@ def _in_documents(
     return [entry.in_document(name) for entry, name in zip(entries, names, strict=True)]
 
 
+def _record_sample(lineage: Lineage, entries: Sequence[Entry], reranker: Reranker) -> None:
+    """Keeps some dev segments and their picks, on which `rerank export` tries the system out."""
+    if any(step["command"] == "decode" for step in lineage["steps"]):
+        sample = entries[:: max(1, len(entries) // _SAMPLE)][:_SAMPLE]
+        lineage["sources"] = [entry.require_source() for entry in sample]
+        lineage["picks"] = reranker.pick(sample)
+
+
 def _log_findings(report: dict[str, Any]) -> None:
     scores = {report["metric"]: report["dev_score"]} | report.get("dev_score_by_metric", {})
     for name, score in scores.items():
@@ -199,8 +204,8 @@ def _log_findings(report: dict[str, Any]) -> None:
         gain, by_length = lead["difference"], lead["difference"] - lead["wording"]["difference"]
     if length_explains(gain, by_length) and not report["length_from"]:
         logger.warning(
-            "Length explains %.2f of the weights' gain: they choose longer candidates. If the "
-            "reference is paraphrased, give the standard one as --length-from.",
+            "Length explains %.2f of the weights' gain: they choose longer candidates. Say which "
+            "length is right: give the standard reference as --length-from, even if it is --ref.",
             by_length,
         )
 

@@ -225,16 +225,18 @@ class Verdict:
         if len(groups) < ENOUGH_SEGMENTS:
             return None
 
-        def gain(statistics: Floats) -> Gain | None:
-            found = difference(objective.score, statistics[rows], statistics[baseline], groups)
+        own, other = objective.statistics[rows], objective.statistics[baseline]
+
+        def gain(score: Callable[[Floats], Floats]) -> Gain | None:
+            found = difference(score, own, other, groups)
             return found.interval and Gain(found.value, found.error, found.interval)
 
-        if (whole := gain(objective.statistics)) is None:
+        if (whole := gain(objective.score)) is None:
             return None
         return Lead(
             **asdict(whole),
             baseline=name,
-            baseline_score=float(objective.score(objective.statistics[baseline].sum(0))),
+            baseline_score=float(objective.score(other.sum(0))),
             segments=len(groups),
             wording=None if objective.wording is None else gain(objective.wording),
         )

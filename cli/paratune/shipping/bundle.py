@@ -1,22 +1,38 @@
-"""Copies a system's local models into its folder, once each, and pins those on the hub."""
+"""Describes the system that repeats a dev list's steps, and gathers its models.
+
+A local model is copied into the system's folder, once, and one on the hub is pinned.
+"""
 
 import logging
 import re
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
 
+from paratune.corpus.folders import recorded_languages
+from paratune.engines.endpoint import Endpoint
 from paratune.engines.hub import pinned
 from paratune.engines.kinds.kind import FolderKind
 from paratune.engines.models import HUGGING_FACE, Model
 from paratune.errors import InputError
 from paratune.metrics.learned.checkpoint import MetricModel
-from paratune.shipping.description import HERE
+from paratune.reranking.features import CONSENSUS, LENGTH, Feature
+from paratune.reranking.provenance import find_again
+from paratune.reranking.reranker import Reranker
+from paratune.shipping.description import (
+    HERE,
+    Decoder,
+    Description,
+    Llm,
+    SystemFeature,
+    kind_version,
+)
 from paratune.shipping.privacy import remove_paths
 from paratune.storage.locate import locate
 from paratune.storage.location import File, Location
-from paratune.storage.result import MANIFEST, readable_result
+from paratune.storage.result import MANIFEST, Result, readable_result
 from paratune.storage.task import Input
 from paratune.storage.workspace import Step
 
@@ -29,8 +45,8 @@ InputsOf = Callable[[str], list[Input]]  # It gives the models that an argument 
 class Packer:
     """First `add` finds and checks every model, and only then does `copy` write anything."""
 
-    def __init__(self, look_in: Sequence[str], out: Location) -> None:
-        self._look_in, self._out = look_in, out
+    def __init__(self, weights: Result, look_in: Sequence[str], out: Location) -> None:
+        self._weights, self._look_in, self._out = weights, look_in, out
         self._found: dict[str, tuple[str, Input]] = {}  # By fingerprint, each with its new name.
 
     def add(self, argument: str, inputs_of: InputsOf, step: Step, role: str) -> str:
@@ -50,15 +66,14 @@ class Packer:
                 return inputs_of(_respelt(argument, name, path))[number]
 
             if _is_from_hub(item, fingerprint):
-                packed = _respelt(packed, name, _pinned(name, fingerprint))
+                new = _pinned(name, fingerprint)
             elif isinstance(item, Model) and not item.paths():  # Such as openai:NAME.
                 if item.fingerprint() != fingerprint:
                     raise InputError(f"{item} has changed since they were tuned. Tune again.")
+                new = name
             else:
-                if fingerprint not in self._found:
-                    path = self._find(name, fingerprint, moved, step, role)
-                    self._found[fingerprint] = self._new_name(path, role), moved(path)
-                packed = _respelt(packed, name, f"{HERE}/models/{self._found[fingerprint][0]}")
+                new = self._add_local(name, fingerprint, moved, step, role)
+            packed = _respelt(packed, name, new)
         return packed
 
     def copy(self, folder: Path) -> int:
@@ -72,36 +87,88 @@ class Packer:
         remove_paths(folder / "models")
         return len(self._found)
 
-    def _find(
+    def _add_local(
         self, name: str, fingerprint: str, moved: Callable[[str], Input], step: Step, role: str
     ) -> str:
-        """Returns the first place that has the very model. Its content decides, not its name."""
-        # runs/a/model may have become FOLDER/runs/a/model, FOLDER/a/model or FOLDER/model.
-        parts = PurePosixPath(name.rpartition("://")[2].lstrip("/")).parts
-        places = [f"{f}/{'/'.join(parts[n:])}" for f in self._look_in for n in range(len(parts))]
-        first = name if "://" in name else str(Path(step.get("folder", ""), name))
-        problem = f"{name} is no longer there"
-        # The recorded path comes last, so that a run that was downloaded needs no bucket.
-        for path in dict.fromkeys([*places, name, first]):
-            with suppress(InputError):
-                if (location := locate(path)).is_file() or location.names():
-                    problem = f"{name} has changed since" if path.endswith(name) else problem
-                    if moved(path).fingerprint() == fingerprint:
-                        return path
-        raise InputError(
-            f"The weights were tuned with {role}, and {problem}. If you have it elsewhere under "
-            "the same name, give its parent folder as --look-in. Otherwise tune again."
-        )
+        """Finds the very model, and returns the path that its copy will have."""
 
-    def _new_name(self, path: str, role: str) -> str:
-        place = locate(path).resolved()
-        if self._out.resolved() in (place, *place.parents):
-            raise InputError(f"{self._out} holds {role}. Choose another --out.")
-        own = new = re.sub(r"^\W+", "", place.name) or "model"
-        taken = {other.casefold() for other, _ in self._found.values()}
-        for number in range(2, len(taken) + 2):
-            new = f"{number}-{own}" if new.casefold() in taken else new
-        return new
+        def is_same(path: str) -> bool:
+            return moved(path).fingerprint() == fingerprint
+
+        if fingerprint not in self._found:
+            path = find_again(name, is_same, role, step, self._weights, self._look_in)
+            place = locate(path).resolved()
+            if self._out.resolved() in (place, *place.parents):
+                raise InputError(f"{self._out} holds {role}. Choose another --out.")
+            own = re.sub(r"^\W+", "", place.name) or "model"
+            taken = {other.casefold() for other, _ in self._found.values()}
+            names = chain([own], (f"{number}-{own}" for number in count(2)))
+            self._found[fingerprint] = (
+                next(n for n in names if n.casefold() not in taken),
+                moved(path),
+            )
+        return f"{HERE}/models/{self._found[fingerprint][0]}"
+
+
+def describe(steps: list[Step], reranker: Reranker, packer: Packer) -> Description:
+    """Returns a system that treats new text as the steps treated the dev set."""
+    decoder, features = _decoder(steps[0], packer), dict[str, SystemFeature]()
+    for step in steps[1:]:
+        for feature in _features_asked(step):
+            # A later step leaves a list's feature as it is.
+            if feature.name in reranker.used() and feature.name not in features:
+                features[feature.name] = _feature(feature, step, packer)
+    languages = recorded_languages(steps[-1]["details"])
+    return Description(decoder=decoder, features=list(features.values()), languages=languages)
+
+
+def _decoder(step: Step, packer: Packer) -> Decoder:
+    options, llm = step["options"], None
+    if server := options["runtime"].get("endpoint"):
+        # An endpoint hides the secrets in its request fields, which older lists recorded in full.
+        hidden = Endpoint(server["url"], server["prompt"], server["request_fields"])
+        llm = Llm(prompt=hidden.prompt, request_fields=str(hidden.request_fields))
+    return Decoder(
+        models=[
+            packer.add(path, lambda path: [Model(path)], step, "a model to decode with")
+            for path in options["models"]
+        ],
+        search=options["search"],
+        llm=llm,
+        languages=options.get("languages"),
+        **_compute(step),
+    )
+
+
+def _features_asked(step: Step) -> Iterator[Feature]:
+    for each in step["options"]["features"]:
+        argument = each.get("model") or each.get("argument", "")
+        yield Feature(each["name"], each["role"], argument)
+    if step["options"].get("consensus"):  # Version 0.1.0 kept this and `model` apart.
+        yield CONSENSUS
+    yield LENGTH
+
+
+def _feature(feature: Feature, step: Step, packer: Packer) -> SystemFeature:
+    def inputs_of(argument: str) -> list[Input]:
+        return Feature(feature.name, feature.role, argument).kind().inputs()
+
+    role, recorded = f"a model for the feature '{feature.name}'", step["inputs"]
+    of_models = [recorded[item.path] for item in inputs_of(feature.argument)]
+    return SystemFeature(
+        name=feature.name,
+        kind=feature.role,
+        argument=packer.add(feature.argument, inputs_of, step, role),
+        languages=recorded_languages(step["details"]),
+        target_language=step["details"].get("tgt_lang"),
+        split=step["details"].get("split", True),
+        version=kind_version(recorded.get(f"feature {feature.name}", ""), of_models),
+        **_compute(step),
+    )
+
+
+def _compute(step: Step) -> dict[str, Any]:
+    return {name: step["options"]["runtime"][name] for name in ("engine", "precision")}
 
 
 def _name(item: Input) -> str:

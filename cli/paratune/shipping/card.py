@@ -1,16 +1,21 @@
-"""The model card, which tells a colleague what a tuned system is and how to use it."""
+"""Tries a tuned system out, and writes the card that tells a colleague what it is and costs."""
 
+import logging
 import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from paratune.corpus.lines import one_line
+from paratune.engines.protocols import Runtime, Search, TranslatorSetup
+from paratune.errors import InputError
 from paratune.evaluation.scores import length_explains
 from paratune.reranking.reranker import Reranker
 from paratune.shipping.description import HERE, Description
-from paratune.shipping.translator import Timed
-from paratune.storage.workspace import EngineUse
+from paratune.shipping.translator import SystemTranslator, Timed, open_untuned, timed
+from paratune.storage.workspace import EngineUse, Lineage
 from paratune.text.languages import language_name
+
+logger = logging.getLogger(__name__)
 
 
 class Trial(NamedTuple):
@@ -18,6 +23,29 @@ class Trial(NamedTuple):
     plain: Timed
     use: EngineUse
     same_picks: int | None  # It is None if the weights did not record their picks.
+
+
+def try_out(
+    description: Description, folder: str, reranker: Reranker, lineage: Lineage, runtime: Runtime
+) -> Trial:
+    """Runs the copies in the new folder, which also shows that none of their files is lacking."""
+    setup, sources, tuned = TranslatorSetup(runtime), lineage["sources"], description.decoder.search
+    system = SystemTranslator(description, folder, reranker, setup)
+    reranked = timed(system, Search(protect=tuned.protect or bool(tuned.protect_patterns)), sources)
+    plain = timed(*open_untuned(description, folder, setup), sources)
+    if "picks" not in lineage:
+        return Trial(reranked, plain, system.use, None)
+    same = sum(map(str.__eq__, lineage["picks"], reranked.translations))
+    problem = (
+        f"The system picks other translations than tuning did for {len(sources) - same} of "
+        f"{len(sources)} dev segments. The lists may come from another device, precision or "
+        "version of paratune."
+    )
+    if same < len(sources) / 2:  # Rounding explains a few, but not most.
+        raise InputError(f"{problem} Make them again, and tune again.")
+    if same < len(sources):
+        logger.warning("%s", problem)
+    return Trial(reranked, plain, system.use, same)
 
 
 def model_card(
@@ -62,7 +90,7 @@ def _cost(description: Description, trial: Trial | None) -> str:
     if trial is None:
         return f"It was not measured. Each line needs {search.nbest} candidates instead of one."
     reranked, plain, use, same = trial
-    own, other = (run.speeds().lines_per_second for run in (reranked, plain))
+    own, other = (run.speeds()["lines_per_second"] for run in (reranked, plain))
     check = "" if same is None else f" For {same} of them it picked what tuning had picked."
     return (
         f"It takes {reranked.seconds / plain.seconds:.1f} times as long as plain decoding with a "

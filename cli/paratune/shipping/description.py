@@ -83,7 +83,7 @@ class SystemFeature(_Part):
     version: str = ""  # What its kind's fingerprint held besides the models, in tuning.
 
     def feature_in(self, folder: str) -> Feature:
-        return Feature(self.name, self.kind, argument=self.argument.replace(HERE, folder))
+        return Feature(self.name, self.kind, self.argument.replace(HERE, folder))
 
     def require_same_version(self, folder: str) -> None:
         """A kind from another package may compute other values since it was upgraded."""

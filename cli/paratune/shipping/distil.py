@@ -111,12 +111,12 @@ def _write_report(scores: Scores, runs: dict[str, Timed], workspace: Workspace) 
     fields = {
         "gain_kept": [{**column._asdict(), "share": share} for column, share in kept.items()],
         "speed_up": speed_up,
-        "speeds": {name: speed._asdict() for name, speed in speeds.items()},
+        "speeds": speeds,
         **json.loads(scores.to_json()),
     }
     content = json.dumps(fields, indent=2, ensure_ascii=False)
     (workspace.files / "report.json").write_text(content + "\n", encoding="utf-8")
-    rows = [[name, *(f"{value:,.1f}" for value in speed)] for name, speed in speeds.items()]
+    rows = [[name, *(f"{value:,.1f}" for value in own.values())] for name, own in speeds.items()]
     sentences = [
         *(_sentence(scores, column, share) for column, share in kept.items()),
         f"The student is {speed_up:.1f} times as fast as the teacher.",

@@ -68,7 +68,7 @@ class SystemTranslator:
         ranked: list[list[Hypothesis]] = [[] for _ in entries]
         for _ in range(min(search.nbest, max(map(len, lists)))):
             left = [place for place, hypotheses in enumerate(lists) if hypotheses]
-            picks = reranker.pick([entries[place] for place in left], lines).candidates
+            picks = reranker.choose([entries[place] for place in left], lines).candidates
             reranker = replace(reranker, features=())  # The runners-up have theirs by now.
             for place, chosen in zip(left, picks, strict=True):
                 rank = entries[place].candidates.index(chosen)
@@ -119,19 +119,17 @@ def _with_prompt(decoder: Decoder, folder: str, runtime: Runtime) -> Runtime:
     return replace(runtime, endpoint=given.tuned_as(llm.prompt, llm.request_fields))
 
 
-class Speeds(NamedTuple):
-    lines_per_second: float
-    lines_per_cpu_second: float
-
-
 class Timed(NamedTuple):
     translations: list[str]
     seconds: float
     cpu_seconds: float
 
-    def speeds(self) -> Speeds:
+    def speeds(self) -> dict[str, float]:
         lines = len(self.translations)
-        return Speeds(lines / self.seconds, lines / self.cpu_seconds)
+        return {
+            "lines_per_second": lines / self.seconds,
+            "lines_per_cpu_second": lines / self.cpu_seconds,
+        }
 
 
 def timed(translator: Translator, search: Search, lines: Sequence[str]) -> Timed:

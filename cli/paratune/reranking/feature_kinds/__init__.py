@@ -1,1 +1,1 @@
-"""The kinds of feature that a candidate can have. Each is one file and one row of `table`."""
+"""The kinds of feature that a candidate can have. Each is one class and one row of `table`."""

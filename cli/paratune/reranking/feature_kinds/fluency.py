@@ -4,26 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from paratune.corpus.nbest.candidates import Entry
 from paratune.engines.models import HUGGING_FACE, Model
-from paratune.reranking.feature_kinds.kind import (
-    FeatureContext,
-    FeatureKind,
-    candidate_texts,
-    score_distinct,
-    score_groups,
-)
+from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind, score_groups
 from paratune.reranking.lm.language_model import LanguageModel
 from paratune.storage.task import Input
-
-
-def language_model_at(path: str) -> Model | LanguageModel:
-    return Model(path) if path.startswith(HUGGING_FACE) else LanguageModel(path)
 
 
 class Fluency(FeatureKind):
     argument_name = "LM"
 
     def values(self, entries: Sequence[Entry], context: FeatureContext) -> list[float]:
-        model = language_model_at(self.argument)
+        model = self._model()
         if isinstance(model, LanguageModel):
             ngrams = context.loaded(("lm", model), model.load)
             sentences = _sentences(entries, context)
@@ -33,13 +23,18 @@ class Fluency(FeatureKind):
 
         scorer = context.loaded(("lm", model), lambda: CausalScorer(model, context.runtime))
         context.engines.add(scorer.use)
-        return score_distinct(candidate_texts(entries), scorer.logprobs, 5000, self.argument)
+        texts = ([candidate.text] for entry in entries for candidate in entry.candidates)
+        return list(map(sum, score_groups(texts, scorer.logprobs, 5000, self.argument)))
 
     def inputs(self) -> list[Input]:
-        return [language_model_at(self.argument)]
+        return [self._model()]
 
     def language_fingerprint(self, context: FeatureContext) -> None:
         return None
+
+    def _model(self) -> Model | LanguageModel:
+        path = self.argument
+        return Model(path) if path.startswith(HUGGING_FACE) else LanguageModel(path)
 
 
 def _sentences(entries: Sequence[Entry], context: FeatureContext) -> Iterator[list[str]]:

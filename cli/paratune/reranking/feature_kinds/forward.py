@@ -1,10 +1,10 @@
-"""A translation model's log P(candidate | source)."""
+"""A model's log P(candidate | source), and a reverse one's log P(source | candidate)."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from paratune.corpus.nbest.candidates import Entry
+from paratune.corpus.nbest.candidates import Entry, sentence_pairs
 from paratune.corpus.pairs import Pair
 from paratune.engines.flaws import FlawTally
 from paratune.engines.models import Model
@@ -39,7 +39,6 @@ class Forward(FeatureKind):
 
     def _pairs(self, entries: Sequence[Entry], context: FeatureContext) -> Iterator[list[Pair]]:
         """Yields, for each candidate, the inputs and outputs that the model scores."""
-        from paratune.corpus.nbest.candidates import sentence_pairs
         from paratune.engines.wrappers.paragraphs import each_tagged
 
         whole = Model(self.argument).kind().reads_paragraphs
@@ -70,3 +69,9 @@ class Forward(FeatureKind):
     def _direction(self, context: FeatureContext) -> Languages | None:
         languages = context.languages
         return languages.reversed() if languages and self._backward else languages
+
+
+class Backward(Forward):
+    """The channel model of noisy-channel reranking."""
+
+    _backward = True

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 from paratune import progress
@@ -93,21 +92,16 @@ def candidate_texts(entries: Sequence[Entry]) -> list[str]:
     return [candidate.text for entry in entries for candidate in entry.candidates]
 
 
-def score_distinct(
-    items: Sequence[T], score: Callable[[list[T]], Sequence[U]], size: int, by: str
-) -> list[U]:
-    """Scores each distinct item once, `size` items at a time, and reports the progress."""
-    distinct, values = list(dict.fromkeys(items)), dict[T, U]()
-    for chunk in chunks(distinct, size):
-        values.update(zip(chunk, score(chunk), strict=True))
-        progress.report(f"scoring with {by}", len(values), len(distinct))
-    return [values[item] for item in items]
-
-
 def score_groups(
     groups: Iterable[Sequence[T]], score: Callable[[list[T]], Sequence[U]], size: int, by: str
 ) -> list[list[U]]:
-    """Scores the sentences of each candidate. A paragraph's candidates share most of theirs."""
-    listed = list(groups)
-    scored = iter(score_distinct([item for group in listed for item in group], score, size, by))
-    return [list(islice(scored, len(group))) for group in listed]
+    """Scores the sentences of each candidate, `size` at a time, and reports the progress.
+
+    Each distinct sentence is scored once, since a paragraph's candidates share most of theirs.
+    """
+    listed, values = list(groups), dict[T, U]()
+    distinct = list(dict.fromkeys(item for group in listed for item in group))
+    for chunk in chunks(distinct, size):
+        values.update(zip(chunk, score(chunk), strict=True))
+        progress.report(f"scoring with {by}", len(values), len(distinct))
+    return [[values[item] for item in group] for group in listed]

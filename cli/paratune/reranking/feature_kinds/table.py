@@ -10,10 +10,10 @@ FEATURES = Registry[type[FeatureKind]](
     {
         "length": "paratune.reranking.feature_kinds.length:Length",
         "forward": "paratune.reranking.feature_kinds.forward:Forward",
-        "backward": "paratune.reranking.feature_kinds.backward:Backward",
+        "backward": "paratune.reranking.feature_kinds.forward:Backward",
         "lm": "paratune.reranking.feature_kinds.fluency:Fluency",
-        "consensus": "paratune.reranking.feature_kinds.consensus:Consensus",
-        "quality": "paratune.reranking.feature_kinds.quality:Quality",
+        "consensus": "paratune.reranking.feature_kinds.by_metric:Consensus",
+        "quality": "paratune.reranking.feature_kinds.by_metric:Quality",
         "flaw": "paratune.reranking.feature_kinds.flaw:HasFlaw",
     },
 )

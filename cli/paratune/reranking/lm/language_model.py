@@ -106,20 +106,14 @@ class LanguageModel(Input):
     def fingerprint(self) -> str:
         return fingerprint_of(locate(self.path))
 
-    def logprobs(self, texts: Sequence[str]) -> list[float]:
-        return self.load().logprobs(texts)
-
     def load(self) -> "NgramScorer":
-        return NgramScorer(*self._parts())
-
-    def _parts(self) -> tuple[File, SplitWords]:
         location = locate(self.path)
         if location.is_file():
-            return location, str.split
+            return NgramScorer(location, str.split)
         result = open_kind(self.path, ("lm",), "a language model")
         has_subwords = VOCABULARY in result.manifest.files
         file = result.file(BINARY if BINARY in result.manifest.files else ARPA)
-        return file, _tokeniser(result.file(VOCABULARY) if has_subwords else None)
+        return NgramScorer(file, _tokeniser(result.file(VOCABULARY) if has_subwords else None))
 
 
 class NgramScorer:
