@@ -42,7 +42,8 @@ def test_the_recipe_image_by_image():
     run(
         "rerank", "features", "--nbest", "list", "--forward", "model", "--lm", "lm", "--out", "more"
     )
-    run("rerank", "tune", "--nbest", "more", "--ref", "toy/dev-ende.de", "--out", "weights")
+    tuning = "--nbest", "more", "--ref", "toy/dev-ende.de", "--keep-weights"
+    run("rerank", "tune", *tuning, "--out", "weights")
     run("rerank", "apply", "--nbest", "more", "--weights", "weights", "--out", "best")
     assert len(lines("best/translations.txt")) == 10
     scoring = "best", "--ref", "toy/dev-ende.de", "--tokenize", "ja-mecab"

@@ -15,8 +15,9 @@ from paratune.corpus.texts import Text
 from paratune.errors import InputError, ParatuneError
 from paratune.storage import bucket
 from paratune.storage.bucket import connect
+from paratune.storage.destination import Destination
 from paratune.storage.locate import locate
-from paratune.storage.output import Destination, produce
+from paratune.storage.output import produce
 from paratune.storage.result import find_result, open_result
 from paratune.training.vocabulary import VocabularyTask
 from servers import KEY, SECRET, Azurite, Minio, Seaweed

@@ -30,6 +30,7 @@ def mode(path):
     ("path", "given", "expected"),
     [
         ("raw/in.de", 0o444, 0o664),
+        ("raw", 0o555, 0o664),
         ("raw/in.de", 0o640, 0o660),
         ("raw/in.de", 0o600, 0o600),
         ("raw", 0o700, 0o600),
@@ -49,6 +50,14 @@ def test_another_groups_input_is_not_opened_to_ours(monkeypatch):
     monkeypatch.setattr(os, "getegid", lambda: Path("raw/in.de").stat().st_gid + 1)
     paratune(*CLEAN)
     assert mode("out/corpus.de") == 0o600
+
+
+def test_a_volume_that_pods_share_by_its_group_stays_shared(monkeypatch):
+    """Kubernetes gives such a volume the group of fsGroup, which is not the pod's first group."""
+    Path().chmod(0o2770), Path("raw/in.de").chmod(0o660)
+    monkeypatch.setattr(os, "getegid", lambda: Path().stat().st_gid + 1)
+    paratune(*CLEAN)
+    assert mode("out/corpus.de") == 0o660
 
 
 def test_a_programs_copies_result_and_log_stay_private():
@@ -77,6 +86,8 @@ def echoing(variable):
     [
         ("PARATUNE_API_KEY", "tiger7"),
         ("PARATUNE_DB_PASSWORD", "/tiger7"),
+        ("PARATUNE_OTHER", "tiger7"),
+        ("PARATUNE_OTHER", "/tiger7/0123456789"),
         ("PARATUNE_OTHER", "sk-tiger7-0123456789"),
         ("PARATUNE_OTHER", "tiger7/0123456789"),
         ("PARATUNE_DATA", "https://me:tiger7@host.example/a"),
@@ -90,7 +101,7 @@ def test_a_variable_that_may_hold_a_secret_is_refused(monkeypatch, command, name
 
 
 @pytest.mark.parametrize(
-    "value", ["/not/made/yet", "raw/in/or/below", "s3://b/data", "de", "50000"]
+    "value", ["/tmp/not/made/yet", "raw/in/or/below", "s3://b/data", "pt-BR", "50000"]
 )
 def test_a_place_or_a_short_setting_is_read(monkeypatch, value):
     monkeypatch.setenv("PARATUNE_X", value)

@@ -4,10 +4,16 @@ import json
 import os
 import select
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
+from paratune.commands.catalog import read_task
+from paratune.pipeline.files import load_pipeline
+from paratune.pipeline.kubernetes.jobs import step_jobs
+from paratune.pipeline.plan import make_plan
 from paratune.storage.locate import locate
 from support import EN_DE, attempt, lines, manifest, paratune, refusal, spawn, write
 
@@ -146,6 +152,43 @@ def test_work_that_cannot_be_stored_is_kept_and_is_no_result(script, kept):
     assert list(locate(folder).walk()) == [kept] and lines(f"{folder}/{kept}") == ["a", "b"]
     paratune(*shell("sort text > out/a", "--input", "text"))
     assert locate("result").names() == ["a", "manifest.json"]
+
+
+@pytest.fixture
+def run_pod(monkeypatch):
+    """Runs the three containers of a program's Job in turn, with a folder for the bucket."""
+    folder = Path("pod").absolute()
+    monkeypatch.setattr("paratune.pipeline.program.POD_FOLDER", folder)
+    *_, controller = yaml.safe_load_all(paratune("render", "demo", "--out", "s3://b/run"))
+    controller["metadata"]["uid"] = "uid"
+
+    def run_pod(script):
+        step = {"run": ["sh", "-c", script], "inputs": "text", "image": "mine:1"}
+        file = write("p.yaml", json.dumps({"steps": {"a": step}}))
+        plan = make_plan(load_pipeline(file), "run", read_task)
+        (job,) = step_jobs(plan.steps["a"], "key", controller)
+        pod = job["spec"]["template"]["spec"]
+        fetch, program, store = *pod["initContainers"], *pod["containers"]
+        paratune(*fetch["args"])
+        subprocess.run(program["command"], cwd=folder, check=True)
+        return attempt(*store["args"]), plan.is_current("a")
+
+    write("text", "b", "a")
+    return run_pod
+
+
+def test_a_pod_keeps_work_that_it_cannot_store_and_begins_anew(run_pod):
+    outcome, is_current = run_pod("sort text > sorted")
+    assert outcome.code == 2 and not is_current
+    assert [lines(path) for path in Path("run/a/.partial").rglob("sorted")] == [["a", "b"]]
+    outcome, is_current = run_pod("test ! -e sorted && sort text > out/.sorted")
+    assert outcome.code == 0 and is_current and lines("run/a/.sorted") == ["a", "b"]
+    assert locate("run/a").names() == [".sorted", "manifest.json"]
+
+
+def test_a_pod_stores_nothing_if_an_input_changes_meanwhile(run_pod):
+    outcome, _ = run_pod("cp text out; echo changed > ../text")
+    assert outcome.code == 2 and "An input changed" in outcome.err and not Path("run/a").exists()
 
 
 def test_a_killed_runs_program_ends_and_cannot_write_into_the_next_result():

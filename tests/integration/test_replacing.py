@@ -12,7 +12,8 @@ from paratune.cleaning.task import CleanTask
 from paratune.corpus import assembling
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
-from paratune.storage.output import Destination, produce
+from paratune.storage.destination import Destination
+from paratune.storage.output import produce
 from paratune.training.vocabulary import VocabularyTask
 from support import (
     EN_DE,

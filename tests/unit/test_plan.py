@@ -120,8 +120,10 @@ DOUBLING = ", ".join(f"p{n}: '${{p{n + 1}}}${{p{n + 1}}}'" for n in range(60))
         ("extends: p.yaml", "circle"),
         ("extends: recipe", "has no value. Add --set"),
         ("", "expected keys and values"),
+        (f"steps: {{a: {STEP}}}\n---\nsteps: {{}}", "several YAML documents"),
+        ("steps: {a: {command: lm, options: {{text: a.txt}}}}", "put quotes around"),
     ],
-    ids=range(25),
+    ids=range(27),
 )
 def test_mistakes_are_reported_before_anything_starts(content, message):
     write("a.txt", "text")

@@ -78,7 +78,7 @@ def test_a_restarted_controller_does_not_compute_a_step_a_third_time(monkeypatch
             mock.patch("paratune.commands.cluster.execute") as execute,
         ):
             api().jobs.return_value = {
-                "own": {"metadata": {"labels": {}, "creationTimestamp": created}}
+                "own": {"metadata": {"name": "own", "labels": {}, "creationTimestamp": created}}
             }
             paratune("controller", file, "--out", "out", "--force", "--recompute")
         assert execute.call_args.args[0].must_run("sheets") == due

@@ -75,10 +75,10 @@ class Chain:
                     records[index].append(None if isinstance(result, Verdict) else result)
             passed = [r is KEEP or not isinstance(r, Verdict) or not r.reason for r in found]
             if not all(passed):
-                for index, result in compress(
-                    zip(left, found, strict=True), [not p for p in passed]
-                ):
-                    records[index] = _dropped(*result)
+                failed = [not each for each in passed]
+                for index, (reason, score) in compress(zip(left, found, strict=True), failed):
+                    # JSON cannot hold NumPy's numbers.
+                    records[index] = reason, None if score is None else float(score)
                 left, pairs = list(compress(left, passed)), list(compress(pairs, passed))
         return records
 
@@ -103,10 +103,6 @@ def _checked(item: Filter, pairs: Sequence[Pair]) -> Sequence[Verdict | Note]:
     if len(found) != len(pairs) or not set(map(type, found)) <= allowed:
         raise ParatuneError(f"{type(item).__name__}.judge must return one Verdict for each pair.")
     return found
-
-
-def _dropped(reason: Any, score: float | None) -> PairOutcome:
-    return reason, None if score is None else float(score)  # JSON cannot hold NumPy's numbers.
 
 
 class Decisions:

@@ -26,6 +26,17 @@ from paratune.text.words import is_han_without_kana
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+DEFAULT_URL = "https://dl.fbaipublicfiles.com/fasttext/supervised-models/lid.176.ftz"
+DEFAULT_SHA256 = "8f3472cfe8738a7b6099e8e999c3cbfae0dcd15696aac7d7738a8039db603e83"
+TRAINED = "langid.bin"
+_LINES_PER_LANGUAGE = 20_000
+_TRAINER = """
+import sys, fasttext
+text, path, epochs = sys.argv[1:]
+fasttext.train_supervised(
+    text, epoch=int(epochs), lr=0.5, dim=16, minn=2, maxn=4, bucket=100_000, thread=1, verbose=0
+).save_model(path)
+"""
 LABEL = "__label__"
 ALTERNATIVES = (
     "Give a fastText file with --langid-model, train one with --langid-text LANG=TEXT, "
@@ -127,19 +138,6 @@ def _languages_of(labels: list[str]) -> dict[str, str]:
         label: primary_language(renamed.get(code, code))
         for label, code in zip(labels, codes, strict=True)
     }
-
-
-DEFAULT_URL = "https://dl.fbaipublicfiles.com/fasttext/supervised-models/lid.176.ftz"
-DEFAULT_SHA256 = "8f3472cfe8738a7b6099e8e999c3cbfae0dcd15696aac7d7738a8039db603e83"
-TRAINED = "langid.bin"
-_LINES_PER_LANGUAGE = 20_000
-_TRAINER = """
-import sys, fasttext
-text, path, epochs = sys.argv[1:]
-fasttext.train_supervised(
-    text, epoch=int(epochs), lr=0.5, dim=16, minn=2, maxn=4, bucket=100_000, thread=1, verbose=0
-).save_model(path)
-"""
 
 
 @dataclass(frozen=True)

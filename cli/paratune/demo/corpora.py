@@ -1,4 +1,8 @@
-"""Writes the demo's noisy corpus, trusted pairs, monolingual text, and dev and test sets."""
+"""The demo's data: a toy grammar of English and German, and the corpora that it generates.
+
+A meaning is drawn at random and then put into both languages. Its German can be literal or natural,
+which stands for the difference between translated and native text.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -3,9 +3,10 @@
 import copy
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -16,6 +17,10 @@ from paratune.storage.locate import locate
 
 _BUNDLED = Path(__file__).parent.parent / "bundled"
 _MAX_CHAIN = 10
+# Every other unquoted word is text.
+_WORDS = {
+    "true": True, "True": True, "false": False, "False": False, "null": None, "~": None, "": None,
+}  # fmt: skip
 
 
 def bundled_names() -> list[str]:
@@ -40,7 +45,7 @@ def _load(name: str, folder: str, links_left: int) -> PipelineFile:
             f"{path}: no such file, and {unknown_name('pipeline', name, bundled_names())}"
         )
     with locate(path).open() as file:
-        own = PipelineFile.parse(parse_yaml(file.read(YAML_BYTES + 1), path), path)
+        own = PipelineFile.parse(_parse_yaml(file.read(YAML_BYTES + 1), path), path)
     if own.extends is None:
         return own
     if not links_left:
@@ -69,7 +74,7 @@ def _apply(setting: str, parameters: dict[str, Any]) -> None:
             raise InputError(f"--set {path}: that parameter has no keys. Set it as a whole.")
     text = text.replace("$", "$$")  # A value on the command line is never a reference.
     structured = text.startswith(("[", "{")) or text in ("true", "false", "null")
-    holder[name] = parse_yaml(text, f"--set {path}") if structured else text
+    holder[name] = _parse_yaml(text, f"--set {path}") if structured else text
 
 
 def _own_copy(value: Any, parameters: dict[str, Any]) -> Any:
@@ -80,78 +85,55 @@ def _own_copy(value: Any, parameters: dict[str, Any]) -> Any:
     return value
 
 
-_TEXT = "tag:yaml.org,2002:str"
-
-
-class _Loader(yaml.SafeLoader):
-    """Reads values as text, since they end up on a command line, where `no` means Norwegian."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
-    depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            alias = self.peek_event()  # type: ignore[no-untyped-call]
-            raise _refusal("aliases are not read: use a parameter", alias)
-        self.depth += 1
-        if self.depth > YAML_DEPTH:
-            raise _refusal(f"it is nested over {YAML_DEPTH} deep", self.peek_event())  # type: ignore[no-untyped-call]
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-    def construct_document(self, node: Any) -> Any:
-        # A program gets its arguments as they are spelled, even True and null.
-        for steps in _values(node, "steps"):
-            for run in (run for step in _values(steps) for run in _values(step, "run")):
-                for word in run.value if isinstance(run, yaml.SequenceNode) else ():
-                    if isinstance(word, yaml.ScalarNode):
-                        word.tag = _TEXT
-        return super().construct_document(node)
-
-    def construct_object(self, node: Any, deep: bool = False) -> Any:
-        if isinstance(node.value, str) and re.search("[\0\ud800-\udfff]", node.value):
-            raise _refusal("an escape spells no whole character: write the character itself", node)
-        try:
-            return super().construct_object(node, deep)
-        except (ValueError, LookupError, AttributeError):
-            raise _refusal("the value does not fit its tag", node) from None
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        names = set()
-        for key, _ in node.value:
-            if not isinstance(key.value, str):
-                raise _refusal("a key is not text: put quotes around ${...} inside [] or {}", key)
-            if key.value in names:
-                raise _refusal(f"'{key.value}' is given twice", key)
-            names.add(key.value)
-            key.tag = _TEXT
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:bool", re.compile("^(true|false|True|False)$"), None
-)
-_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(null|~|)$"), None)
-
-
-def _values(node: Any, name: str | None = None) -> list[Any]:
-    """Returns the values of a mapping's node, or only the one with this name."""
-    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
-    return [value for key, value in pairs if name in (None, key.value)]
-
-
-def _refusal(problem: str, place: Any) -> yaml.YAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
-
-
-def parse_yaml(content: str | bytes, where: object) -> Any:
+def _parse_yaml(content: str | bytes, where: object) -> Any:
     if len(content) > YAML_BYTES:
         raise InputError(f"{where} has over {YAML_BYTES:,} bytes. Is it a pipeline file?")
     try:
-        return yaml.load(content, _Loader)
+        events = yaml.parse(content, yaml.BaseLoader)
+        starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
+        documents = [_value(next(events), events) for _ in starts]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{where}, line {line}: {error.problem}.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{where} is not YAML text: {error}. Save it as UTF-8.") from error
+    if len(documents) > 1:
+        raise InputError(f"{where} holds several YAML documents. Keep only one.")
+    return documents[0] if documents else None
+
+
+def _value(event: Any, events: Iterator[Any], path: tuple[str, ...] = ()) -> Any:
+    """Reads the value that begins with `event`, under the keys in `path`.
+
+    PyYAML's loaders guess types, but values end up on a command line, where `no` means Norwegian.
+    """
+    if isinstance(event, yaml.AliasEvent) or event.tag not in (None, "tag:yaml.org,2002:str"):
+        raise _refusal("aliases and tags are not read: use a parameter or plain text", event)
+    if len(path) >= YAML_DEPTH:
+        raise _refusal(f"it is nested over {YAML_DEPTH} deep", event)
+    if isinstance(event, yaml.ScalarEvent):
+        # A program gets its arguments as they are spelled, even True and null.
+        is_argument = len(path) == 4 and (path[0], path[2]) == ("steps", "run")
+        text, is_unquoted = _text(event), event.implicit[0]
+        return _WORDS.get(text, text) if is_unquoted and not is_argument else text
+    parts = takewhile(lambda part: not isinstance(part, yaml.CollectionEndEvent), events)
+    if isinstance(event, yaml.SequenceStartEvent):
+        return [_value(item, events, (*path, "")) for item in parts]
+    mapping = {}
+    for key in parts:
+        if not isinstance(key, yaml.ScalarEvent):
+            raise _refusal("a key is not text: put quotes around ${...} inside [] or {}", key)
+        if (name := _text(key)) in mapping:
+            raise _refusal(f"'{name}' is given twice", key)
+        mapping[name] = _value(next(events), events, (*path, name))
+    return mapping
+
+
+def _text(scalar: yaml.ScalarEvent) -> str:
+    if re.search("[\0\ud800-\udfff]", scalar.value):
+        raise _refusal("an escape spells no whole character: write the character itself", scalar)
+    return scalar.value
+
+
+def _refusal(problem: str, place: Any) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)

@@ -18,9 +18,9 @@ from paratune.pipeline.schema import PROGRAM, PipelineFile, StepFields
 from paratune.pipeline.step import Step, StepFolders
 from paratune.pipeline.substitution import VALUE_CHARACTERS, Budget, Substitution
 from paratune.storage import unfinished
+from paratune.storage.destination import current_result
 from paratune.storage.locate import locate
 from paratune.storage.location import Location
-from paratune.storage.output import current_result
 from paratune.storage.result import readable_result
 from paratune.storage.task import Task
 
@@ -29,6 +29,7 @@ TaskReader = Callable[[Sequence[str]], Task]  # The commands supply this parser 
 _MAX_STEPS = 5000
 _STEP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,249}")  # NAME.log must be a valid file name.
 _SHARED_KEYS = ("resources", "kubernetes")
+_REMEDY = "Move it away, choose another --out, or add --force."
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,6 @@ class Plan:
             return False
         return step.recompute or not (result.is_whole() and task.accepts(result.manifest.counts))
 
-    def was_revised(self, name: str) -> bool:
-        result = readable_result(locate(self.steps[name].out))
-        return bool(result and result.is_from_other_revision(self.tasks[name]))
-
     def stale_steps(self) -> set[str]:
         """Returns the steps that may run. One whose inputs turn out unchanged is skipped later."""
         stale: set[str] = set()
@@ -112,6 +109,13 @@ def blaming(step: str) -> Iterator[None]:
 
 
 def make_plan(pipeline: PipelineFile, out: str, read_task: TaskReader) -> Plan:
+    """Expands and orders the steps, without opening their inputs.
+
+    Args:
+        pipeline: The file, with `--set` applied.
+        out: The folder or bucket URL in which each step gets a folder.
+        read_task: Parses a step's command line, and refuses a wrong one.
+    """
     out = str(locate(out))
     steps, environment = _expanded_steps(pipeline, out)
     tasks, read_by_path, folders = {}, set[str](), StepFolders(steps)
@@ -232,9 +236,6 @@ def _overlaid(layers: Any) -> Any:
     if not all(isinstance(mapping, dict) for mapping in mappings):
         return layers
     return {key: value for mapping in mappings for key, value in mapping.items()}
-
-
-_REMEDY = "Move it away, choose another --out, or add --force."
 
 
 def own_keys(out: Location) -> dict[str, list[str]]:

@@ -19,13 +19,14 @@ from paratune.engines.containers import CONTAINER_ENGINES, run_in_folder
 from paratune.engines.devices.hardware import GPUS_VARIABLE, visible_gpus
 from paratune.errors import InputError, ParatuneError
 from paratune.pipeline.step import error_for_exit_code
+from paratune.pipeline.substitution import ENVIRONMENT_PREFIX, may_be_secret
 from paratune.stopping import deferred_stop
-from paratune.storage.destination import Guard
+from paratune.storage.destination import Destination, Guard
 from paratune.storage.local import is_draft
 from paratune.storage.locate import locate
-from paratune.storage.location import File, Location
-from paratune.storage.output import Destination, produce
-from paratune.storage.privacy import names_a_secret, withheld
+from paratune.storage.location import File
+from paratune.storage.output import produce
+from paratune.storage.privacy import withheld
 from paratune.storage.result import MANIFEST, PARTIAL, Result, open_result, readable_result
 from paratune.storage.task import Input, Task, digest
 from paratune.storage.unfinished import LOCK, RESCUED
@@ -34,6 +35,10 @@ from paratune.storage.workspace import Workspace
 logger = logging.getLogger(__name__)
 OUT = "out"  # The program writes its result into this subfolder of its working folder.
 _NAMED = re.compile(r"([^/=]+)=(.+)", re.DOTALL)
+POD_FOLDER = Path("/tmp/work")  # The three containers of a pod share this working folder.
+_STOP_SECONDS = 30
+# This leads the program's process group. Its input closes if paratune dies, even by SIGKILL.
+_WATCHDOG = f"trap '' TERM; read line; kill -TERM 0; sleep {_STOP_SECONDS}; kill -KILL 0"
 
 
 @dataclass(frozen=True)
@@ -89,40 +94,161 @@ def named_inputs(texts: list[str]) -> dict[str, ProgramInput]:
     return inputs
 
 
-def file_states(folder: Path) -> dict[str, str]:
+@dataclass(frozen=True)
+class ProgramTask(Task):
+    command = "program"
+    kind = FILES
+    revision = 2
+
+    arguments: tuple[str, ...]
+    files: Mapping[str, ProgramInput]  # The keys are their names in the working folder.
+    image: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.image and self.image.startswith("-"):
+            raise InputError(f"--image {self.image} is not the name of an image.")
+
+
+def run_program(task: ProgramTask, out: Destination) -> Result:
+    """Runs the program on this machine, unless `out` already holds its result."""
+
+    def work(workspace: Workspace) -> None:
+        before = _copy_inputs(task, workspace.scratch)
+        _execute(task, workspace.scratch)
+        _collect_outputs(workspace.scratch, before, workspace, out)
+
+    _require_apart(task, out)
+    return produce(task, out, work)
+
+
+def fetch_inputs(task: ProgramTask, out: Destination) -> None:
+    """The first container of a pod does this. The second one runs the program."""
+    _require_apart(task, out)
+    key = task.key()
+    Guard(task, key, out).check_folder()
+    shutil.rmtree(POD_FOLDER, ignore_errors=True)  # A node that restarts runs the pod again.
+    before = _copy_inputs(task, POD_FOLDER)
+    POD_FOLDER.with_suffix(".json").write_text(json.dumps([key, before]))
+
+
+def store_outputs(task: ProgramTask, out: Destination) -> Result:
+    """The last container of a pod does this, once the program has succeeded."""
+
+    def work(workspace: Workspace) -> None:
+        key, before = json.loads(POD_FOLDER.with_suffix(".json").read_text())
+        if task.key() != key:
+            raise InputError("An input changed while the program ran. Run the step again.")
+        _collect_outputs(POD_FOLDER, before, workspace, out)
+
+    return produce(task, out, work)
+
+
+def _require_apart(task: ProgramTask, out: Destination) -> None:
+    folder = locate(out.path).resolved()
+    for item in task.files.values():
+        if locate(item.path).resolved() in (folder, *folder.parents):
+            raise InputError(f"The input {item.path} holds --out. Name only what is read.")
+
+
+def _copy_inputs(task: ProgramTask, folder: Path) -> dict[str, str]:
+    (folder / OUT).mkdir(parents=True)
+    private = withheld(task, folder)
+    for name, item in task.files.items():
+        item.copy_to(folder / name, private)
+    return _file_states(folder)
+
+
+def _execute(task: ProgramTask, folder: Path) -> None:
+    program = task.arguments[0]
+    with ExitStack() as ending:
+        with deferred_stop():  # A stop during the start would leave the program running.
+            watchdog = ending.enter_context(
+                subprocess.Popen(
+                    ["/bin/sh", "-c", _WATCHDOG],
+                    stdin=PIPE,
+                    stdout=DEVNULL,
+                    stderr=DEVNULL,
+                    process_group=0,
+                )
+            )
+            ending.callback(os.killpg, watchdog.pid, signal.SIGKILL)
+            process = _start(task, folder.absolute(), group=watchdog.pid)
+            ending.callback(_stop, process, group=watchdog.pid)
+        code = process.wait()
+    if code < 0:
+        raise ParatuneError(f"{program} was ended by a signal: {signal.strsignal(-code)}.")
+    if code:
+        raise error_for_exit_code(code)(f"{program} failed with exit code {code}.")
+
+
+def _start(task: ProgramTask, folder: Path, group: int) -> "subprocess.Popen[bytes]":
+    program = task.arguments[0]
+    words = _in_container(task, task.image, folder) if task.image else task.arguments
+    try:
+        return subprocess.Popen(words, cwd=folder, stdin=DEVNULL, process_group=group)
+    except OSError as error:
+        raise InputError(
+            f"Cannot run '{program}': {error.strerror}. Give the program and each argument as a "
+            "word of its own. A script must be an input, begin with #! and have Unix line ends, "
+            "and is run as ./NAME."
+        ) from error
+
+
+def _stop(process: "subprocess.Popen[bytes]", group: int) -> None:
+    """Asks the program and its children to end, before they are killed."""
+    os.killpg(group, signal.SIGTERM)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_STOP_SECONDS)
+
+
+def _in_container(task: ProgramTask, image: str, folder: Path) -> list[str]:
+    if not (engine := next(filter(shutil.which, CONTAINER_ENGINES), None)):
+        raise InputError(f"The image {image} needs docker or podman, and neither is on PATH.")
+    gpus = [] if os.environ.get(GPUS_VARIABLE) == "0" else visible_gpus()
+    program, *arguments = task.arguments
+    options = ["--env=HOME=/tmp", "--env=OMP_NUM_THREADS", f"--entrypoint={program}"]
+    for name, value in os.environ.items():
+        if name.startswith(ENVIRONMENT_PREFIX) and may_be_secret(value):
+            options.append(f"--env={name}")  # The engine reads the value itself.
+    return [*run_in_folder(engine, folder, str(POD_FOLDER), gpus), *options, image, *arguments]
+
+
+def _file_states(folder: Path) -> dict[str, str]:
     """Returns the size and time of each plain file under the folder, to tell later what changed."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     found = {path: path.stat() for path in paths if path.is_file() and not path.is_symlink()}
     return {str(p.relative_to(folder)): f"{s.st_size} {s.st_mtime_ns}" for p, s in found.items()}
 
 
-def collect_outputs(folder: Path, before: dict[str, str], target: Path, out: Location) -> int:
-    """Moves the files in the program's `out` to `target`, and returns their number.
+def _collect_outputs(
+    folder: Path, before: dict[str, str], workspace: Workspace, out: Destination
+) -> None:
+    """Moves the files in the program's `out` into the workspace.
 
-    `before` has the folder's `file_states` from before the program ran. If the files cannot
+    `before` has the folder's `_file_states` from before the program ran. If the files cannot
     become a result, all that the program wrote is kept among the unfinished work in `out`.
     """
-    written = sorted(name for name, _ in file_states(folder).items() - before.items())
+    written = sorted(name for name, _ in _file_states(folder).items() - before.items())
     try:
         files = _result_files(folder)
     except InputError as error:
         if not (work := [n for n in written if _is_text(n) and (folder / n).stat().st_size]):
             raise
-        rescue = out / RESCUED / uuid.uuid4().hex[:8]
+        rescue = locate(out.path) / RESCUED / uuid.uuid4().hex[:8]
         for name in work:
             (rescue / name).take(folder / name)
         raise InputError(f"{error} Its files, such as {work[0]}, are kept in {rescue}.") from error
     stored = set(files.values())
     if left := [name for name in written if (folder / name).resolve() not in stored]:
         logger.warning("Only %s/ is stored, and not %s.", OUT, ", ".join(left[:5]))
-    moved: dict[Path, Path] = {}
+    target, moved = workspace.files, dict[Path, Path]()
     for name, file in files.items():
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         if file in moved:  # Links gave one file several names.
             shutil.copyfile(moved[file], target / name)
         else:
             moved[file] = Path(shutil.move(file, target / name))
-    return len(files)
+    workspace.counts["files"] = len(files)
 
 
 def _result_files(folder: Path) -> dict[str, Path]:
@@ -161,135 +287,3 @@ def _written(path: Path, root: Path, around: tuple[Path, ...] = ()) -> dict[str,
 
 def _is_text(name: str) -> bool:
     return not re.search("[\ud800-\udfff]", name)  # Python reads bytes that are not UTF-8 as these.
-
-
-POD_FOLDER = Path("/tmp/work")  # The three containers of a pod share this working folder.
-_STOP_SECONDS = 30
-# This leads the program's process group. Its input closes if paratune dies, even by SIGKILL.
-_WATCHDOG = f"trap '' TERM; read line; kill -TERM 0; sleep {_STOP_SECONDS}; kill -KILL 0"
-_NAME_ADVICE = (
-    "Give the program and each argument as a word of its own. "
-    "A script of yours must be an input, and is run as ./NAME."
-)
-_SCRIPT_ADVICE = (
-    "A script must begin with #! and an installed interpreter, and have Unix line ends. "
-    "Or name the interpreter first, as in [python, NAME]."
-)
-
-
-@dataclass(frozen=True)
-class ProgramTask(Task):
-    command = "program"
-    kind = FILES
-    revision = 2
-
-    arguments: tuple[str, ...]
-    files: Mapping[str, ProgramInput]  # The keys are their names in the working folder.
-    image: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.image and self.image.startswith("-"):
-            raise InputError(f"--image {self.image} is not the name of an image.")
-
-
-def run_program(task: ProgramTask, out: Destination) -> Result:
-    def work(workspace: Workspace) -> None:
-        folder = workspace.scratch
-        before = _copy_inputs(task, folder)
-        _execute(task, folder)
-        workspace.counts["files"] = collect_outputs(
-            folder, before, workspace.files, locate(out.path)
-        )
-
-    _require_apart(task, out)
-    return produce(task, out, work)
-
-
-def fetch_inputs(task: ProgramTask, out: Destination) -> None:
-    """The first container of a pod does this. The second one runs the program."""
-    _require_apart(task, out)
-    key = task.key()
-    Guard(task, key, out).check_folder()
-    shutil.rmtree(POD_FOLDER, ignore_errors=True)  # A node that restarts runs the pod again.
-    before = _copy_inputs(task, POD_FOLDER)
-    POD_FOLDER.with_suffix(".json").write_text(json.dumps([key, before]))
-
-
-def store_outputs(task: ProgramTask, out: Destination) -> Result:
-    """The last container of a pod does this, once the program has succeeded."""
-
-    def work(workspace: Workspace) -> None:
-        key, before = json.loads(POD_FOLDER.with_suffix(".json").read_text())
-        if task.key() != key:
-            raise InputError("An input changed while the program ran. Run the step again.")
-        workspace.counts["files"] = collect_outputs(
-            POD_FOLDER, before, workspace.files, locate(out.path)
-        )
-
-    return produce(task, out, work)
-
-
-def _require_apart(task: ProgramTask, out: Destination) -> None:
-    folder = locate(out.path).resolved()
-    for item in task.files.values():
-        if locate(item.path).resolved() in (folder, *folder.parents):
-            raise InputError(f"The input {item.path} holds --out. Name only what is read.")
-
-
-def _copy_inputs(task: ProgramTask, folder: Path) -> dict[str, str]:
-    (folder / OUT).mkdir(parents=True)
-    private = withheld(task, folder)
-    for name, item in task.files.items():
-        item.copy_to(folder / name, private)
-    return file_states(folder)
-
-
-def _execute(task: ProgramTask, folder: Path) -> None:
-    program = task.arguments[0]
-    with ExitStack() as ending:
-        with deferred_stop():  # A stop during the start would leave the program running.
-            watchdog = ending.enter_context(
-                subprocess.Popen(
-                    ["/bin/sh", "-c", _WATCHDOG],
-                    stdin=PIPE,
-                    stdout=DEVNULL,
-                    stderr=DEVNULL,
-                    process_group=0,
-                )
-            )
-            ending.callback(os.killpg, watchdog.pid, signal.SIGKILL)
-            process = _start(task, folder.absolute(), group=watchdog.pid)
-            ending.callback(_stop, process, group=watchdog.pid)
-        code = process.wait()
-    if code < 0:
-        raise ParatuneError(f"{program} was ended by a signal: {signal.strsignal(-code)}.")
-    if code:
-        raise error_for_exit_code(code)(f"{program} failed with exit code {code}.")
-
-
-def _start(task: ProgramTask, folder: Path, group: int) -> "subprocess.Popen[bytes]":
-    program = task.arguments[0]
-    words = _in_container(task, task.image, folder) if task.image else task.arguments
-    try:
-        return subprocess.Popen(words, cwd=folder, stdin=DEVNULL, process_group=group)
-    except OSError as error:
-        advice = _SCRIPT_ADVICE if "/" in program and (folder / program).is_file() else _NAME_ADVICE
-        raise InputError(f"Cannot run '{program}': {error.strerror}. {advice}") from error
-
-
-def _stop(process: "subprocess.Popen[bytes]", group: int) -> None:
-    """Asks the program and its children to end, before they are killed."""
-    os.killpg(group, signal.SIGTERM)
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_STOP_SECONDS)
-
-
-def _in_container(task: ProgramTask, image: str, folder: Path) -> list[str]:
-    if not (engine := next(filter(shutil.which, CONTAINER_ENGINES), None)):
-        raise InputError(f"The image {image} needs docker or podman, and neither is on PATH.")
-    gpus = [] if os.environ.get(GPUS_VARIABLE) == "0" else visible_gpus()
-    program, *arguments = task.arguments
-    options = ["--env=HOME=/tmp", "--env=OMP_NUM_THREADS", f"--entrypoint={program}"]
-    secrets = (name for name in os.environ if name.startswith("PARATUNE_") and names_a_secret(name))
-    options += [f"--env={name}" for name in secrets]  # The engine reads their values itself.
-    return [*run_in_folder(engine, folder, str(POD_FOLDER), gpus), *options, image, *arguments]

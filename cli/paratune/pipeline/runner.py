@@ -116,8 +116,6 @@ class Run:
         self._unsaved = True
         if not self._plan.must_run(name):
             self._set(name, "up to date")
-        elif self._plan.was_revised(name):
-            logger.info("%s: the method has changed since its result was made", name)
 
     def _ended(self, name: str, failure: Failure | None) -> None:
         if not failure and not self._plan.is_current(name):

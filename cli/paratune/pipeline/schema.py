@@ -1,4 +1,4 @@
-"""The keys of a pipeline file."""
+"""The keys of a pipeline file, and their JSON Schema for editors."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +11,8 @@ PROGRAM = "program"  # This command runs the steps that have `run`.
 TRAININGS = ("train", "finetune")
 Label = Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]
 Quantity = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([KMGT]i|[kMGT])$")]
+Schema = dict[str, Any]
+_REFERENCE = {"type": "string", "pattern": r"\$\{"}  # Any value may be written as a ${reference}.
 
 
 class Section(BaseModel):
@@ -125,10 +127,6 @@ class PipelineFile(Section):
     parameters: dict[str, Any] = {}
     defaults: dict[str, Any] = {}  # These give every step `resources` and `kubernetes`.
     steps: dict[str, dict[str, Any] | None] = {}
-
-
-Schema = dict[str, Any]
-_REFERENCE = {"type": "string", "pattern": r"\$\{"}
 
 
 def json_schema(commands: Sequence[str]) -> Schema:

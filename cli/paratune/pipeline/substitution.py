@@ -7,11 +7,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from paratune.errors import InputError, unknown_name
-from paratune.storage.privacy import names_a_secret
 
 STEP_CHARACTERS = 2_000_000
 PIPELINE_CHARACTERS = 50_000_000
 VALUE_CHARACTERS = 50  # Even an empty value takes time and memory, so each counts this much more.
+# A reference may hold others, one level deep, as in ${steps.${model}}.
+_REFERENCE = re.compile(r"\$\$|\$\{((?:[^${}]|\$\{[^${}]*\})*)\}|\$\{")
+ENVIRONMENT_PREFIX = "PARATUNE_"
+_SHORTEST_SECRET = 6  # A shorter value is a setting, such as pt-BR, 50000 or true.
+_MAX_DEPTH = 100  # This bounds how deep values and the references in them may nest together.
 
 
 class Budget:
@@ -36,13 +40,6 @@ class Budget:
             )
 
 
-# A reference may hold others, one level deep, as in ${steps.${model}}.
-_REFERENCE = re.compile(r"\$\$|\$\{((?:[^${}]|\$\{[^${}]*\})*)\}|\$\{")
-_ENVIRONMENT_PREFIX = "PARATUNE_"
-_SHORT_SETTING = 8  # A number, a language or a preset has at most this many characters.
-_MAX_DEPTH = 100  # This bounds how deep values and the references in them may nest together.
-
-
 class Substitution:
     """Expands the values of one step, and notes the steps and variables that they refer to."""
 
@@ -51,10 +48,10 @@ class Substitution:
         parameters: Mapping[str, Any],
         loop: Mapping[str, Any],
         outputs: Mapping[str, str],
-        budget: Budget | None = None,
+        budget: Budget,
     ) -> None:
         self._parameters, self._loop, self._outputs = parameters, loop, outputs
-        self._budget = budget or Budget()
+        self._budget = budget
         self._budget.start_step()
         self._expanding: list[str] = []
         self._depth = 0
@@ -140,28 +137,31 @@ class Substitution:
         return [self._outputs[n] for n in names] if "*" in pattern else self._outputs[names[0]]
 
     def _variable(self, name: str) -> str:
-        if not name.startswith(_ENVIRONMENT_PREFIX):
-            raise InputError(
-                f"only variables named {_ENVIRONMENT_PREFIX}* can be read, not {name}."
-            )
+        if not name.startswith(ENVIRONMENT_PREFIX):
+            raise InputError(f"only variables named {ENVIRONMENT_PREFIX}* can be read, not {name}.")
         if not os.environ.get(name):
             instead = f", or add --set {self._expanding[-1]}=VALUE" if self._expanding else ""
             raise InputError(f"the variable {name} is not set. Set it{instead}.")
-        if names_a_secret(name) or not _is_plain_setting(os.environ[name]):
+        if may_be_secret(os.environ[name]):
             raise InputError(
-                f"the variable {name} may hold a secret, and ${{env.…}} would write it into logs, "
-                "manifests and Jobs. Let the step read a secret itself: by --key-variable, as "
-                f'"${name}" in --request-fields, or in your program. Give other values with --set.'
+                f"the variable {name} may hold a secret, since it is neither an existing path nor "
+                "a URL without a password or query. Give a setting with --set. Let a step read a "
+                f'secret itself: by --key-variable, as "${name}" in --request-fields, or in your '
+                "program."
             )
         self.environment[name] = os.environ[name]
         return self.environment[name]
 
 
-def _is_plain_setting(value: str) -> bool:
-    """Tells whether this is a short word, a path, or a URL without a password or a query."""
+def may_be_secret(value: str) -> bool:
+    """A value may be a secret unless it names a place, or is too short to be one.
+
+    A place is a URL without a password or query, or a path whose first folder exists.
+    """
     if "://" in value:
-        return bool(re.fullmatch(r"\w+://[^@?]*", value))
-    return len(value) <= _SHORT_SETTING or os.path.lexists(value.partition("/")[0] or "/")
+        return not re.fullmatch(r"\w+://[^@?]*", value)
+    first = re.match("/*[^/]*", value)
+    return len(value) >= _SHORTEST_SECRET and not (first and os.path.lexists(first[0]))
 
 
 def _part(value: Any, keys: list[str], reference: str) -> Any:

@@ -7,27 +7,27 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar, cast
 
 import obstore
 from obstore import exceptions, store
-from obstore.exceptions import AlreadyExistsError
 
 from paratune.errors import InputError, ParatuneError
 from paratune.storage.location import Location, temporary_path
 
 if TYPE_CHECKING:
+    from obstore import ObjectMeta
     from obstore.store import ObjectStore
 
 logger = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
-# These are the schemes, each with the variables that hold its keys.
+# Each scheme, with the variables that hold its keys.
 SCHEMES = {
     "s3": "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
     "gs": "GOOGLE_SERVICE_ACCOUNT",
@@ -45,112 +45,14 @@ _UNKNOWN_CREDENTIALS = re.compile(r"unknown variant `(\w+)`")
 _STALLED = re.compile(r"\bkind: Timeout\b")
 _TRY_AGAIN = re.compile(r"<Code>(RequestTimeout|ConditionalRequestConflict)</Code>")
 _RETRY_SECONDS = "180"  # A request's signature is valid for five minutes, so this is shorter.
-
-
-def request(root: str, place: object, send: Callable[["ObjectStore"], Answer]) -> Answer:
-    """Calls `send` with the bucket's store. It must be safe to call it again.
-
-    obstore retries server errors itself. It gives up on a stalled commit or upload and on two
-    errors that S3 says to retry, and the docs promise that a command outlasts those too.
-    """
-    patience = float(os.environ.get("PARATUNE_RETRY_SECONDS", _RETRY_SECONDS))
-    silence, pause, deadline = patience / 3, 0.1, None
-    with explaining(root, place):
-        while True:
-            try:
-                return send(connect(root, patience, silence))
-            except exceptions.BaseError as error:
-                stalled = _STALLED.search(str(error))
-                deadline = deadline or time.monotonic() + patience
-                if not (stalled or asks_again(error)) or time.monotonic() > deadline:
-                    raise
-            # An upload over a slow line looks like a stall, so the next attempt gets longer.
-            silence *= 4 if stalled else 1
-            time.sleep(pause := min(2 * pause, 5))
-
-
-@cache
-def connect(root: str, patience: float, silence: float) -> "ObjectStore":
-    """A request counts as stalled once the server has sent nothing for `silence` seconds."""
-    scheme = root.partition(":")[0]
-    if not any(re.match(_KEY_VARIABLES[scheme], name) for name in os.environ):
-        logger.info("Without %s, trying this machine's cloud identity", SCHEMES[scheme])
-    return store.from_url(
-        root,
-        client_options={
-            "allow_http": True,  # Only an endpoint that the user has set can be http://.
-            "read_timeout": timedelta(seconds=silence),
-            "timeout": timedelta(seconds=10 * silence),
-            # MinIO closes a connection after a refused conditional put, and its next use fails.
-            "pool_max_idle_per_host": "0",
-        },
-        retry_config={
-            "max_retries": 1000,
-            "retry_timeout": timedelta(seconds=patience),
-            "backoff": {"max_backoff": timedelta(seconds=5)},
-        },
-    )
-
-
-def asks_again(error: Exception) -> bool:
-    """Tells whether the store has asked for the request to be sent again."""
-    return bool(_TRY_AGAIN.search(str(error)))
-
-
-@contextmanager
-def explaining(root: str, place: object) -> Iterator[None]:
-    """Turns a store's errors into messages. A missing object stays a FileNotFoundError."""
-    try:
-        yield
-    except (exceptions.BaseError, FileNotFoundError) as error:
-        text = str(error)
-        if _NO_BUCKET.search(text):
-            raise InputError(
-                f"The bucket {root} does not exist. Create it, or check its name and the endpoint."
-            ) from None
-        if isinstance(error, FileNotFoundError):
-            raise FileNotFoundError(f"{place} is not there any more.") from None
-        if _REFUSED.search(text):
-            keys = SCHEMES[root.partition(":")[0]]
-            raise InputError(
-                f"{place}: access was refused. Check {keys}, and what they may do in {root}."
-            ) from None
-        if kind := _UNKNOWN_CREDENTIALS.search(text):
-            raise InputError(
-                f"{place}: Google credentials of the type {kind[1]} are not supported. Set "
-                "GOOGLE_SERVICE_ACCOUNT to a service account's key file, or use GKE's Workload "
-                "Identity. For a run of under an hour, set GOOGLE_BEARER_TOKEN to the output of "
-                "`gcloud auth application-default print-access-token`."
-            ) from None
-        if isinstance(error, exceptions.PreconditionError):
-            raise ParatuneError(f"{place} changed while it was read. Run this again.") from None
-        advice = " It timed out. On a slow line, raise PARATUNE_RETRY_SECONDS."
-        raise ParatuneError(
-            f"{place}: {_without_secrets(text)}.{advice if _STALLED.search(text) else ''}"
-        ) from None
-
-
-def _without_secrets(message: str) -> str:
-    """Removes keys and URL queries, which may hold a token, from an error's text."""
-    for name, value in os.environ.items():
-        if value and _SECRET_VARIABLE.match(name):
-            message = message.replace(value, f"<{name}>")
-    message = re.sub(r"(://[^\s?]+)\?[^\s)]+", r"\1", message.partition("Debug source:")[0])
-    return " ".join(message.split())
-
-
-if TYPE_CHECKING:
-    from obstore import ObjectMeta
-    from obstore.store import ObjectStore
-
-_BLOCK = 8 << 20  # This is the size of a ranged read, and the least size of an upload's part.
+_BLOCK = 8 << 20  # The size of a ranged read, and the least size of an upload's part.
 _MAX_PARTS = 9000  # S3 allows 10,000.
 _MAX_COPY = 5 << 30  # S3 copies no larger object in one request.
 
 
 @dataclass(frozen=True)
 class BucketPath(Location):
-    root: str  # An example is s3://bucket.
+    root: str  # Such as s3://bucket.
     key: str
 
     @classmethod
@@ -232,9 +134,9 @@ class BucketPath(Location):
         def send(store: "ObjectStore") -> bool:
             try:
                 obstore.put(store, self.key, content, mode="create")
-            except AlreadyExistsError as error:
+            except exceptions.AlreadyExistsError as error:
                 # obstore also raises this when two writes collide, though both may have failed.
-                if asks_again(error):
+                if _TRY_AGAIN.search(str(error)):
                     raise
                 # An earlier attempt may have succeeded, and only its answer been lost.
                 return self.read_if_present() == content
@@ -268,9 +170,6 @@ class BucketPath(Location):
             with suppress(FileNotFoundError):
                 self._request(partial(obstore.delete, paths=key))
 
-    def remove_if_empty(self) -> None:
-        """Does nothing, since a bucket's folders exist only as parts of its keys."""
-
     def download(self) -> Path:
         path = temporary_path(self.name)
         with self.open() as source, path.open("wb") as target:
@@ -278,7 +177,49 @@ class BucketPath(Location):
         return path
 
     def _request(self, send: Callable[["ObjectStore"], Answer]) -> Answer:
-        return request(self.root, self, send)
+        """Calls `send` with the bucket's store. It must be safe to call it again.
+
+        obstore retries server errors itself. It gives up on a stalled commit or upload and on two
+        errors that S3 says to retry, and the docs promise that a command outlasts those too.
+        """
+        patience = float(os.environ.get("PARATUNE_RETRY_SECONDS", _RETRY_SECONDS))
+        silence, pause, deadline = patience / 3, 0.1, None
+        while True:
+            try:
+                return send(connect(self.root, patience, silence))
+            except (exceptions.BaseError, FileNotFoundError) as error:
+                text, deadline = str(error), deadline or time.monotonic() + patience
+                stalled = _STALLED.search(text)
+                if not (stalled or _TRY_AGAIN.search(text)) or time.monotonic() > deadline:
+                    raise self._explained(error) from None
+            # An upload over a slow line looks like a stall, so the next attempt gets longer.
+            silence *= 4 if stalled else 1
+            time.sleep(pause := min(2 * pause, 5))
+
+    def _explained(self, error: Exception) -> Exception:
+        """Turns a store's error into a message. A missing object stays a FileNotFoundError."""
+        text, root = str(error), self.root
+        if _NO_BUCKET.search(text):
+            return InputError(
+                f"The bucket {root} does not exist. Create it, or check its name and the endpoint."
+            )
+        if isinstance(error, FileNotFoundError):
+            return FileNotFoundError(f"{self} is not there any more.")
+        if _REFUSED.search(text):
+            keys = SCHEMES[root.partition(":")[0]]
+            return InputError(
+                f"{self}: access was refused. Check {keys}, and what they may do in {root}."
+            )
+        if kind := _UNKNOWN_CREDENTIALS.search(text):
+            return InputError(
+                f"{self}: Google credentials of the type {kind[1]} are not supported. Use "
+                "GOOGLE_SERVICE_ACCOUNT, GOOGLE_BEARER_TOKEN or GKE's Workload Identity."
+            )
+        if isinstance(error, exceptions.PreconditionError):
+            return ParatuneError(f"{self} changed while it was read. Run this again.")
+        if _STALLED.search(text):
+            return ParatuneError(f"{self} timed out. On a slow line, raise PARATUNE_RETRY_SECONDS.")
+        return ParatuneError(f"{self}: {_without_secrets(text)}.")
 
     def _has_objects(self, prefix: str) -> bool:
         return self._request(lambda store: any(obstore.list(store, prefix, chunk_size=1)))
@@ -296,17 +237,46 @@ class BucketPath(Location):
 
 
 @cache
+def connect(root: str, patience: float, silence: float) -> "ObjectStore":
+    """A request counts as stalled once the server has sent nothing for `silence` seconds."""
+    scheme = root.partition(":")[0]
+    if not any(re.match(_KEY_VARIABLES[scheme], name) for name in os.environ):
+        logger.info("Without %s, trying this machine's cloud identity", SCHEMES[scheme])
+    return store.from_url(
+        root,
+        client_options={
+            "allow_http": True,  # Only an endpoint that the user has set can be http://.
+            "read_timeout": timedelta(seconds=silence),
+            "timeout": timedelta(seconds=10 * silence),
+            # MinIO closes a connection after a refused conditional put, and its next use fails.
+            "pool_max_idle_per_host": "0",
+        },
+        retry_config={
+            "max_retries": 1000,
+            "retry_timeout": timedelta(seconds=patience),
+            "backoff": {"max_backoff": timedelta(seconds=5)},
+        },
+    )
+
+
+def _without_secrets(message: str) -> str:
+    """Removes keys and URL queries, which may hold a token, from an error's text."""
+    for name, value in os.environ.items():
+        if value and _SECRET_VARIABLE.match(name):
+            message = message.replace(value, f"<{name}>")
+    message = re.sub(r"(://[^\s?]+)\?[^\s)]+", r"\1", message.partition("Debug source:")[0])
+    return " ".join(message.split())
+
+
+@cache
 def _downloaded(location: BucketPath, _fingerprint: str) -> Path:
     return location.download()
 
 
 @cache
 def _checksum(location: BucketPath, _fingerprint: str) -> str:
-    checksum = hashlib.sha256()
     with location.open() as file:
-        while block := file.read(_BLOCK):
-            checksum.update(block)
-    return checksum.hexdigest()
+        return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
 
 
 class _RangeReader(io.RawIOBase):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +19,7 @@ from paratune.storage.task import Input, Task
 
 logger = logging.getLogger(__name__)
 _CONTENT = re.compile(r"\b(?:sha256|etag|folder):\S+")  # A fingerprint's other words name a reader.
+_KIND_PREFIX = re.compile(r"^\w+:(?!//)")  # Matches the hf: of a model, but no URL.
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,7 @@ class Guard:
             return
         if result:
             self._spare_edits(result, thorough)
-            if obstacle := self._difference(result):
-                self._refuse(obstacle)
+            self._spare_other_result(result)
         elif MANIFEST in foreign:
             self._refuse(f"holds a {MANIFEST} that is damaged or not from this paratune")
         elif foreign:
@@ -73,7 +73,7 @@ class Guard:
     def _spare_inputs(self, names: Iterable[str]) -> None:
         for name in names:
             file = self._out / name
-            if file.is_file() and (found := self._inputs.find(file)):
+            if file.is_file() and (found := self._inputs.get(file.identity())):
                 raise InputError(
                     f"Writing {self._out} would replace {found}, which is an input of this "
                     "command. Choose another --out."
@@ -106,21 +106,17 @@ class Guard:
             if not placed:
                 self._refuse(f"holds a file {name} that paratune did not write")
 
-    def _difference(self, result: Result) -> str | None:
-        """Says why the stored result may not be replaced, if that is so."""
-        manifest = result.manifest
+    def _spare_other_result(self, result: Result) -> None:
         if self._destination.update or result.is_from(self._task, self._key):
-            return None
-        held = f"holds the result of `{manifest.command}`"
-        if self._differs_only_in_method(result):
-            if self._destination.recompute:
-                return None
+            return
+        held = f"holds the result of `{result.manifest.command}`"
+        if not self._differs_only_in_method(result):
+            self._refuse(f"{held} with other options or inputs")
+        if not self._destination.recompute:
             raise InputError(
                 f"{self._out} {held} from another version of paratune, and the method has changed "
                 "since. Add --recompute to compute it again, or choose another --out."
             )
-        revised = result.is_from_other_revision(self._task)
-        return f"{held} with other options or inputs{', and the method has changed' * revised}"
 
     def _differs_only_in_method(self, result: Result) -> bool:
         """The method is the task's revision, together with the way in which its inputs are read."""
@@ -137,7 +133,7 @@ class Guard:
 
     def _refuse(self, obstacle: str, remedy: str = "Move it away") -> NoReturn:
         """Never suggests --force for a folder that holds an input."""
-        if held := self._inputs.find_in(self._out):
+        if held := self._held_input():
             raise InputError(
                 f"{self._out} {obstacle}. It also holds {held}, an input of this command. "
                 "Choose another --out."
@@ -149,8 +145,16 @@ class Guard:
         )
 
     @cached_property
-    def _inputs(self) -> "InputFiles":
-        return InputFiles(self._task)
+    def _inputs(self) -> dict[Hashable, Location]:
+        """The task's input files by identity, which recognises them under any name or link."""
+        return {found: file for file in input_files(self._task) if (found := file.identity())}
+
+    def _held_input(self) -> Location | None:
+        """Returns an input that lies anywhere in the folder, or that a link in it points to."""
+        root = self._out.resolved()
+        inside = (file for file in self._inputs.values() if root in file.resolved().parents)
+        linked = (self._inputs.get((self._out / name).identity()) for name in self._out.names())
+        return next(filter(None, chain(inside, linked)), None)
 
 
 def current_result(location: Location, key: str, task: Task | None = None) -> Result | None:
@@ -161,9 +165,6 @@ def current_result(location: Location, key: str, task: Task | None = None) -> Re
     if task and not (result.is_from(task, key) and task.accepts(result.manifest.counts)):
         return None
     return result if result.is_whole() else None
-
-
-_KIND_PREFIX = re.compile(r"^\w+:(?!//)")  # Matches the hf: of a model, but no URL.
 
 
 def named_paths(item: Input) -> list[str]:
@@ -182,25 +183,6 @@ def input_files(task: Task, local_only: bool = False) -> Iterator[Location]:
         if not (local_only and "://" in path):
             with suppress(InputError):  # Not every reading of an argument is a valid path.
                 yield from _files_at(locate(path))
-
-
-class InputFiles:
-    """Recognises a task's input files under any name, also behind links."""
-
-    def __init__(self, task: Task) -> None:
-        self._files = {file.identity(): file for file in input_files(task)}
-        self._files.pop(None, None)
-
-    def find(self, file: Location) -> Location | None:
-        """Returns the input that is the same file, if there is one."""
-        return self._files.get(file.identity())
-
-    def find_in(self, folder: Location) -> Location | None:
-        """Returns an input that lies anywhere in the folder, or that a link in it points to."""
-        root = folder.resolved()
-        inside = (file for file in self._files.values() if root in file.resolved().parents)
-        linked = (self.find(folder / name) for name in folder.names())
-        return next(filter(None, chain(inside, linked)), None)
 
 
 def _files_at(location: Location) -> Iterator[Location]:

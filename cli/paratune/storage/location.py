@@ -91,9 +91,8 @@ class Location(ABC):
     def delete(self) -> None:
         """Removes the file, or the folder with everything in it, if it exists."""
 
-    @abstractmethod
-    def remove_if_empty(self) -> None:
-        """Removes the folder if it exists and holds nothing."""
+    def remove_if_empty(self) -> None:  # noqa: B027
+        """Removes the folder if it holds nothing. A bucket has no such folders."""
 
     def is_file(self) -> bool:
         return self.size() is not None

@@ -1,11 +1,10 @@
-"""Who may read what paratune writes, and which names stand for secrets.
+"""Who may read what paratune writes.
 
 Cached text, working copies and temporary files are for their owner alone. An output is no more
 readable than its least readable input. Otherwise the umask decides, so a team can share a volume.
 """
 
 import os
-import re
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -13,15 +12,6 @@ from pathlib import Path
 from paratune.storage.destination import input_files
 from paratune.storage.local import STANDARD_INPUT, LocalPath, writing
 from paratune.storage.task import Task
-
-_SECRET_NAME = re.compile(
-    r"secret|passw|credential|authorization|cookie|(key|token|auth|pass|pwd|signature)(?![a-z])"
-)
-
-
-def names_a_secret(name: str) -> bool:
-    """`api_key` and `PARATUNE_TOKEN` do, but `max_tokens` and `keyword` do not."""
-    return bool(_SECRET_NAME.search(name.lower()))
 
 
 def private_cache(name: str) -> Path:
@@ -43,6 +33,7 @@ def withheld(task: Task, folder: Path) -> int:
     files += [LocalPath(path) for each in subfolders for path in each.path.rglob("*")]
     around = Path(os.path.realpath(folder))
     holders = {Path(f.resolved()).parent for f in files if str(f.path) != STANDARD_INPUT}
+    # Each guard is a file's or folder's status, with the bit that would open it to everyone.
     guards = [(status, stat.S_IROTH) for file in files if (status := file.status())]
     for holder in holders - {around, *around.parents}:
         with suppress(OSError):

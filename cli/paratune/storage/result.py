@@ -74,10 +74,6 @@ class Result:
         # The keys of version 0.1.0 leave out a file's format, so the suffixes must agree too.
         return _suffixes(self.manifest.inputs) == _suffixes(item.path for item in task.inputs())
 
-    def is_from_other_revision(self, task: Task) -> bool:
-        manifest = self.manifest
-        return manifest.command == task.command and (manifest.revision or 1) != task.revision
-
 
 def _suffixes(paths: Iterable[str]) -> set[str]:
     return {"".join(PurePosixPath(path.lower()).suffixes[-2:]) for path in paths} - {""}

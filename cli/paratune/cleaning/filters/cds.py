@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from paratune.cleaning.filters.filter import Cut, FilterContext, ScoringFilter
+from paratune.cleaning.filters.filter import FilterContext
+from paratune.cleaning.filters.scoring import Cut, ScoringFilter
 from paratune.corpus.pairs import Pair
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime

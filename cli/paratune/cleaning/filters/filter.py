@@ -1,6 +1,5 @@
 """The kinds of filter. Each gives a reason and a score for every pair that it drops."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,45 +85,3 @@ class CorpusFilter(Filter):
         `total` pairs are still left, and `notes` has a row for each of them that has a note.
         The filter may change that array.
         """
-
-
-@dataclass(frozen=True)
-class Cut:
-    value: float
-    is_share: bool  # Otherwise the value is the worst score that is kept.
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """Reads a threshold such as 0.5, or a share such as 70%."""
-        value = float(text.removesuffix("%"))
-        if text.endswith("%") and 0 < value <= 100:
-            return cls(value / 100, True)
-        if text.endswith("%") or not math.isfinite(value):
-            raise ValueError(text)
-        return cls(value, False)
-
-
-class ScoringFilter(CorpusFilter):
-    """Scores each pair, and cuts at a threshold or keeps the best share."""
-
-    cut: Cut
-    higher_is_better = True
-
-    @abstractmethod
-    def scores(self, pairs: Sequence[Pair]) -> list[float]: ...
-
-    def judge(self, pairs: Sequence[Pair]) -> Sequence[Verdict | Note]:
-        scores = self.scores(pairs)
-        if self.cut.is_share:
-            return [[score] for score in scores]
-        worst = self._sign * self.cut.value
-        return [KEEP if self._sign * s >= worst else Verdict(self.reason, s) for s in scores]
-
-    def decide(self, notes: "NDArray[Any]", total: int, languages: Languages) -> Drops:
-        best_first = (-self._sign * notes[:, 0]).argsort(kind="stable")
-        rest = best_first[round(self.cut.value * total) :]
-        return Drops(rest, notes[rest, 0])
-
-    @property
-    def _sign(self) -> int:
-        return 1 if self.higher_is_better else -1

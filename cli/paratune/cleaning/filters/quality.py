@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
-from paratune.cleaning.filters.filter import Cut, FilterContext, ScoringFilter
+from paratune.cleaning.filters.filter import FilterContext
+from paratune.cleaning.filters.scoring import Cut, ScoringFilter
 from paratune.corpus.pairs import Pair
 from paratune.errors import InputError
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from paratune.cleaning.filters.filter import Filter
 from paratune.errors import InputError
-from paratune.metrics.table import METRICS
 from paratune.registry import Registry
 from paratune.storage.task import Input
 
@@ -28,11 +27,6 @@ FILTERS = Registry[type[Filter]](
 def build_filter(spelling: str) -> Filter:
     """Checks how the filter is spelt, and opens nothing."""
     name, _, argument = spelling.partition("=")
-    if name not in FILTERS and (metric := name.split(",")[0]).partition(":")[0] in METRICS:
-        raise InputError(
-            f"{metric} is a metric. To filter by it, write --filter quality={metric},0.5 for a "
-            f"threshold, or --filter quality={metric},80% for a share to keep."
-        )
     row = FILTERS.load(name)
     mistake = InputError(f"--filter {spelling} is not valid. Write {name}{row.usage}.")
     if (argument and not row.usage) or (row.usage.startswith("=") and not argument):

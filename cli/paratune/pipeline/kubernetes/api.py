@@ -67,29 +67,24 @@ class Api:
         return ""
 
     def create_job(self, job: Resource) -> None:
-        self._tolerating(409, self._batch.create_namespaced_job, body=job)
+        self._call(self._batch.create_namespaced_job, harmless=409, body=job)
 
     def delete_job(self, name: str) -> None:
         delete = self._batch.delete_namespaced_job
-        self._tolerating(404, delete, name=name, propagation_policy="Background")
-
-    def _tolerating(self, status: int, method: Callable[..., Any], **arguments: Any) -> None:
-        try:
-            self._call(method, **arguments)
-        except Refusal as refusal:
-            if refusal.status != status:
-                raise
+        self._call(delete, harmless=404, name=name, propagation_policy="Background")
 
     def _list(self, method: Callable[..., Any], **arguments: Any) -> list[Resource]:
         return list(json.loads(self._call(method, **arguments))["items"])
 
-    def _call(self, method: Callable[..., Any], **arguments: Any) -> bytes:
+    def _call(self, method: Callable[..., Any], harmless: int = -1, **arguments: Any) -> bytes:
         try:
             response = method(
                 namespace=self._namespace, _preload_content=False, _request_timeout=60, **arguments
             )
             return bytes(response.data)
         except client.ApiException as error:
+            if error.status == harmless:
+                return b""
             message = error.body or error.reason
             with suppress(ValueError, KeyError, TypeError):
                 message = json.loads(message)["message"]

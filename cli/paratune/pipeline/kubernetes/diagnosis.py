@@ -12,6 +12,8 @@ _START_FAILURES = ("CreateContainerConfigError", "CreateContainerError")
 _REJECTED = "Pod was rejected: "  # The kubelet's message for a pod that it will not start.
 _OVERDUE = timedelta(seconds=30)  # A live node reports a pod's end sooner after its grace period.
 _SILENT = timedelta(minutes=10)  # Kubernetes evicts after five, unless the pod tolerates it.
+_BROKEN_SECONDS = 120  # This outlasts a brief outage of a registry.
+_WORTH_A_REMARK_SECONDS = 10
 
 
 class Obstacle(NamedTuple):
@@ -147,10 +149,6 @@ def cause(pod: Resource) -> str:
     if ended.get("reason") == "Error":
         return f"exit code {ended['exitCode']}"
     return str(ended.get("message") or pod["status"].get("message") or "its pod failed")
-
-
-_BROKEN_SECONDS = 120  # This outlasts a brief outage of a registry.
-_WORTH_A_REMARK_SECONDS = 10
 
 
 class Wait:

@@ -84,12 +84,9 @@ class KubernetesExecutor:
 
         Kubernetes deletes them if the controller's own Job is deleted.
         """
-        tracked = {_name(job) for work in self._work.values() for job in work.jobs}
-        for name in self._own_jobs():
-            # An untracked Job is one that ended between two pods of the controller.
-            if name not in tracked and self._is_complete(name):
-                with suppress(Outage):
-                    self._api.delete_job(name)
+        for name in filter(self._is_complete, self._untracked_jobs()):
+            with suppress(Outage):
+                self._api.delete_job(name)
 
     def _replace_earlier_controllers(self) -> None:
         """Deletes older controllers that write the same folder, such as a changed pipeline's."""
@@ -97,38 +94,37 @@ class KubernetesExecutor:
         for name, job in self._jobs.items():
             other = job["metadata"]
             same_folder = RUN in own["labels"] and other["labels"].get(RUN) == own["labels"][RUN]
-            if same_folder and (other["creationTimestamp"], name) < (
-                own["creationTimestamp"],
-                own["name"],
-            ):
+            is_older = (other["creationTimestamp"], name) < (own["creationTimestamp"], own["name"])
+            if same_folder and is_older:
                 logger.info("Replacing the controller %s", name)
                 self._api.delete_job(name)
 
-    def _own_jobs(self) -> list[str]:
+    def _untracked_jobs(self) -> list[str]:
+        """Returns the Jobs that an earlier pod of this controller left, and no step has adopted."""
         uid = self._controller["metadata"]["uid"]
-        return [
-            n for n, job in self._jobs.items() if job["metadata"]["labels"].get(CONTROLLER) == uid
-        ]
+        tracked = {_name(job) for work in self._work.values() for job in work.jobs}
+        own = (j for j in self._jobs.values() if j["metadata"]["labels"].get(CONTROLLER) == uid)
+        return [name for name in map(_name, own) if name not in tracked]
 
     def _busy(self) -> int:
-        tracked = {_name(job) for work in self._work.values() for job in work.jobs}
-        others = [name for name in self._own_jobs() if name not in tracked]
-        return len(self._work) + sum(bool(self._jobs[n]["status"].get("active")) for n in others)
+        others = (self._jobs[name]["status"].get("active") for name in self._untracked_jobs())
+        return len(self._work) + sum(map(bool, others))
 
     def _is_complete(self, name: str) -> bool:
         return diagnosis.has_succeeded(self._jobs.get(name, {}))
 
-    def _pods_of(self, job: str) -> list[Resource]:
-        if job not in self._jobs:
+    def _pods_of(self, job: Resource) -> list[Resource]:
+        """Returns the pods of the cluster's Job that has this one's name, oldest first."""
+        if _name(job) not in self._jobs:
             return []
-        uid = self._jobs[job]["metadata"]["uid"]
+        uid = self._jobs[_name(job)]["metadata"]["uid"]
         pods = (pod for pod in self._pods if pod["metadata"]["labels"].get(JOB_UID) == uid)
         return sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
 
     def _advance(self, work: _Work, wanted: Resource) -> Failure | None:
         if not (job := self._jobs.get(_name(wanted))):
             return self._create(work, wanted)
-        pods = self._pods_of(_name(job))
+        pods = self._pods_of(job)
         _warn_of_evictions(work, pods)
         if evicted := next(filter(diagnosis.outgrew_its_disk, pods), None):
             return self._failure(evicted)
@@ -138,7 +134,7 @@ class KubernetesExecutor:
             self.remarks[work.step] = "its Job is suspended, as it is in a queue"
         elif cut_off := [pod for pod in pods if diagnosis.is_cut_off(pod)]:
             self._leave_dead_node(work, job, cut_off)
-        elif not self._is_under_way(work, pods):
+        elif not self._is_under_way(work, job):
             obstacle = self._obstacle(job, pods)
             return self._wait(work, obstacle) if obstacle else None
         work.wait.end()
@@ -165,17 +161,16 @@ class KubernetesExecutor:
         """Returns a step of several nodes whose Job does not have all of its pods at work."""
         for work in self._work.values():
             job = self._jobs.get(_name(work.jobs[0]))
-            if job and not self._is_under_way(work, self._pods_of(_name(job))) and work.nodes > 1:
+            if job and not self._is_under_way(work, job) and work.nodes > 1:
                 return work.step
         return None
 
-    @staticmethod
-    def _is_under_way(work: _Work, pods: list[Resource]) -> bool:
+    def _is_under_way(self, work: _Work, job: Resource) -> bool:
         """One shard makes progress alone, but a training needs all of its nodes."""
-        return sum(map(is_working, pods)) >= work.nodes
+        return sum(map(is_working, self._pods_of(job))) >= work.nodes
 
     def _after_failure(self, work: _Work, job: Resource, failed: Resource) -> Failure | None:
-        pods = self._pods_of(_name(job))
+        pods = self._pods_of(job)
         # Once one shard has failed, Kubernetes stops the others. They are not the cause.
         culprits = [pod for pod in pods if diagnosis.is_at_fault(pod)]
         rejected = [pod for pod in pods if diagnosis.was_rejected(pod)]
@@ -192,9 +187,7 @@ class KubernetesExecutor:
         silence = f"the node {cut_off[0]['spec']['nodeName']} does not answer"
         self.remarks[work.step] = silence
         # A new Job would stop the other shards too, so those that work may finish first.
-        if any(map(diagnosis.is_lost, cut_off)) and not self._is_under_way(
-            work, self._pods_of(_name(job))
-        ):
+        if any(map(diagnosis.is_lost, cut_off)) and not self._is_under_way(work, job):
             self._renew(work, job, silence)
 
     def _renew(self, work: _Work, job: Resource, reason: str) -> None:
@@ -213,7 +206,7 @@ class KubernetesExecutor:
         return _refused(warnings[-1]) if warnings else None
 
     def _wait(self, work: _Work, obstacle: Obstacle) -> Failure | None:
-        own = [pod for job in work.jobs for pod in self._pods_of(_name(job))]
+        own = [pod for job in work.jobs for pod in self._pods_of(job)]
         others = (p for p in self._pods if CONTROLLER in p["metadata"]["labels"] and p not in own)
         work.wait.note(obstacle, others_work=any(map(is_working, others)))
         if work.wait.is_worth_a_remark():
@@ -234,11 +227,10 @@ class KubernetesExecutor:
 
     def _finish(self, work: _Work, failure: Failure | None) -> None:
         """Saves the step's log in the bucket, and deletes its Jobs except for one that failed."""
-        names = [_name(job) for job in work.jobs]
-        pods = [pod for name in names for pod in self._pods_of(name)]
+        pods = [pod for job in work.jobs for pod in self._pods_of(job)]
         log = "".join(f"# pod {_name(pod)}\n{self._log(pod)}" for pod in pods)
         (self._logs / f"{work.step}.log").write(log.encode())
-        for name in names:
+        for name in map(_name, work.jobs):
             if not (failure and diagnosis.job_failure(self._jobs.get(name, {}))):
                 with suppress(Outage):  # The Job then goes with the controller's.
                     self._api.delete_job(name)
@@ -263,6 +255,5 @@ def _name(resource: Resource) -> str:
 
 
 def _refused(message: str) -> Obstacle:
-    return Obstacle(
-        "room" if "exceeded quota" in message else "broken", f"it was refused ({message})"
-    )
+    is_full = "exceeded quota" in message
+    return Obstacle("room" if is_full else "broken", f"it was refused ({message})")

@@ -26,56 +26,52 @@ from paratune.pipeline.program import POD_FOLDER
 from paratune.pipeline.schema import PROGRAM, Resources
 from paratune.pipeline.step import PREPARE, THREAD_VARIABLES, Step
 
+# These stand in for the pod's index and address while the arguments are escaped.
+_INDEX, _ADDRESS = "\0index", "\0address"
+_GRACE_SECONDS = 120  # Training needs this time to upload its state when it is stopped.
+_USER = 65532  # paratune's images run as this user.
+_OWN_MOUNTS = {"scratch": "/tmp", "shared-memory": "/dev/shm"}
+# Keys and certificates come in such volumes. A claim is left out, since it may serve one node only.
+_INHERITED_VOLUMES = {"secret", "configMap", "projected", "csi", "hostPath"}
+_POD_IP = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+_CONTROLLER = "paratune-controller"
+_WITH_TORCH = ("clean", "backtranslate", "train", "finetune", "decode", "rerank")
+# This finds `comet` in comet:MODEL, and also in NAME=comet:MODEL.
+_PREFIX = re.compile(r"(?:[^=:]+=)?([\w-]+):.")
+
 
 def step_jobs(step: Step, key: str, controller: Resource) -> list[Resource]:
     """Returns the Jobs to run in turn. Shards are an Indexed Job, and another Job merges them."""
-    fields, owner = step.fields, controller["metadata"]
-    readable, identity = f"{owner['name'][:20]}-{step.name}", [owner["uid"], step.name, key]
-    name = unique_name(readable, identity)
+    fields, owner, nodes = step.fields, controller["metadata"], step.fields.resources.nodes
+
+    def job(role: str, pod: Resource) -> Resource:
+        identity = [owner["uid"], step.name, key, fields.shards, nodes, role]
+        name = unique_name(f"{owner['name'][:20]}-{step.name}-{role}", identity)
+        return _job(name, step, pod, controller)
+
+    def command(role: str, arguments: list[str], with_gpus: bool = True) -> Resource:
+        return job(role, _command_pod(step, arguments, controller, with_gpus))
+
     if fields.command == PROGRAM:
-        return [_program_job(name, step, controller)]
-    if fields.resources.nodes > 1:
-        name = unique_name(f"{readable}-nodes", [identity, fields.resources.nodes])
-        return [_nodes_job(name, step, controller)]
+        program = job("", _program_pod(step, controller))
+        shown = {"kubectl.kubernetes.io/default-container": COMMAND}  # For `kubectl logs`.
+        program["spec"]["template"]["metadata"]["annotations"] = shown
+        return [program]
+    if nodes > 1:
+        training = _indexed(command("nodes", step.node_arguments(_INDEX, _ADDRESS)), nodes, nodes)
+        training["spec"]["successPolicy"] = {"rules": [{"succeededIndexes": "0"}]}  # It publishes.
+        return [training]
     if fields.shards == 1:
-        return [_job(name, step, command_pod(step, step.arguments(), controller), controller)]
-    shards = unique_name(f"{readable}-shards", [identity, fields.shards])
-    jobs = [_shards_job(shards, step, controller), _cpu_job(name, step, [], controller)]
-    if step.prepares_shards:
-        preparing = unique_name(f"{readable}-prepare", [identity, fields.shards, PREPARE])
-        jobs.insert(0, _cpu_job(preparing, step, [PREPARE], controller))
-    return jobs
+        return [command("", step.arguments())]
+    at_once = min(fields.shards, fields.kubernetes.parallel_shards or fields.shards)
+    shards = _indexed(command("shards", step.arguments(_INDEX)), fields.shards, at_once)
+    # Preparing the shards and merging them load no model, so they hold no GPU.
+    prepare = command("prepare", step.arguments(extra=[PREPARE]), with_gpus=False)
+    merge = command("", step.arguments(), with_gpus=False)
+    return [prepare, shards, merge] if step.prepares_shards else [shards, merge]
 
 
-def _cpu_job(name: str, step: Step, extra: list[str], controller: Resource) -> Resource:
-    """Preparing shards and merging them load no model, so they hold no GPU."""
-    pod = command_pod(step, step.arguments(extra=extra), controller, with_gpus=False)
-    return _job(name, step, pod, controller)
-
-
-def _program_job(name: str, step: Step, controller: Resource) -> Resource:
-    job = _job(name, step, program_pod(step, controller), controller)
-    shown = {"kubectl.kubernetes.io/default-container": COMMAND}  # `kubectl logs` shows this one.
-    job["spec"]["template"]["metadata"]["annotations"] = shown
-    return job
-
-
-def _shards_job(name: str, step: Step, controller: Resource) -> Resource:
-    job = _job(name, step, command_pod(step, step.arguments(INDEX), controller), controller)
-    shards = step.fields.shards
-    _index(job, shards, min(shards, step.fields.kubernetes.parallel_shards or shards))
-    return job
-
-
-def _nodes_job(name: str, step: Step, controller: Resource) -> Resource:
-    pod = command_pod(step, step.node_arguments(INDEX, ADDRESS), controller)
-    job = _job(name, step, pod, controller)
-    _index(job, step.fields.resources.nodes, step.fields.resources.nodes)
-    job["spec"]["successPolicy"] = {"rules": [{"succeededIndexes": "0"}]}  # Node 0 publishes.
-    return job
-
-
-def _index(job: Resource, completions: int, parallelism: int) -> None:
+def _indexed(job: Resource, completions: int, parallelism: int) -> Resource:
     job["spec"] |= {
         "completionMode": "Indexed",
         "completions": completions,
@@ -83,26 +79,17 @@ def _index(job: Resource, completions: int, parallelism: int) -> None:
         "backoffLimitPerIndex": job["spec"].pop("backoffLimit"),
         "maxFailedIndexes": 0,
     }
+    return job
 
 
 def _job(name: str, step: Step, pod: Resource, controller: Resource) -> Resource:
     owner, placement = controller["metadata"], step.fields.kubernetes
     labels = {**placement.labels, APP: "paratune", CONTROLLER: owner["uid"], STEP: slug(step.name)}
+    kind = {"apiVersion": "batch/v1", "kind": "Job"}
+    parent = {**kind, "name": owner["name"], "uid": owner["uid"]}
     return {
-        "apiVersion": "batch/v1",
-        "kind": "Job",
-        "metadata": {
-            "name": name,
-            "labels": labels,
-            "ownerReferences": [
-                {
-                    "apiVersion": "batch/v1",
-                    "kind": "Job",
-                    "name": owner["name"],
-                    "uid": owner["uid"],
-                }
-            ],
-        },
+        **kind,
+        "metadata": {"name": name, "labels": labels, "ownerReferences": [parent]},
         "spec": {
             "backoffLimit": placement.retries,
             "podFailurePolicy": copy.deepcopy(controller["spec"]["podFailurePolicy"]),
@@ -111,18 +98,8 @@ def _job(name: str, step: Step, pod: Resource, controller: Resource) -> Resource
     }
 
 
-# These stand in for the pod's index and address while the arguments are escaped.
-INDEX, ADDRESS = "\0index", "\0address"
-_GRACE_SECONDS = 120  # Training needs this time to upload its state when it is stopped.
-_USER = 65532  # paratune's images run as this user.
-_OWN_MOUNTS = {"scratch": "/tmp", "shared-memory": "/dev/shm"}
-# Keys and certificates come in such volumes. A claim is left out, since it may serve one node only.
-_INHERITED_VOLUMES = {"secret", "configMap", "projected", "csi", "hostPath"}
-_POD_IP = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
-
-
-def command_pod(
-    step: Step, arguments: list[str], controller: Resource, with_gpus: bool = True
+def _command_pod(
+    step: Step, arguments: list[str], controller: Resource, with_gpus: bool
 ) -> Resource:
     resources = step.fields.resources.model_copy(update={} if with_gpus else {"gpus": 0})
     container = _inheriting(_container(step, resources, controller), controller)
@@ -132,7 +109,7 @@ def command_pod(
     return _pod(step, controller) | {"containers": [container]}
 
 
-def program_pod(step: Step, controller: Resource) -> Resource:
+def _program_pod(step: Step, controller: Resource) -> Resource:
     """Runs a user's program between two containers that fetch its inputs and store its outputs.
 
     So its image needs no paratune, and the program gets none of the bucket's keys.
@@ -231,18 +208,12 @@ def _inherited_volumes(controller: Resource) -> list[Resource]:
 
 
 def _escaped(words: Iterable[str]) -> list[str]:
-    variables = {INDEX: "$(JOB_COMPLETION_INDEX)", ADDRESS: "$(POD_IP)"}
+    variables = {_INDEX: "$(JOB_COMPLETION_INDEX)", _ADDRESS: "$(POD_IP)"}
     return [variables.get(word) or literal(word) for word in words]
 
 
 def _present(**values: str | None) -> dict[str, str]:
     return {name: value for name, value in values.items() if value}
-
-
-_CONTROLLER = "paratune-controller"
-_WITH_TORCH = ("clean", "backtranslate", "train", "finetune", "decode", "rerank")
-# This finds `comet` in comet:MODEL, and also in NAME=comet:MODEL.
-_PREFIX = re.compile(r"(?:[^=:]+=)?([\w-]+):.")
 
 
 def image_for(step: Step, controller_image: str) -> str:

@@ -67,13 +67,9 @@ def render(pipeline: PipelineFile, plan: Plan, launch: Launch) -> str:
     binding["roleRef"]["name"] = name
     binding["subjects"][0]["name"] = launch.service_account or name
     _configure(job, name, plan, launch)
-    resources: list[Resource] = [
-        *([] if launch.service_account else [account]),
-        role,
-        binding,
-        config,
-        job,
-    ]
+    resources: list[Resource] = [role, binding, config, job]
+    if not launch.service_account:
+        resources.insert(0, account)
     for resource in resources:
         resource["metadata"]["name"] = name
         resource["metadata"].setdefault("labels", {})[RUN] = name
@@ -88,9 +84,10 @@ def _configure(job: Resource, name: str, plan: Plan, launch: Launch) -> None:
     pod, container, limits = job["spec"]["template"]["spec"], main_container(job), launch.limits
     container["image"] = launch.image or container["image"]
     for step in plan.steps.values():
-        image_for(step, container["image"])
-    container["args"] += [f"{_MOUNT}/{_FILE}", f"--out={literal(plan.out)}"]
+        image_for(step, container["image"])  # This refuses a step for which no image fits.
     container["args"] += [
+        f"{_MOUNT}/{_FILE}",
+        f"--out={literal(plan.out)}",
         f"--max-jobs={limits.max_jobs}",
         f"--start-timeout={limits.start_timeout}",
         *(f"--recompute-step={literal(pattern)}" for pattern in launch.recomputed),
