@@ -341,6 +341,8 @@ def test_broken_and_huge_files_are_refused(shout, monkeypatch):
     assert "msgconv" in refusal(*shout, saved("a.po", latin))
     monkeypatch.setattr("paratune.decoding.documents.DOCUMENT_GAPS", 1)
     assert "over 1 empty targets" in refusal(*shout, saved("b.xlf", first(unit("a") * 2)))
+    monkeypatch.setattr("paratune.corpus.documents.xliff.DOCUMENT_NODES", 100)
+    assert "over 100 elements" in refusal(*shout, saved("c.xlf", first(unit("<x/>" * 100))))
     monkeypatch.setattr(document, "DOCUMENT_BYTES", len(latin) - 1)
     assert "which is the limit" in refusal(*shout, "a.po")
 
@@ -352,6 +354,7 @@ def test_lines_and_nbest_lists_still_read_every_source(shout):
     assert "has no empty target" in attempt(*shout, file).err
 
 
+@pytest.mark.long
 def test_a_real_model_gives_the_same_file_in_shards_and_in_python(toy):
     sentences = lines(toy.data / "dev-ende.en")[:4]
     sources = [text.replace(" ", ' <x id="1"/> ', 1) for text in sentences]

@@ -111,7 +111,7 @@ def test_references_in_columns():
     assert bleu(output, "--ref", write("named.tsv", "ref1\tref2", *rows)) == both
     records = (json.dumps({"references": row.split("\t")}) for row in rows)
     assert bleu(output, "--ref", write("refs.jsonl", *records)) == both
-    assert "separated by tabs" in refusal("score", output, "--ref", write("refs.tsv", *rows))
+    assert "2 columns and no header" in refusal("score", output, "--ref", write("refs.tsv", *rows))
     assert bleu(output, "--ref", "r=refs.tsv#1", "--ref", "r=refs.tsv#2") == both
     assert "have tabs" in refusal("score", output, "--ref", write("refs.de", *rows))
 

@@ -135,8 +135,8 @@ def test_a_memory_of_two_languages_is_two_texts():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a&#11;b", r"line 4: .* U\+000B"),
-        ("a\x02b", r"line 4: .* U\+0002"),
+        ("a&#11;b", "line 4: .* value 11"),
+        ("a\x02b", "line 4: .* value 2"),
         ("R & D", r"line 4: .*&amp;"),
         ("a&nbsp;b", r"line 4: .*nbsp"),
         ("<b>a", r"line 4: .*mismatch"),
@@ -163,7 +163,7 @@ def test_the_declared_encoding_counts_and_a_wrong_one_is_named():
     for encoding in ("UTF-16", "windows-1252"):
         assert read(saved(encoding, encoding)) == [("a", "ö")]
     for declared, real in (("UTF-16", "utf-8"), ("UTF-8", "cp1252")):
-        with pytest.raises(InputError, match=f"declares the encoding {declared}"):
+        with pytest.raises(InputError, match="an encoding other than the one"):
             read(saved(declared, real))
 
 

@@ -53,7 +53,7 @@ def test_a_feature_that_one_candidate_lacks_is_refused(name):
 def test_moses_leaves_out_sparse_features_that_are_zero():
     write("list", "0 ||| w x y z ||| lm= -1 ||| 0", "0 ||| a b c d ||| lm= -1 twi_a= 1 ||| 0")
     paratune("rerank", "features", "--nbest", "list", "--out", "stored")
-    tuning = "--ref", write("ref", "a b c d"), "--method", "smooth"
+    tuning = "--ref", write("ref", "a b c d"), "--method", "smooth", "--keep-weights"
     paratune("rerank", "tune", "--nbest", "stored", *tuning, "--out", "w")
     assert paratune("rerank", "apply", "--nbest", "stored", "--weights", "w") == "a b c d\n"
 
@@ -65,13 +65,14 @@ def test_an_empty_list_is_refused(name):
     assert "is empty" in refusal("rerank", "apply", "--nbest", nbest, "--weights", weights)
 
 
+@pytest.mark.long
 def test_thousands_of_paragraphs_for_one_line():
     paragraph = "Donaudampfschifffahrtsgesellschaftskapitän " * 30
     write("list", *(f"0 ||| {paragraph}{n} ||| x= {-abs(n - 77)} ||| 0" for n in range(9000)))
     paratune("rerank", "features", "--nbest", "list", "--moses", "--out", "stored")
     assert len(lines("stored/nbest.jsonl")[0]) > 10_000_000
     assert len(records("stored/nbest.jsonl")[0]["candidates"]) == 9000
-    tuning = "--ref", write("ref", f"{paragraph}77"), "--method", "smooth"
+    tuning = "--ref", write("ref", f"{paragraph}77"), "--method", "smooth", "--keep-weights"
     paratune("rerank", "tune", "--nbest", "stored", *tuning, "--out", "w")
     by_path = "--nbest", "stored/nbest.jsonl"
     assert paratune("rerank", "apply", *by_path, "--weights", "w") == f"{paragraph}77\n"

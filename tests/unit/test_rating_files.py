@@ -62,6 +62,15 @@ def test_spellings_that_may_be_two_systems_are_refused():
         matched("system,line,score", "a,1,7", "A,2,2", outputs=dict.fromkeys("aA", "xy"))
 
 
+def test_a_misspelt_system_is_refused_and_one_without_an_output_is_counted(caplog):
+    outputs, rows = {"online-b": "xyz"}, ("system,line,score", "online-b,1,7", "online-b,2,5")
+    with pytest.raises(InputError, match=r"1 segment.* 'onlien-b', .* misspelling of 'online-b'"):
+        matched(*rows, "onlien-b,3,1", outputs=outputs)
+    caplog.set_level("INFO", "paratune")
+    found = matched(*rows, "online-a,1,1", "other,3,1", outputs=outputs)
+    assert found.values == {"online-b": [7, 5, None]} and "online-a (1), other (1)" in caplog.text
+
+
 def test_a_bad_cell_of_a_wide_table_is_named():
     with pytest.raises(InputError, match="row 3: 'good' under 'slow'"):
         matched("line,fast,slow", "1,7,4", "2,5,good")
@@ -122,6 +131,19 @@ def test_a_rater_who_types_into_a_target_costs_no_rating():
         "r1": -1,
         "r2": -5,
     }
+
+
+def test_a_sole_raters_edit_costs_no_rating_but_another_output_gets_none():
+    texts = [f"Der Zug {n} fährt heute ab." for n in range(6)]
+
+    def scores(*rated):
+        rows = (f"a|{n}|r|{text}|Style|Minor" for n, text in enumerate(rated, 50))
+        return mqm(*rows, outputs={"a": texts}).values["a"]
+
+    assert scores(*texts[:5], "Der Zug 5 fährt <v>heute</v> nicht ab.") == [-1] * 6
+    assert scores(*texts[:5], "Etwas ganz anderes.") == [-1] * 5 + [None]
+    revised = (text.replace("heute", "morgen") for text in texts[4:])
+    assert scores(*texts[:4], *revised) == [-1] * 4 + [None] * 2
 
 
 def test_a_text_without_the_marked_words_is_not_charged_for_them():

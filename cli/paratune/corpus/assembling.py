@@ -1,9 +1,10 @@
 """`select` and `join`: corpora and test sets put together from others."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
+from itertools import islice, starmap
 from typing import ClassVar, TypeVar
 
 from paratune.corpus.folders import DROPPED, CorpusWriter, write_origins
@@ -49,20 +50,21 @@ class SelectTask(Task):
 def select(task: SelectTask, out: Out) -> Result:
     """Concatenates corpora, and keeps all their pairs, a slice, or a sample of that slice."""
 
-    def work(workspace: Workspace) -> None:
-        with CorpusWriter(workspace, task.languages) as writer:
-            everything: Iterator[PairWithOrigin] = chain.from_iterable(
-                _rows(corpus, number, writer) for number, corpus in enumerate(task.data, 1)
-            )
-            if task.subset != WHOLE_SET:
-                everything = _in_subset(list(everything), task.subset)
-            rows = islice(everything, task.skip, task.take and task.skip + task.take)
-            _write(workspace, writer, sample(rows, task.sample, task.seed) if task.sample else rows)
-            for _ in everything:  # Sides of unequal length show only at their end.
-                pass
-        _finish(workspace, writer)
+    def chosen(writer: CorpusWriter) -> Iterator[PairWithOrigin]:
+        everything = (
+            row
+            for number, corpus in enumerate(task.data, 1)
+            for row in _rows(corpus, number, writer)
+        )
+        if task.subset != WHOLE_SET:
+            held = list(everything)
+            everything = (held[n] for n in select_subset([row[2] for row in held], task.subset))
+        rows = islice(everything, task.skip, task.take and task.skip + task.take)
+        yield from sample(rows, task.sample, task.seed) if task.sample else rows
+        for _ in everything:  # Sides of unequal length show only at their end.
+            pass
 
-    return produce(task, out, work)
+    return produce(task, out, partial(_write, task.languages, chosen))
 
 
 @dataclass(frozen=True)
@@ -78,18 +80,12 @@ class JoinTask(Task):
 def join(task: JoinTask, out: Out) -> Result:
     """Makes a joint test set: the forward set, then the reverse one with its sides swapped."""
 
-    def work(workspace: Workspace) -> None:
-        with CorpusWriter(workspace, task.languages) as writer:
-            forward = _rows(task.forward, 1, writer, task.languages.source)
-            reverse = _rows(task.reverse, 2, writer, task.languages.target)
-            _write(workspace, writer, chain(forward, ((t, s, origin) for s, t, origin in reverse)))
-        _finish(workspace, writer)
+    def joined(writer: CorpusWriter) -> Iterator[PairWithOrigin]:
+        yield from _rows(task.forward, 1, writer, task.languages.source)
+        for target, source, origin in _rows(task.reverse, 2, writer, task.languages.target):
+            yield source, target, origin
 
-    return produce(task, out, work)
-
-
-def _in_subset(rows: list[PairWithOrigin], subset: str) -> Iterator[PairWithOrigin]:
-    return (rows[number] for number in select_subset([origin for *_, origin in rows], subset))
+    return produce(task, out, partial(_write, task.languages, joined))
 
 
 def _rows(
@@ -105,16 +101,17 @@ def _rows(
             yield *pair, origin
 
 
-def _write(workspace: Workspace, writer: CorpusWriter, rows: Iterable[PairWithOrigin]) -> None:
-    def origins() -> Iterator[Origin]:
-        for source, target, origin in rows:
-            writer.keep(source, target)
-            yield origin
+def _write(
+    languages: Languages,
+    rows: Callable[[CorpusWriter], Iterable[PairWithOrigin]],
+    workspace: Workspace,
+) -> None:
+    def keep(source: str, target: str, origin: Origin) -> Origin:
+        writer.keep(source, target)
+        return origin
 
-    write_origins(workspace.files, origins())
-
-
-def _finish(workspace: Workspace, writer: CorpusWriter) -> None:
+    with CorpusWriter(workspace, languages) as writer:
+        write_origins(workspace.files, starmap(keep, rows(writer)))
     writer.require_some()
     if not writer.dropped:
         (workspace.files / DROPPED).unlink()

@@ -8,13 +8,15 @@ import lzma
 import re
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO, TextIO, TypeVar, cast
+
+from backports import zstd
 
 from paratune.errors import InputError
 from paratune.limits import LINE_CHARACTERS, TEXT_CHARACTERS, TEXT_SEGMENTS
@@ -23,19 +25,13 @@ from paratune.storage.location import File
 T = TypeVar("T")
 U = TypeVar("U")
 
-
-def _open_zstandard(file: BinaryIO) -> Any:
-    from backports import zstd
-
-    return zstd.open(file)
-
-
-# The file is open already, and may be a bucket's stream, so each format's own `open` is called.
+# The file is open already, and may be a bucket's stream. xopen would make these same calls, but
+# with more exceptions to catch, and with zstd's limit on memory lifted to 2 GB.
 DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": gzip.open,
     ".xz": lzma.open,
     ".bz2": bz2.open,
-    ".zst": _open_zstandard,
+    ".zst": zstd.open,
 }
 # Another program would take any of these for the end of a line, a column or a string.
 _BREAKS = re.compile("[\0\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
@@ -79,11 +75,9 @@ def open_decompressed(file: File) -> Iterator[BinaryIO]:
         if decompress is None:
             yield raw
             return
-        from backports.zstd import ZstdError
-
         try:
             yield decompress(raw)
-        except (EOFError, OSError, lzma.LZMAError, zlib.error, ZstdError) as error:
+        except (EOFError, OSError, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
             raise InputError(f"{file} cannot be decompressed: {error}. Copy it again.") from error
 
 
@@ -107,7 +101,12 @@ def open_seekable(file: File, limit: int) -> Iterator[IO[bytes]]:
 def read_lines(
     file: File, encoding: str = "utf-8", lenient: bool = False, limit: int = LINE_CHARACTERS
 ) -> Iterator[str]:
-    """Reads a user's file. If `lenient`, bytes that are not text become UNDECODABLE."""
+    """Streams a user's file, without its line ends and byte-order marks.
+
+    Args:
+        lenient: Bytes that are not text become UNDECODABLE, and are not refused.
+        limit: A line of this many characters is refused.
+    """
     number = 0
     with open_decompressed(file) as binary:
         text = io.TextIOWrapper(binary, encoding, "paratune.mark" if lenient else "strict", "\n")
@@ -148,6 +147,16 @@ def within_memory(
         yield item
 
 
+def joined(lines: Iterable[str], limit: int, refusal: str) -> str:
+    """Joins the lines of a file that is parsed whole, unless they pass `limit` characters."""
+    text = io.StringIO(newline="\n")
+    for line in lines:
+        text.write(line + "\n")
+        if text.tell() > limit:
+            raise InputError(refusal)
+    return text.getvalue()
+
+
 def one_line(text: str) -> str:
     return text if text.isprintable() else _BREAKS.sub(" ", text)
 
@@ -181,39 +190,19 @@ def in_step(
     first: Iterable[T], second: Iterable[U], first_name: object, second_name: object
 ) -> Iterator[tuple[T, U]]:
     """Works like zip, but refuses unequal lengths with a message that gives both."""
-    rest, others, paired = iter(first), iter(second), 0
-    surplus = 0
-    for item in rest:
-        try:
-            other = next(others)
-        except StopIteration:
-            surplus = 1 + _count(rest)
-            break
-        yield item, other
-        paired += 1
-    extras = surplus, _count(others)
-    if any(extras):
-        first_count, second_count = (
-            f"{'at least ' * (extra >= TEXT_SEGMENTS)}{paired + extra:,}" for extra in extras
-        )
-        raise InputError(
-            f"{first_name} has {first_count} lines but {second_name} has {second_count}, so "
-            f"line {paired + 1:,} has no partner. Align the two, line for line."
-        )
-
-
-def _count(rest: Iterator[object]) -> int:
-    """Gives up on a very long rest, so that the refusal comes quickly."""
-    return sum(1 for _ in islice(rest, TEXT_SEGMENTS))
-
-
-def length_hint(lines: Sequence[str], expected: int) -> str:
-    """Returns a sentence on why a file has the wrong number of lines, if the cause can be seen."""
-    if len(lines) > expected and not "".join(lines[expected:]).strip():
-        return " Its extra lines at the end are empty."
-    if len(lines) < expected and any("\r" in line for line in lines):
-        return " It has lone CRs, and only LF ends a line."
-    return ""
+    ended: Any = object()
+    pairs = zip_longest(first, second, fillvalue=ended)
+    for paired, pair in enumerate(pairs):
+        if pair[0] is ended or pair[1] is ended:
+            # A very long rest is not counted to its end, so that the refusal comes quickly.
+            extra = 1 + sum(1 for _ in islice(pairs, TEXT_SEGMENTS - 1))
+            longer = f"{'at least ' * (extra == TEXT_SEGMENTS)}{paired + extra:,}"
+            counts = [f"{paired:,}" if item is ended else longer for item in pair]
+            raise InputError(
+                f"{first_name} has {counts[0]} lines but {second_name} has {counts[1]}, so "
+                f"line {paired + 1:,} has no partner. Align the two, line for line."
+            )
+        yield pair
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from paratune.corpus import folders
 from paratune.corpus.formats.directions import match_both
-from paratune.corpus.formats.format import FileFormat
 from paratune.corpus.formats.table import (
     PLAIN,
     format_class,
@@ -25,7 +24,6 @@ from paratune.storage.result import find_result
 from paratune.storage.task import Input
 from paratune.text.languages import HasLanguages, Languages, is_language
 
-__all__ = ["Corpus", "Pair"]
 # IWSLT's train.tags.* files describe each talk in lines of these tags between the sentences.
 _TALK_TAG = re.compile(
     r"\s*</?(doc|url|keywords|speaker|talkid|title|description|reviewer|translator)[\s/>]"
@@ -66,18 +64,18 @@ class Corpus(Input):
     def pairs(self) -> Iterator[Pair]:
         """Yields one item for each line, row or unit: a pair, or a `LeftOut` in its place."""
         languages, sides = self.direction.languages(), self._sides()
-        if not sides:
-            return self._file().pairs(languages)
-        source, target = sides
-        if source.is_plain() and target.is_plain() and not self._has_talk_tags():  # This is quick.
-            sources = source.lines("source", languages.source)
-            return in_step(sources, target.lines("target", languages.target), *sides)
+        # Two plain files have no ids to match, and are read more quickly without their origins.
+        if sides and all(side.is_plain() for side in sides) and not self._has_talk_tags():
+            sources = sides[0].lines("source", languages.source)
+            return in_step(sources, sides[1].lines("target", languages.target), *sides)
         return (pair for pair, _ in self.pairs_with_origins())
 
     def pairs_with_origins(self) -> Iterator[tuple[Pair, Origin]]:
-        if not (sides := self._sides()):
-            return self._file().pairs_with_origins(self.direction.languages())
-        return self._aligned(*sides)
+        if sides := self._sides():
+            return self._aligned(*sides)
+        path, part = split_part(self.path)
+        file = format_class(path)(locate(path), self.reading, part)
+        return file.pairs_with_origins(self.direction.languages())
 
     def segment_pairs(self) -> Iterator[tuple[Segment, Segment]]:
         return (
@@ -89,10 +87,6 @@ class Corpus(Input):
         """Tells whether `backtranslate` made it."""
         result = None if "::" in self.path else find_result(locate(self.path))
         return bool(result and result.manifest.details.get("synthetic"))
-
-    def _file(self) -> FileFormat:
-        path, part = split_part(self.path)
-        return format_class(path)(locate(path), self.reading, part)
 
     def _has_talk_tags(self) -> bool:
         return "train.tags." in self.path.rpartition("/")[2]

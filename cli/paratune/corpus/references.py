@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from paratune.corpus.lines import Reading, length_hint
+from paratune.corpus.lines import Reading
 from paratune.corpus.segments import (
     NO_TEXT,
     WHOLE_SET,
     Origin,
     Segment,
+    first_missing,
     in_order_of,
-    missing_hint,
     select_subset,
-    subsets_of,
 )
 from paratune.corpus.texts import Side, Text
 from paratune.errors import InputError, unknown_name
@@ -42,13 +41,17 @@ class System:
         return replace(self, text=self.text.for_target(language))
 
     def align(self, origins: Sequence[Origin], counterpart: object) -> list[str]:
-        """Returns the system's line for each segment of a test set."""
+        """Returns the system's line for each segment of a test set.
+
+        Args:
+            origins: One for each of the test set's segments.
+            counterpart: The text that gave them, which a refusal names.
+        """
         segments = _load(self.text, len(origins), counterpart)
         if len(segments) != len(origins):
             raise InputError(
-                f"{self.text} has {len(segments):,} lines but {counterpart} has {len(origins):,}."
-                f"{length_hint([s.text for s in segments], len(origins))}"
-                f"{missing_hint(origins, segments)} Give one line per segment, empty ones too."
+                f"{self.text} has {len(segments):,} lines but {counterpart} has {len(origins):,}. "
+                + _cause(origins, segments, "Give one line per segment, empty ones too.")
             )
         return in_order_of(origins, segments, self.text)
 
@@ -157,21 +160,15 @@ class Reference:
     def _mismatch(
         self, text: Text, segments: list[Segment], origins: Sequence[Origin], counterpart: object
     ) -> InputError:
-        subsets, count = subsets_of(origins), len(segments)
-        problem = f"{text} has {count:,} lines but {counterpart} has {len(origins):,}"
-        if self.subset != WHOLE_SET:
-            problem += f", {len(subsets[self.subset]):,} of them {self.subset}"
-        fitting = [name for name, numbers in subsets.items() if len(numbers) == count]
-        if fitting:
-            specs = " or ".join(f"--ref {self.name}@{name}={text.path}" for name in fitting)
-            return InputError(f"{problem}. If it covers only one subset, write {specs}")
-        covered = [origins[number] for number in subsets[self.subset]]
-        hint = length_hint([segment.text for segment in segments], len(covered))
-        if hint := hint or missing_hint(covered, segments):
-            return InputError(f"{problem}.{hint}")
+        covered = [origins[number] for number in select_subset(origins, self.subset)]
+        part = "" if self.subset == WHOLE_SET else f", {len(covered):,} of them {self.subset}"
+        advice = (
+            "Give one line per segment. If it covers only one original language, say which, as in "
+            f"--ref {self.name}@orig-en={text.path}, and give --src as SGML."
+        )
         return InputError(
-            f"{problem}. Give one line per segment or, for a reference that covers only one "
-            "original language, write NAME@orig-en=PATH and give --src as SGML."
+            f"{text} has {len(segments):,} lines but {counterpart} has {len(origins):,}{part}. "
+            + _cause(covered, segments, advice)
         )
 
 
@@ -217,6 +214,16 @@ def _load(text: Text, expected: int, counterpart: object) -> list[Segment]:
             "and choose a column, as in FILE.tsv#2, or replace the tabs."
         )
     return segments
+
+
+def _cause(origins: Sequence[Origin], segments: Sequence[Segment], otherwise: str) -> str:
+    """Says why a text has the wrong number of lines, where an editor would not show it."""
+    if segments[len(origins) :] and not any(s.text.strip() for s in segments[len(origins) :]):
+        return "Its extra lines at the end are empty."
+    if len(segments) < len(origins) and any("\r" in segment.text for segment in segments):
+        return "It has lone CRs, and only LF ends a line."
+    missing = first_missing(origins, segments)
+    return f"It lacks {missing}." if missing else otherwise
 
 
 def with_names(specs: Sequence[str]) -> list[tuple[str, str]]:

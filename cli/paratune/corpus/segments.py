@@ -1,6 +1,6 @@
-"""The segments of a test set, and what is known of where each comes from."""
+"""A test set's segments: where each comes from, and how two texts are matched by their ids."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ from paratune.corpus.lines import in_step, within_memory
 from paratune.errors import InputError
 
 WHOLE_SET = "all"
+_Key = tuple[str | None, str | None]  # These are a document's id and a segment's.
 
 
 class Origin(NamedTuple):
@@ -56,9 +57,6 @@ def select_subset(origins: Sequence[Origin], name: str) -> list[int]:
     raise InputError(f"The subset '{name}' is empty. Found: {', '.join(subsets)}.{remedy}")
 
 
-_Key = tuple[str | None, str | None]  # These are a document's id and a segment's.
-
-
 def in_order_of(origins: Sequence[Origin], segments: Sequence[Segment], name: object) -> list[str]:
     """Returns the texts of `segments` in the order of `origins`, which must be as many."""
     wanted, given = _comparable_keys(origins, [segment.origin for segment in segments])
@@ -75,12 +73,11 @@ def in_order_of(origins: Sequence[Origin], segments: Sequence[Segment], name: ob
     return texts
 
 
-def missing_hint(origins: Sequence[Origin], segments: Sequence[Segment]) -> str:
-    """Returns a sentence that names the first missing segment, if the ids show it."""
+def first_missing(origins: Sequence[Origin], segments: Sequence[Segment]) -> str | None:
+    """Describes the first of `origins` that `segments` lack, if their ids show it."""
     wanted, given = _comparable_keys(origins, [segment.origin for segment in segments])
     present = set(given)
-    absent = next((key for key in wanted if key not in present and any(key)), None)
-    return f" It lacks {_described(absent)}." if absent else ""
+    return next((_described(key) for key in wanted if key not in present and any(key)), None)
 
 
 def side_by_side(
@@ -90,27 +87,17 @@ def side_by_side(
     rest = in_step(sources, targets, source_name, target_name)
     for pair in rest:
         if _disagree(pair[0].origin, pair[1].origin):
-            yield from _matched(chain([pair], rest), target_name)
+            held = within_memory(chain([pair], rest), lambda each: len(each[1].text), target_name)
+            firsts, seconds = zip(*held, strict=True)
+            texts = in_order_of([first.origin for first in firsts], seconds, target_name)
+            yield from ((s, Segment(text, s.origin)) for s, text in zip(firsts, texts, strict=True))
             return
         yield pair
 
 
 def _disagree(first: Origin, second: Origin) -> bool:
-    ids = zip(_key(first), _key(second), strict=True)
+    ids = (first.document, second.document), (first.segment, second.segment)
     return any(one is not None and other is not None and one != other for one, other in ids)
-
-
-def _matched(
-    pairs: Iterable[tuple[Segment, Segment]], name: object
-) -> Iterator[tuple[Segment, Segment]]:
-    held = within_memory(pairs, lambda pair: len(pair[1].text), name)
-    sources, targets = zip(*held, strict=True)
-    texts = in_order_of([source.origin for source in sources], targets, name)
-    return ((s, Segment(text, s.origin)) for s, text in zip(sources, texts, strict=True))
-
-
-def _key(origin: Origin) -> _Key:
-    return origin.document, origin.segment
 
 
 def _comparable_keys(*texts: Sequence[Origin]) -> list[list[_Key]]:

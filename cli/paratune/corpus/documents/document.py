@@ -1,7 +1,8 @@
 """What a file format provides so that `decode` can translate its files in place."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from paratune.corpus.formats.directions import Direction
@@ -72,6 +73,19 @@ class Document(ABC):
     @abstractmethod
     def written(self) -> bytes:
         """Returns the file with the gaps that have been filled, and all else as it was."""
+
+
+def line_end_of(text: str) -> str:
+    return "\r\n" if re.match(r"[^\n]*\r\n", text) else "\n"
+
+
+def spliced(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
+    """Replaces the span of each edit by its new text. Edits at one place keep their order."""
+    parts, position = list[str](), 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[0]):
+        parts += text[position:start], new
+        position = end
+    return "".join([*parts, text[position:]])
 
 
 def require_plain_text(path: str) -> None:

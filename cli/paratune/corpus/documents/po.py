@@ -1,7 +1,6 @@
 """Fills the empty translations of a PO file. Only the lines that change are written anew."""
 
 import codecs
-import gettext
 import io
 import re
 from collections import deque
@@ -9,8 +8,17 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
-from paratune.corpus.documents.document import Document, Gap
-from paratune.corpus.formats.po import ESCAPES, FUZZY, Po, PoEntry, header_direction
+from paratune.corpus.documents.document import Document, Gap, line_end_of, spliced
+from paratune.corpus.formats.po import (
+    ESCAPES,
+    FUZZY,
+    PLURAL_FORMS,
+    Po,
+    PoEntry,
+    header_direction,
+    plural_forms,
+    plural_rule,
+)
 from paratune.errors import InputError
 from paratune.text.languages import language_tag
 from paratune.text.markup import find_codes
@@ -19,7 +27,6 @@ _NOTE = "# Machine translation by paratune"
 _ESCAPED = str.maketrans(
     {character: f"\\{letter}" for letter, character in ESCAPES.items()} | {"\\": r"\\", '"': r"\""}
 )
-_PLURAL_RULE = re.compile(r"^Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\n]+)", re.M)
 _CHARSET = re.compile(r"^Content-Type:.*charset=([\w-]+)", re.M)
 _TOOL_COMMENT = re.compile(r"^[ \t]*#[.:,|]", re.M)
 _FLAGS_OR_PREVIOUS = re.compile(r"^[ \t]*#[,|]", re.M)
@@ -34,7 +41,7 @@ class PoDocument(Document):
         self._fields = self._header.strings.get("msgstr", "") if self._header else ""
         self._direction = header_direction(self._fields)
         self._language = self._direction[1]
-        self._numbers: list[list[int]] = []  # For each plural form, the numbers that take it.
+        self._has_open_plurals = False
         self._filled: dict[int, tuple[PoEntry, dict[str, str]]] = {}  # By the entry's first line.
 
     @classmethod
@@ -44,7 +51,6 @@ class PoDocument(Document):
 
     def gaps(self, target: str | None) -> Iterator[Gap]:
         self._language = self._direction[1] or target
-        self._numbers = []
         for entry in self._reader.entries():
             for source, keywords in self._empty_forms(entry).items():
                 fill = partial(self._fill, entry, keywords)
@@ -91,37 +97,12 @@ class PoDocument(Document):
         written = [text for keyword, text in strings.items() if keyword.startswith("msgstr")]
         if all(written):
             return {}
-        self._numbers = self._numbers or self._numbers_by_form()
-        for form, numbers in enumerate(self._numbers):
+        self._has_open_plurals, rule = True, plural_rule(self._fields, self._language)
+        by_number = plural_forms(rule, str(self.file))
+        for form in range(rule[0] if rule else 0):
             if not strings.get(keyword := f"msgstr[{form}]"):
-                forms.setdefault(_source_for(entry, numbers), []).append(keyword)
+                forms.setdefault(_source_for(entry, form, by_number), []).append(keyword)
         return forms
-
-    def _plural_rule(self) -> re.Match[str] | None:
-        """Returns the file's own Plural-Forms, or else the usual ones for its language."""
-        from babel import UnknownLocaleError
-        from babel.messages.plurals import get_plural
-
-        if (own := _PLURAL_RULE.search(self._fields)) or not self._language:
-            return own
-        try:
-            rule = get_plural(language_tag(self._language).replace("-", "_")).plural_forms
-        except (UnknownLocaleError, ValueError):
-            return None
-        return _PLURAL_RULE.search(f"Plural-Forms: {rule}")
-
-    def _numbers_by_form(self) -> list[list[int]]:
-        """Returns the numbers below 1,000 that take each plural form."""
-        if not (rule := self._plural_rule()):
-            raise InputError(
-                f"{self.file} has plurals, but no Plural-Forms in its header. Add them, or give "
-                "--src-lang and --tgt-lang."
-            )
-        try:
-            forms = list(map(gettext.c2py(rule[2]), range(1000)))
-        except (ValueError, ZeroDivisionError) as error:
-            raise InputError(f"{self.file}: its Plural-Forms are wrong ({error}).") from error
-        return [[n for n, own in enumerate(forms) if own == form] for form in range(int(rule[1]))]
 
     def _charset(self) -> str:
         """A file of plain ASCII can be read in any charset, but must be written in its own."""
@@ -141,20 +122,23 @@ class PoDocument(Document):
         if not charset or charset[1].upper() in _TEMPLATE_CHARSETS:
             name = codecs.lookup(self._encoding).name.upper().replace("ISO8859", "ISO-8859")
             fields = _with_field(fields, "Content-Type", f"text/plain; charset={name}")
-        needs_rule = self._numbers or "Plural-Forms:" in fields
-        if needs_rule and not _PLURAL_RULE.search(fields) and (rule := self._plural_rule()):
-            fields = _with_field(fields, "Plural-Forms", f"nplurals={rule[1]}; plural={rule[2]};")
+        needs_rule = self._has_open_plurals or "Plural-Forms:" in fields
+        rule = plural_rule(fields, self._language)
+        if rule and needs_rule and not PLURAL_FORMS.search(fields):
+            fields = _with_field(fields, "Plural-Forms", f"nplurals={rule[0]}; plural={rule[1]};")
         return fields
 
 
-def _source_for(entry: PoEntry, numbers: list[int]) -> str:
+def _source_for(entry: PoEntry, form: int, by_number: list[int]) -> str:
     """Returns the singular for the form that serves 1, and the plural for the others.
 
     Russian's form for 1 also serves 21, so it cannot take a singular like "One file".
     """
     singular, plural = entry.strings["msgid"], entry.strings["msgid_plural"]
     has_number = len(find_codes(singular)) == len(find_codes(plural))
-    is_singular = 1 in numbers and 2 not in numbers and (numbers == [1] or has_number)
+    is_singular = by_number[1] == form != by_number[2] and (
+        has_number or by_number.count(form) == 1
+    )
     return singular if is_singular else plural
 
 
@@ -169,7 +153,7 @@ class _Editor:
 
     def __init__(self, text: str, entries: Iterable[PoEntry]) -> None:
         self._text, self._edits = text, list[tuple[int, int, str]]()
-        self.line_end = "\r\n" if re.match(r"[^\n]*\r\n", text) else "\n"
+        self.line_end = line_end_of(text)
         wanted = set()
         for entry in entries:
             wanted.add(entry.start)
@@ -204,11 +188,7 @@ class _Editor:
         self._edits.append((min(old.values())[0], max(old.values())[1], lines))
 
     def edited(self) -> str:
-        parts, position = list[str](), 0
-        for start, end, new in sorted(self._edits, key=lambda edit: edit[0]):
-            parts += self._text[position:start], new
-            position = end
-        return "".join([*parts, self._text[position:]])
+        return spliced(self._text, self._edits)
 
     def _insert(self, position: int, text: str) -> None:
         self._edits.append((position, position, text))

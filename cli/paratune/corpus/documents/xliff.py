@@ -10,11 +10,12 @@ from itertools import count
 
 from lxml import etree
 
-from paratune.corpus.documents.document import Document, Gap
+from paratune.corpus.documents.document import Document, Gap, line_end_of, spliced
 from paratune.corpus.documents.xliff_codes import CodedText
 from paratune.corpus.formats.directions import Direction
 from paratune.corpus.formats.xliff import (
     CONFIRMED_IN_PHRASE,
+    REVIEWED_STATES,
     STALE_STATES,
     Xliff,
     codes_in,
@@ -26,9 +27,9 @@ from paratune.corpus.formats.xliff import (
 )
 from paratune.corpus.formats.xml_stream import XML_LANG, XML_SPACE, Element, local_name
 from paratune.errors import InputError
+from paratune.limits import DOCUMENT_NODES
 from paratune.text.languages import language_tag
 
-_FINISHED_STATES = {"final", "signed-off", "reviewed"}  # Somebody meant this target to be empty.
 _MARKS_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 _MARKS_2 = {"state": "translated", "subState": "paratune:machine-translation"}
 _MARKS_IN_TRADOS = {"conf": "Draft", "origin": "mt", "origin-system": "paratune"}
@@ -46,6 +47,13 @@ _MARKUP = re.compile(
 class XliffDocument(Document):
     def __init__(self, reader: Xliff) -> None:
         super().__init__(reader)
+        # Memory grows with the elements and attributes, so they are counted before any is parsed.
+        signs = self.original.count
+        if signs(b"<") - signs(b"</") + signs(b"=") > DOCUMENT_NODES:
+            raise InputError(
+                f"{self.file} has over {DOCUMENT_NODES:,} elements and attributes, which is the "
+                "limit for a file that is written again. Split it."
+            )
         deque(reader.units(), 0)  # The reader checks the limits, and explains a broken file.
         self._xml = _EditedXml(self.original, self.file)
 
@@ -105,7 +113,8 @@ def _open_sources(unit: Element) -> Iterator[Element]:
     for holder in unit.findall("{*}segment") if local_name(unit) == "unit" else [unit]:
         source, target = holder.find("{*}source"), holder.find("{*}target")
         state = holder.get("state") or (None if target is None else target.get("state"))
-        if source is None or state in _FINISHED_STATES or _is_locked(holder):
+        # Somebody meant a reviewed target to be empty.
+        if source is None or state in REVIEWED_STATES or _is_locked(holder):
             continue
         sources, targets = marked_sentences(holder.find("{*}seg-source")), marked_sentences(target)
         is_new = state in STALE_STATES
@@ -210,13 +219,12 @@ class _EditedXml:
         old, new = self._original.decode(encoding), etree.tostring(self.root, encoding="unicode")
         old_spans = self._spans(old, self._original_places)
         new_spans = self._spans(new, self._places())
-        line_end = "\r\n" if re.match(r"[^\n]*\r\n", old) else "\n"
-        parts: list[str] = []
-        position = 0
-        for element, (start, end) in sorted(old_spans.items(), key=lambda item: item[1]):
-            parts += old[position:start], new[slice(*new_spans[element])].replace("\n", line_end)
-            position = end
-        return "".join([*parts, old[position:]]).encode(encoding, "xmlcharrefreplace")
+        line_end = line_end_of(old)
+        edits = (
+            (start, end, new[slice(*new_spans[element])].replace("\n", line_end))
+            for element, (start, end) in old_spans.items()
+        )
+        return spliced(old, edits).encode(encoding, "xmlcharrefreplace")
 
     def _places(self) -> dict[int, Element]:
         """Returns the elements that may change, by their number among all in document order."""
@@ -228,13 +236,11 @@ class _EditedXml:
         for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
             if self._original.startswith(("\ufeff".encode(name), "<".encode(name))):
                 return name
+        if self._original.startswith(codecs.BOM_UTF8):
+            return "utf-8"
         declared: str = self.root.getroottree().docinfo.encoding
         try:
-            return (
-                "utf-8"
-                if self._original.startswith(codecs.BOM_UTF8)
-                else codecs.lookup(declared).name
-            )
+            return codecs.lookup(declared).name
         except LookupError as error:
             raise InputError(
                 f"{self._name} cannot be written in {declared}. Save it as UTF-8."

@@ -177,9 +177,6 @@ class Bilingual(FileFormat, ABC):
     @abstractmethod
     def units(self) -> Iterator[TranslationUnit]: ...
 
-    def pairs(self, languages: Languages) -> Iterator[Pair]:
-        return (pair for pair, _ in self.pairs_with_origins(languages))
-
     def pairs_with_origins(self, languages: Languages) -> Iterator[tuple[Pair, Origin]]:
         return directed_pairs(self.units, languages, self.file)
 

@@ -48,6 +48,7 @@ class FileFormat:
         raise InputError(f"{self.file} holds one language. Give both files, as SOURCE::TARGET.")
 
     def pairs_with_origins(self, languages: Languages) -> Iterator[tuple[Pair, Origin]]:
+        """A format that knows documents or ids defines this in place of `pairs`."""
         return zip(self.pairs(languages), repeat(Origin()))
 
     def parts(self, wanted: Wanted) -> list[str]:

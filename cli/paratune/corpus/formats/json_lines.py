@@ -7,6 +7,7 @@ from itertools import chain
 
 from paratune.corpus.formats.columns import Columns
 from paratune.corpus.formats.tabular import BadRow, Cells, TableRows, Tabular
+from paratune.corpus.lines import joined
 from paratune.corpus.tables.grids import preview
 from paratune.errors import InputError
 from paratune.limits import LINE_CHARACTERS, TABLE_COLUMNS
@@ -33,16 +34,13 @@ class JsonLines(Tabular):
         return table_of(self.file, "line", records)
 
     def _listed(self, lines: Iterable[str]) -> Iterator[tuple[int, Fields | BadRow]]:
-        kept, size = [], 0
-        for line in lines:
-            kept.append(line)
-            if (size := size + len(line) + 1) > LINE_CHARACTERS:
-                raise InputError(
-                    f"{self.file} is one JSON list of over {LINE_CHARACTERS:,} characters. "
-                    "Write one record on each line, which has no such limit."
-                )
+        refusal = (
+            f"{self.file} is one JSON list of over {LINE_CHARACTERS:,} characters. "
+            "Write one record on each line, which has no such limit."
+        )
+        text = joined(lines, LINE_CHARACTERS, refusal)
         try:
-            records = json.loads("\n".join(kept))
+            records = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{self.file} is not valid JSON: {error}.") from error
         return enumerate(map(_checked, records), 1)
@@ -73,15 +71,9 @@ def flattened(record: object) -> Fields:
 
 
 def _flatten(value: object, prefix: str, depth: int, fields: Fields) -> None:
-    if isinstance(value, dict):
-        items = iter(value.items())
-    else:
-        items = (
-            ((str(n), item) for n, item in enumerate(value, 1))
-            if isinstance(value, list)
-            else iter(())
-        )
-    for key, item in items:
+    if isinstance(value, list):
+        value = {str(number): item for number, item in enumerate(value, 1)}
+    for key, item in value.items() if isinstance(value, dict) else ():
         if isinstance(item, str) or item is None:
             fields[prefix + key] = item or ""
         elif type(item) is int:

@@ -15,7 +15,7 @@ _OBJECT = r'\{\s*"[^"\n]*"\s*:'
 _ITEM = r'".*"(\s*:|,\s*\n)'  # This is a key of an object, or a string in a list.
 _CONVERT = "Save it in a format that paratune reads."
 # A file that begins so is refused, as docs/files.md promises, since its markup would be scored as
-# words. Libraries that tell file types go by the first token, and a sentence may begin with <html>.
+# words. puremagic and filetype go by the first bytes, and take "BMW baut Autos" for a bitmap.
 _SIGNATURES = {
     rf'(\[\s*)?{_OBJECT}.*(\s*\Z|\n\s*{_OBJECT}|,\s*\n\s*")|[{{\[]\s*\n\s*({_OBJECT}|{_ITEM})': (
         "JSON. Give it the suffix .jsonl."
@@ -44,12 +44,8 @@ class PlainText(FileFormat):
         self._refuse_other_formats()
         return self.file_lines()
 
-    def pairs(self, languages: Languages) -> Iterator[Pair]:
-        """Reads tab-separated pairs, since many corpora are published so as .txt."""
-        self._refuse_other_formats()
-        return Tsv(self.file, self.reading).pairs(languages)
-
     def pairs_with_origins(self, languages: Languages) -> Iterator[tuple[Pair, Origin]]:
+        """Reads tab-separated pairs, since many corpora are published so as .txt."""
         self._refuse_other_formats()
         return Tsv(self.file, self.reading).pairs_with_origins(languages)
 

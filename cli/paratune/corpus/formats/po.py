@@ -19,7 +19,7 @@ _LINE = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d\])?)?\s*"((?:[^"\
 _ESCAPE = re.compile(r"((?:\\[0-3][0-7]{2}|\\x[0-9A-Fa-f]{2})+)|\\(.)")
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "v": "\v", "a": "\a", "b": "\b"}
 _AS_TEXT = str.maketrans("\r\t\f\v", "\n   ", "\a\b")
-_PLURAL_FORMS = re.compile(r"(?im)^Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\n]+)")
+PLURAL_FORMS = re.compile(r"(?im)^Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\n]+)")
 FUZZY = "fuzzy"  # This flag marks a translation that a tool has guessed.
 
 
@@ -67,15 +67,12 @@ class Po(Bilingual):
         if not any(written):
             return [(entry["msgid"], written[0]), (entry["msgid_plural"], written[0])]
         rule = plural_rule(header, header_direction(header)[1])
-        if not rule and len(written) > 2:
-            raise InputError(
-                f"{self.file} has plurals, but no Plural-Forms in its header. Add them."
-            )
-        try:
-            forms = _singular_and_plural(rule[1] if rule else "n != 1" if written[1:] else "0")
-        except (ValueError, ZeroDivisionError) as error:
-            raise InputError(f"{self.file}: its Plural-Forms are wrong ({error}).") from error
-        singular, plural = (entry.get(f"msgstr[{form}]", "") for form in forms)
+        if not rule and len(written) <= 2:
+            rule = (2, "n != 1") if len(written) == 2 else (1, "0")
+        forms = plural_forms(rule, str(self.file))
+        # Arabic and Slovene have a dual for 2, so the plural is the first other form from 3 on.
+        several = next((forms[n] for n in (*range(3, 100), 2) if forms[n] != forms[1]), forms[1])
+        singular, plural = (entry.get(f"msgstr[{form}]", "") for form in (forms[1], several))
         return [(entry["msgid"], singular), (entry["msgid_plural"], plural)]
 
     def entries(self) -> Iterator[PoEntry]:
@@ -87,10 +84,8 @@ class Po(Bilingual):
             if keyword.startswith("msgstr") and line.startswith(("#", "msgctxt", "msgid")):
                 yield self._finished(entry, parts, number - 1)
                 entry, parts, keyword, size = PoEntry(number - 1), {}, "", 0
-            if (
-                line.startswith("#~") and not keyword
-            ):  # The comments so far were an obsolete entry's.
-                entry = PoEntry(number)
+            if line.startswith("#~") and not keyword:
+                entry = PoEntry(number)  # The comments so far were an obsolete entry's.
             elif line.startswith("#,") and FUZZY in line:
                 entry.is_fuzzy = True
             elif line and not line.startswith("#"):
@@ -144,7 +139,7 @@ def plural_rule(header: str, language: str | None) -> tuple[int, str] | None:
     from babel import UnknownLocaleError
     from babel.messages.plurals import get_plural
 
-    if own := _PLURAL_FORMS.search(header):
+    if own := PLURAL_FORMS.search(header):
         return int(own[1]), own[2]
     if language:
         with suppress(UnknownLocaleError, ValueError):
@@ -154,7 +149,14 @@ def plural_rule(header: str, language: str | None) -> tuple[int, str] | None:
 
 
 @lru_cache(maxsize=16)
-def _singular_and_plural(formula: str) -> tuple[int, int]:
-    """The plural is the first other form from 3 on, since Arabic and Slovene have a dual for 2."""
-    form = gettext.c2py(formula)
-    return form(1), next((form(n) for n in (*range(3, 100), 2) if form(n) != form(1)), form(1))
+def plural_forms(rule: tuple[int, str] | None, file: str) -> list[int]:
+    """Returns the form that each number below 1,000 takes."""
+    if not rule:
+        raise InputError(
+            f"{file} has plurals, but no Plural-Forms in its header. Add them or, to translate a "
+            "template, give --src-lang and --tgt-lang."
+        )
+    try:
+        return list(map(gettext.c2py(rule[1]), range(1000)))
+    except (ValueError, ZeroDivisionError) as error:
+        raise InputError(f"{file}: its Plural-Forms are wrong ({error}).") from error

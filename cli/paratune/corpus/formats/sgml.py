@@ -1,13 +1,12 @@
 """WMT's SGML test sets. They are not XML, since they have bare `&` and repeated attributes."""
 
-import io
 import re
 from collections.abc import Iterator
 from itertools import islice
 
 from paratune.corpus.formats.directions import language_or_none
 from paratune.corpus.formats.format import FileFormat, Wanted
-from paratune.corpus.lines import read_lines
+from paratune.corpus.lines import joined, read_lines
 from paratune.corpus.segments import Origin, Segment
 from paratune.errors import InputError
 from paratune.limits import SGML_CHARACTERS
@@ -32,7 +31,8 @@ class Sgml(FileFormat):
 
 def read_sgml(file: File, encoding: str) -> Iterator[Segment]:
     """Leaves entities as they stand, as sacreBLEU does, so that the scores agree."""
-    content = _content(file, encoding)
+    refusal = f"{file} has over {SGML_CHARACTERS:,} characters. Use plain text."
+    content = joined(read_lines(file, encoding), SGML_CHARACTERS, refusal)
     origlang = document = start = None
     origin, found = Origin(), False
     for tag in _TAG.finditer(content):
@@ -60,15 +60,6 @@ def read_sgml(file: File, encoding: str) -> Iterator[Segment]:
 
 def _attributes(tag: str) -> dict[str, str]:
     return {key.lower(): "".join(value) for key, *value in _ATTRIBUTE.findall(tag)}
-
-
-def _content(file: File, encoding: str) -> str:
-    text = io.StringIO(newline="\n")
-    for line in read_lines(file, encoding):
-        text.write(line + "\n")
-        if text.tell() > SGML_CHARACTERS:
-            raise InputError(f"{file} has over {SGML_CHARACTERS:,} characters. Use plain text.")
-    return text.getvalue()
 
 
 def _unbalanced(file: File, content: str, position: int) -> InputError:

@@ -50,9 +50,6 @@ class Csv(Tabular):
 class Tsv(Csv):
     suffixes = TAB_SUFFIXES
 
-    def describe_columns(self, count: int) -> str:
-        return f"{count} column(s) separated by tabs"
-
 
 class Xlsx(Tabular):
     suffixes = workbook.SUFFIXES

@@ -42,6 +42,9 @@ def format_fingerprint(path: str) -> str:
 
 def format_spellings() -> str:
     """Lists the usual suffix of each format that holds pairs."""
-    rows = map(FORMATS.load, FORMATS)
-    with_pairs = (row for row in rows if row.is_bundle or row.pairs is not FileFormat.pairs)
-    return ", ".join(row.suffixes[0] for row in with_pairs)
+    return ", ".join(
+        row.suffixes[0]
+        for row in map(FORMATS.load, FORMATS)
+        if row.is_bundle
+        or (row.pairs, row.pairs_with_origins) != (FileFormat.pairs, FileFormat.pairs_with_origins)
+    )

@@ -51,11 +51,16 @@ class Tabular(FileFormat, ABC):
     def tables(self, languages: Sequence[str]) -> Iterator[TableRows]:
         """Yields the file's tables, usually one. The `languages` help to find a header."""
 
-    def pairs(self, languages: Languages) -> Iterator[Pair]:
-        return (pair for pair, _ in self._pairs(languages, with_origins=False))
-
     def pairs_with_origins(self, languages: Languages) -> Iterator[tuple[Pair, Origin]]:
-        return self._pairs(languages, with_origins=True)
+        codes = languages.source, languages.target
+        if any(_direction_reader(table.columns) for table in self.tables(codes)):
+            yield from directed_pairs(partial(self._units, languages), languages, self.file)
+            return
+        for columns, rows in self.tables(codes):
+            source, target = self._pair_columns(columns, languages)
+            origin_of = _origin_reader(columns, source, target)
+            for _, cells in rows:
+                yield _pair(cells, source, target), origin_of(cells)
 
     def segments(self, wanted: Wanted) -> Iterator[Segment]:
         wanted, part = self._narrowed(wanted)
@@ -121,7 +126,7 @@ class Tabular(FileFormat, ABC):
         file, names = self.file, columns.names
         if not columns.has_header:
             raise InputError(
-                f"{file} has {self.describe_columns(len(names))} and no header. Choose one, as in "
+                f"{file} has {len(names)} columns and no header. Choose one, as in "
                 f"{file}#{len(names)}. If all are references, give each under one name, as in "
                 f"--ref r={file}#1 --ref r={file}#2."
             )
@@ -131,21 +136,6 @@ class Tabular(FileFormat, ABC):
             f"{f'text in {wanted.language}' if wanted.language else what}. "
             f"Choose one, as in {file}#{names[found[0] if found else -1]}."
         )
-
-    def describe_columns(self, count: int) -> str:
-        return f"{count} column(s)"
-
-    def _pairs(self, languages: Languages, with_origins: bool) -> Iterator[tuple[Pair, Origin]]:
-        codes = languages.source, languages.target
-        if any(_direction_reader(table.columns) for table in self.tables(codes)):
-            yield from directed_pairs(partial(self._units, languages), languages, self.file)
-            return
-        for columns, rows in self.tables(codes):
-            source, target = self._pair_columns(columns, languages)
-            origin_of, unknown = _origin_reader(columns, source, target), Origin()
-            for _, cells in rows:
-                has_origin = with_origins and not isinstance(cells, BadRow)
-                yield _pair(cells, source, target), origin_of(cells) if has_origin else unknown
 
     def _units(self, languages: Languages) -> Iterator[TranslationUnit]:
         """Reads a table in which each row names its own languages."""
@@ -158,14 +148,12 @@ class Tabular(FileFormat, ABC):
                 sides = sides[1], sides[0]  # A unit has the direction that the file gives.
             for _, cells in rows:
                 pair = _pair(cells, *sides)
-                texts, problem = (
-                    (pair.found, pair.reason) if isinstance(pair, LeftOut) else (pair, "")
-                )
-                if isinstance(cells, BadRow):
-                    yield TranslationUnit(*texts, (None, None), Origin(), problem)
+                is_whole = not isinstance(cells, BadRow)
+                direction = direction_of(cells) if direction_of and is_whole else (None, None)
+                if isinstance(pair, LeftOut):
+                    yield TranslationUnit(*pair.found, direction, origin_of(cells), pair.reason)
                 else:
-                    direction = direction_of(cells) if direction_of else (None, None)
-                    yield TranslationUnit(*texts, direction, origin_of(cells), problem)
+                    yield TranslationUnit(*pair, direction, origin_of(cells))
 
     def _pair_columns(self, columns: Columns, languages: Languages) -> tuple[int, int]:
         if chosen := self.reading.columns:
@@ -178,7 +166,7 @@ class Tabular(FileFormat, ABC):
             return 0, 1
         if not columns.has_header:
             raise InputError(
-                f"{self.file} has {self.describe_columns(len(columns.names))}, not 2. Check its "
+                f"{self.file} has {len(columns.names)} column(s), not 2. Check its "
                 "separator, or choose two, as in --columns 3,4. Give two files as SOURCE::TARGET."
             )
         raise InputError(
@@ -198,14 +186,15 @@ def _pair(cells: Cells | BadRow, source: int, target: int) -> Pair:
 def _origin_reader(columns: Columns, *texts: int) -> Callable[[Cells], Origin]:
     """A column called id has the segments' ids, unless it is one of the `texts`: Indonesian."""
     segment = columns.field("segment", "id")
-    fields = [
-        columns.field("origlang"),
-        columns.field("document"),
-        None if segment in texts else segment,
-    ]
-    if fields == [None] * 3:
-        return lambda _: Origin()
-    return lambda cells: Origin(*(None if n is None else cells[n] or None for n in fields))
+    own_ids = None if segment in texts else segment
+    fields, unknown = (columns.field("origlang"), columns.field("document"), own_ids), Origin()
+
+    def origin_of(cells: Cells) -> Origin:
+        if fields == (None, None, None) or isinstance(cells, BadRow):
+            return unknown
+        return Origin(*[None if n is None else cells[n] or None for n in fields])
+
+    return origin_of
 
 
 def _direction_reader(columns: Columns) -> Callable[[Cells], Direction] | None:

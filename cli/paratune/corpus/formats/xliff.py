@@ -22,10 +22,11 @@ from paratune.corpus.pairs import UNTRANSLATED
 from paratune.corpus.segments import Origin
 from paratune.errors import InputError
 
+_UNITS = {"trans-unit", "unit", "tag", "cxt-def"}  # The last two fill the header in Trados.
 # A target in one of these states is a copy of the source or another sentence's translation.
 STALE_STATES = {"new", "initial", "needs-translation", "needs-adaptation", "needs-l10n"}
 _STALE_IN_MEMOQ = {"NotStarted", "Rejected", "MachineTranslated"}
-_REVIEWED_STATES = {"reviewed", "signed-off", "final"}
+REVIEWED_STATES = {"reviewed", "signed-off", "final"}
 # Tools say so in state, state-qualifier or subState: mt-suggestion, leveraged-mt, acme:machine.
 _BY_MACHINE = re.compile(r"(?<![a-z])(n?mt(?![a-z])|machine)", re.IGNORECASE)
 _CONFIRMED_IN_TRADOS = {"Translated", "ApprovedTranslation", "ApprovedSignOff"}
@@ -42,9 +43,7 @@ class Xliff(Bilingual):
         direction: Direction = None, None
         codes: dict[str, str] = {}
         document, found = None, False
-        for event, name, element in xml_elements(
-            self.file, {"trans-unit", "unit", "tag", "cxt-def"}
-        ):
+        for event, name, element in xml_elements(self.file, _UNITS):
             if name in ("xliff", "file"):
                 direction = declared_direction(element) or direction
                 document, codes, found = element.get("original", element.get("id")), {}, True
@@ -148,7 +147,7 @@ def _is_raw_machine_output(element: Element) -> bool:
     state, *details = (element.get(key, "") for key in ("state", "state-qualifier", "subState"))
     # The qualifier of a suggestion may stay after a translator has confirmed it.
     is_confirmed = state == "translated" or element.get(_SAVED_IN_WORDFAST) is not None
-    is_reviewed = state in _REVIEWED_STATES or (is_confirmed and "mt-suggestion" in details)
+    is_reviewed = state in REVIEWED_STATES or (is_confirmed and "mt-suggestion" in details)
     return not is_reviewed and any(map(_BY_MACHINE.search, [state, *details]))
 
 

@@ -1,4 +1,4 @@
-"""Reads XML one unit at a time and within limits. A file that declares entities is refused."""
+"""Reads XML one unit at a time and within limits, and turns inline markup into plain text."""
 
 import html
 import re
@@ -24,6 +24,23 @@ _SETTINGS = {
 _TOO_DEEP = f"it is nested over {XML_DEPTH} deep."
 _EMBEDDED = "internal-file"  # Trados keeps the whole original document in this element.
 
+_PLACEHOLDERS = {"ph", "x"}
+OPENERS, CLOSERS = {"bpt", "bx", "sc", "sm"}, {"ept", "ex", "ec", "em"}
+_CODES = {"it", "ut", *_PLACEHOLDERS, *OPENERS, *CLOSERS}
+_STYLES = "b|i|u|s|em|strong|span|a|font|sub|sup|cf|csf|bold|italic|underlined?"
+_BLOCKS = "br|p|div|li|tr|td|th|hr|h[1-6]|tab|cr|lb|line-?break|paragraph"
+_BREAK_CODE = re.compile(
+    rf"\s+|(\\[nrt])+|.*(</?(\w+:)?({_BLOCKS})[\s/>]|\\(line|par|tab)\b).*", re.I | re.S
+)
+_STYLE_CODE = re.compile(rf"(</?({_STYLES})(\s[^<>]*)?>)+|\{{?\\[a-z]+\d*\b[^<>]*|\}}", re.I)
+_BREAK_TYPE = re.compile(rf"(^|[\s:-])(pb|cb|newline|break|{_BLOCKS})(\s|$)")
+_STYLE_TYPE = re.compile(rf"(^|[\s:-])({_STYLES})(\s|$)")
+# Trados writes x-sdl-deleted, memoQ has tctype="del", and other tools use similar words.
+DELETION_TYPE = re.compile(r"(^|[\s:_-])(del|deleted?|deletion|removed)([\s_-]|$)")
+_MEMOQ_VALUE = re.compile(r'<mq:[\w-]+\s[^>]*?\bval="([^"]*)"')
+# Phrase writes its codes into the text: {1>formatted<1}, a lone {2}, and {j} between two segments.
+PHRASE_CODE = re.compile(r"\{(?:\d+|[biu^_]+)>|<(?:\d+|[biu^_]+)\}|\{(\d+|j)\}")
+
 
 class _LimitedReader:
     """Limits a unit's size, as lxml cannot: it holds all that it has not yet handed over."""
@@ -45,7 +62,8 @@ class _LimitedReader:
 def xml_elements(file: File, units: set[str]) -> Iterator[tuple[str, str, Element]]:
     """Yields ("start", name, element) for every element, and ("end", name, element) for a unit.
 
-    A unit is dropped from memory once it has been handed over.
+    A unit is dropped from memory once it has been handed over. A file that declares entities is
+    refused.
     """
     from lxml import etree  # Python's own parser misreads encoding='utf8', which WMT's files have.
 
@@ -70,7 +88,13 @@ def xml_elements(file: File, units: set[str]) -> Iterator[tuple[str, str, Elemen
             # The exception may name only a consequence, but the parser's log has the first fault.
             first = next(iter(parser.error_log.filter_from_errors()), None)
             line, message = (first.line, first.message) if first else (error.lineno, error.msg)
-            raise InputError(f"{file}, line {line or 1}: {_cause(file, message)}") from error
+            if "depth" in message:  # The parser reads ahead, and may reach its own limit first.
+                raise InputError(f"{file}, line {line}: {_TOO_DEEP}") from error
+            raise InputError(
+                f"{file}, line {line or 1}: it is not well-formed XML ({message.strip()}). "
+                "Look for an & in place of &amp;, a control character, or an encoding other than "
+                "the one that the first line declares."
+            ) from error
 
 
 def _check(file: File, element: Element, depth: int) -> None:
@@ -90,50 +114,8 @@ def _forget(unit: Element) -> None:
         unit = parent
 
 
-def _cause(file: File, message: str) -> str:
-    """Rewords the parser's message where that would hide a common cause."""
-    message = message.strip()
-    with open_decompressed(file) as binary:
-        start = binary.read(200)
-    # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-    found = re.search(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""", start)
-    declared = found[1].decode() if found else ""
-    if re.fullmatch(r"(?i)utf-?(16|32).*|ucs.*|unicode", declared) or "encoding" in message.lower():
-        claim = f"it declares the encoding {declared}" if declared else "it declares no encoding"
-        return (
-            f"{claim}, but its bytes are not {declared or 'UTF-8'}. Save it as UTF-8, with "
-            'encoding="UTF-8" in its first line.'
-        )
-    if character := re.search(r"(?i)char value (\d+)|Char (0x\w+)", message):
-        code = int(character[1] or character[2], 0)
-        return f"XML does not allow the control character U+{code:04X} (&#x{code:X};). Remove it."
-    if "depth" in message:  # The parser reads ahead, and may reach its own limit before ours.
-        return _TOO_DEEP
-    if "entity" in message.lower():
-        return f"an & starts no entity that XML knows ({message}). Write &amp; or the character."
-    return f"it is not well-formed XML ({message}). Mend the line, or export the file again."
-
-
 def local_name(element: Element) -> str:
     return str(element.tag).rpartition("}")[2]
-
-
-_PLACEHOLDERS = {"ph", "x"}
-OPENERS, CLOSERS = {"bpt", "bx", "sc", "sm"}, {"ept", "ex", "ec", "em"}
-_CODES = {"it", "ut", *_PLACEHOLDERS, *OPENERS, *CLOSERS}
-_STYLES = "b|i|u|s|em|strong|span|a|font|sub|sup|cf|csf|bold|italic|underlined?"
-_BLOCKS = "br|p|div|li|tr|td|th|hr|h[1-6]|tab|cr|lb|line-?break|paragraph"
-_BREAK_CODE = re.compile(
-    rf"\s+|(\\[nrt])+|.*(</?(\w+:)?({_BLOCKS})[\s/>]|\\(line|par|tab)\b).*", re.I | re.S
-)
-_STYLE_CODE = re.compile(rf"(</?({_STYLES})(\s[^<>]*)?>)+|\{{?\\[a-z]+\d*\b[^<>]*|\}}", re.I)
-_BREAK_TYPE = re.compile(rf"(^|[\s:-])(pb|cb|newline|break|{_BLOCKS})(\s|$)")
-_STYLE_TYPE = re.compile(rf"(^|[\s:-])({_STYLES})(\s|$)")
-# Trados writes x-sdl-deleted, memoQ has tctype="del", and other tools use similar words.
-DELETION_TYPE = re.compile(r"(^|[\s:_-])(del|deleted?|deletion|removed)([\s_-]|$)")
-_MEMOQ_VALUE = re.compile(r'<mq:[\w-]+\s[^>]*?\bval="([^"]*)"')
-# Phrase writes its codes into the text: {1>formatted<1}, a lone {2}, and {j} between two segments.
-PHRASE_CODE = re.compile(r"\{(?:\d+|[biu^_]+)>|<(?:\d+|[biu^_]+)\}|\{(\d+|j)\}")
 
 
 def segment_text(segment: Element | None, codes: Mapping[str, str] = {}) -> str:

@@ -1,4 +1,4 @@
-"""The entries and candidates of an n-best list."""
+"""The entries and candidates of an n-best list, and their sentences paired with the source's."""
 
 import math
 import zlib
@@ -14,6 +14,13 @@ from paratune.text.sentences import sentence_separator, split_sentences
 DECODER_SCORE = "decoder"  # The feature by which the decoder itself ordered the candidates.
 PICKED_SYSTEMS = "systems.txt"  # Beside the picks from a pool, this file says who wrote each.
 _BATCH_CHARACTERS = 2_000_000
+
+# How often so many source sentences become so many target sentences, after Gale and Church (1993).
+_STEPS = {(1, 1): 0.89, (2, 1): 0.045, (1, 2): 0.045, (2, 2): 0.01, (3, 1): 0.005, (1, 3): 0.005}
+_STEP_COSTS = {step: -math.log(share) for step, share in _STEPS.items()}
+_UNPAIRED_COST = 12.0  # Lengths alone seldom prove that a sentence was left out or added.
+_VARIANCE = 6.8  # The variance of a translation's length, for each character of its source.
+_BAND = 25  # No pair lies more sentences than this from the diagonal.
 
 
 @dataclass
@@ -74,20 +81,15 @@ def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
-# How often so many source sentences become so many target sentences, after Gale and Church (1993).
-_STEPS = {(1, 1): 0.89, (2, 1): 0.045, (1, 2): 0.045, (2, 2): 0.01, (3, 1): 0.005, (1, 3): 0.005}
-_STEP_COSTS = {step: -math.log(share) for step, share in _STEPS.items()}
-_UNPAIRED_COST = 12.0  # Lengths alone seldom prove that a sentence was left out or added.
-_VARIANCE = 6.8  # The variance of a translation's length, for each character of its source.
-_BAND = 25  # No pair lies more sentences than this from the diagonal.
-
-
 def sentence_pairs(
     sources: Sequence[str], candidate: Candidate, language: str | None = None
 ) -> list[Pair]:
-    """`sources` are a line's sentences, and `language` is the candidate's.
+    """Cuts a candidate where the decoder joined its sentences, or else aligns them by length.
 
-    The decoder records where it joined sentences. Any other candidate is aligned by length.
+    Args:
+        sources: The sentences of one source line.
+        candidate: A translation of that line.
+        language: The candidate's language, if it is known.
     """
     if len(sources) == 1:
         return [(sources[0], candidate.text)]

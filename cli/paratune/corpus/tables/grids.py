@@ -2,6 +2,7 @@
 
 Python's csv module parses every quoted row. What it cannot do is done here: a stray quote costs
 only its own row, and a TSV file may or may not quote, since public corpora do not and pandas does.
+csv.Sniffer gives up at a title, and takes the quotation marks of direct speech for quoting.
 """
 
 import csv

@@ -1,11 +1,14 @@
-"""Sheets of ratings, scores or paraphrases, whose columns are known by name: XLSX, CSV or TSV."""
+"""Reads and writes sheets of ratings, scores or paraphrases, whose columns are known by name."""
 
 import csv
 import math
 import re
+import textwrap
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,17 +16,17 @@ from typing import Literal, NamedTuple
 from paratune.corpus.lines import Reading, format_of, one_line, read_lines, within_memory
 from paratune.corpus.tables import grids, workbook
 from paratune.corpus.tables.grids import Grid, Header, Rows
-from paratune.corpus.tables.workbook import SheetColumn
 from paratune.errors import InputError
 from paratune.limits import SHEET_CELLS, SHEET_CHARACTERS
 from paratune.storage.locate import locate
 from paratune.storage.task import Input
 
-__all__ = ["Row", "Sheet", "SheetColumn", "SheetFormat", "inert", "write_sheet"]
-
 SheetFormat = Literal["xlsx", "csv"]
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _REVISION = 2  # Raise it whenever the same sheet would be read differently.
+_LINE_POINTS, _MOST_POINTS = 16, 409  # Excel has no higher row.
+# A workbook reads _x000D_ as one character, unless its first underscore is itself escaped.
+_ESCAPE_START = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -34,11 +37,11 @@ class Row(NamedTuple):
 
     def number(self, column: str) -> float | None:
         """Returns None for an empty cell. A comma is a decimal one, since no score is that big."""
-        if not (text := self.cells[column].replace("−", "-")):
+        if not (text := self.cells[column]):
             return None
-        if not _NUMBER.fullmatch(text) or math.isinf(float(text.replace(",", "."))):
+        if (number := _number(text)) is None:
             raise InputError(f"{self.place}: {text[:40]!r} under '{column}' is not a number.")
-        return float(text.replace(",", "."))
+        return number
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,7 @@ class Sheet(Input):
                 raise InputError(f"{self} has over {SHEET_CELLS:,} cells. Remove unused columns.")
             if isinstance(given, str):
                 raise InputError(f"{place}: its quotes do not pair up. Mend them.")
-            cells = [*map(_cell_text, given), *[""] * (len(names) - len(given))]
+            cells = _texts(given) + [""] * (len(names) - len(given))
             if any(cells[len(names) :]):
                 raise InputError(
                     f"{place}: there is text beyond the last column. "
@@ -130,18 +133,36 @@ class Sheet(Input):
         return f"{self}{f', sheet {grid.sheet}' * bool(grid.sheet)}, row {number}"
 
 
+@lru_cache(maxsize=10_000)  # Lines and scores recur for every system.
+def _number(text: str) -> float | None:
+    text = text.replace("−", "-").replace(",", ".")
+    return float(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
+
+
 def _names(cells: Sequence[str]) -> list[str]:
-    return [_cell_text(cell).lower() for cell in cells]
+    return [text.lower() for text in _texts(cells)]
 
 
-def _cell_text(cell: str) -> str:
-    text = one_line(cell).strip()
-    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+def _texts(cells: Sequence[str]) -> list[str]:
+    """Trims the cells, makes one line of each, and undoes `inert`."""
+    if (whole := "".join(cells)).isprintable() and "'" not in whole:  # Most rows need no more.
+        return list(map(str.strip, cells))
+    texts = (one_line(cell).strip() for cell in cells)
+    return [
+        text[1:] if text[:1] == "'" and text[1:2] in _FORMULA_STARTS else text for text in texts
+    ]
 
 
 def inert(text: str) -> str:
     """Marks a CSV cell as text if it looks like a formula, which a spreadsheet would run."""
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+class SheetColumn(NamedTuple):
+    name: str
+    width: int  # It counts characters.
+    choices: Sequence[str] = ()  # XLSX offers these as a list.
+    direction: Literal["ltr", "rtl"] = "ltr"
 
 
 def write_sheet(
@@ -152,7 +173,57 @@ def write_sheet(
     above = [[line] for line in instructions] + [[]] * bool(instructions)
     grid = [*above, [column.name for column in columns], *plain]
     if path.suffix == ".xlsx":
-        workbook.write_workbook(path, grid, len(above) + 1, columns)
+        _write_workbook(path, grid, len(above) + 1, columns)
         return
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the BOM.
         csv.writer(file).writerows(map(inert, row) for row in grid)
+
+
+def _write_workbook(
+    path: Path, grid: list[list[str]], header_row: int, columns: Sequence[SheetColumn]
+) -> None:
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment, Font, PatternFill
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+    from openpyxl.worksheet.dimensions import RowDimension
+
+    # A row whose height is not marked as chosen still grows with what is typed into it.
+    growing_row = type("GrowingRow", (RowDimension,), {"customHeight": False})
+    book = Workbook()
+    sheet, wrapped = book.active, Alignment(wrap_text=True, vertical="top")
+    # Without a reading order, a sentence that starts with a Latin name runs from left to right.
+    mirrored = Alignment(wrap_text=True, vertical="top", horizontal="right", readingOrder=2)
+    for number, row in enumerate(grid, 1):
+        for position, text in enumerate(row, 1):
+            cell = sheet.cell(number, position, _ESCAPE_START.sub("_x005F_", text) or None)
+            # Every cell is text, so that nothing in it or typed into it becomes a formula or date.
+            cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
+            if number >= header_row and columns[position - 1].direction == "rtl":
+                cell.alignment = mirrored
+        if number < header_row and row:
+            sheet.merge_cells(None, number, 1, number, len(columns))
+            sheet.row_dimensions[number].height = _height(row[0], sum(c.width for c in columns))
+        elif number > header_row:
+            # LibreOffice does not fit the rows on opening, and would show only their first line.
+            height = max(map(_height, row, (column.width for column in columns)))
+            sheet.row_dimensions[number] = growing_row(sheet, number, ht=height)
+    for position, column in enumerate(columns, 1):
+        letter, title = get_column_letter(position), sheet.cell(header_row, position)
+        sheet.column_dimensions[letter].width = column.width
+        title.font = Font(title.font.name, title.font.size, bold=True)
+        title.fill = PatternFill("solid", fgColor="DDE6F2")
+        if column.choices and len(grid) > header_row:
+            choices = DataValidation("list", f'"{",".join(column.choices)}"', allow_blank=True)
+            choices.showErrorMessage = True
+            choices.add(f"{letter}{header_row + 1}:{letter}{len(grid)}")
+            sheet.add_data_validation(choices)
+    sheet.freeze_panes = f"A{header_row + 1}"
+    book.save(path)
+
+
+def _height(text: str, width: int) -> int:
+    """Estimates the points that a wrapped text needs. Chinese characters are twice as wide."""
+    narrow = "".join(c * (2 if unicodedata.east_asian_width(c) in "WF" else 1) for c in text)
+    lines = max(1, len(textwrap.wrap(narrow, width, break_on_hyphens=False)))
+    return min(_LINE_POINTS * lines, _MOST_POINTS)

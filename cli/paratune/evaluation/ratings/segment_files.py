@@ -1,4 +1,4 @@
-"""Reads the files that hold a number for each system and segment."""
+"""Reads a table of scores in any of its layouts: by segment, or one score for each system."""
 
 import re
 from collections import Counter
@@ -36,6 +36,10 @@ _REAL_ITEMS = ("tgt", "system", "")
 _CONTROL_NAME = re.compile(r"#(bad|dup|incomplete)\b|^[a-z]{4,6}-tutorial\d+$")
 _NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,eE+-]*")
 _COMET_SEGMENT = re.compile(r"Segment (\d+)")
+# A table of whole systems has these.
+_WHOLE_SYSTEM = ("system", "sys", "name", "model")
+_HUMAN_SCORE = ("score", "human", "z.scr", "z", "mqm", "rating", "da")
+LEAST_SYSTEMS = 3  # Two points always correlate perfectly.
 
 
 def read_segment_table(sheet: Sheet) -> SegmentTable:
@@ -43,7 +47,7 @@ def read_segment_table(sheet: Sheet) -> SegmentTable:
     rows = (
         (not sheet.is_workbook() and _comet_rows(sheet))
         or sheet.rows(lambda names: is_mqm_header(names) or _is_header(names))
-        or two_column_rows(sheet)
+        or _two_column_rows(sheet)
     )
     if not rows or rows[0].cells.get("score", "").lower() in _KNOWN - {""}:
         raise InputError(
@@ -69,7 +73,7 @@ def read_segment_table(sheet: Sheet) -> SegmentTable:
     return table
 
 
-def two_column_rows(sheet: Sheet) -> list[Row]:
+def _two_column_rows(sheet: Sheet) -> list[Row]:
     """Returns the rows of a table that has a system and a score in each, and no header."""
 
     def fits(rows: Rows) -> bool:
@@ -88,13 +92,9 @@ def _comet_rows(sheet: Sheet) -> list[Row]:
     found = []
     for row in sheet.rows_without_header(["system", "line", "score"], fits):
         if segment := _COMET_SEGMENT.fullmatch(row.cells["line"]):
-            score = row.cells["score"].removeprefix("score:").strip()
-            cells = row.cells | {
-                "line": str(int(segment[1]) + 1),
-                "score": score,
-                "metric": "COMET",
-            }
-            found.append(row._replace(cells=cells))
+            line, score = str(int(segment[1]) + 1), row.cells["score"].removeprefix("score:")
+            row.cells.update(line=line, score=score.strip(), metric="COMET")
+            found.append(row)
     return found
 
 
@@ -150,7 +150,8 @@ def _without_controls(sheet: Sheet, rows: list[Row]) -> list[Row]:
             rows = [row for row in rows if row.cells.get(column, "").lower() in _REAL_ITEMS]
     for column in (*_SYSTEM, *_DOCUMENT):
         if rows and column in rows[0].cells:
-            rows = [row for row in rows if not _CONTROL_NAME.search(row.cells[column])]
+            controls = {*filter(_CONTROL_NAME.search, {row.cells[column] for row in rows})}
+            rows = [row for row in rows if row.cells[column] not in controls]
     if not rows:
         raise InputError(f"{sheet} has only control items, and no rating of the type TGT.")
     return rows
@@ -229,18 +230,16 @@ def _line_in(row: Row, column: str) -> str:
     return str(int(number))
 
 
-_WHOLE_SYSTEM = ("system", "sys", "name", "model")
-_HUMAN_SCORE = ("score", "human", "z.scr", "z", "mqm", "rating", "da")  # In this order.
-LEAST_SYSTEMS = 3  # Two points always correlate perfectly.
-
-
 def human_scores(sheet: Sheet, systems: Sequence[str], pair: str | None = None) -> dict[str, float]:
-    """Returns each system's score.
+    """Returns each system's score from a table that has one for each.
 
-    WMT's tables hold several language pairs. By default the one with most of the systems is taken.
+    Args:
+        sheet: The table.
+        systems: The names of the outputs, which are matched with the table's.
+        pair: One of the language pairs in WMT's tables. By default, that with most of the systems.
     """
     by_pair: dict[str, list[Row]] = {}
-    for row in _rows(sheet):
+    for row in _system_rows(sheet):
         by_pair.setdefault(row.cells.get("lp", ""), []).append(row)
     if pair is not None:
         if pair not in by_pair:
@@ -264,31 +263,22 @@ def human_scores(sheet: Sheet, systems: Sequence[str], pair: str | None = None) 
     return found
 
 
-def _rows(sheet: Sheet) -> list[Row]:
+def _system_rows(sheet: Sheet) -> list[Row]:
     """Returns rows with the columns `system` and `score`, whatever the table calls them."""
-
-    def is_header(names: list[str]) -> bool:
-        return any(name in names for name in _WHOLE_SYSTEM) and any(
-            name in names for name in _HUMAN_SCORE
-        )
-
-    if (rows := sheet.rows(is_header)) is not None:
-        for row in rows:
-            cells = row.cells
-            if (
-                next(n for n in _HUMAN_SCORE if n in cells) == "mqm"
-                and (row.number("mqm") or 0) > 0
-            ):
-                raise InputError(
-                    f"{row.place}: MQM above 0 may count errors. If it does, negate the column. "
-                    "If higher is better, call the column score."
-                )
-            for own, names in (("system", _WHOLE_SYSTEM), ("score", _HUMAN_SCORE)):
-                cells[own] = next(cells[name] for name in names if name in cells)
-        return rows
-    if rows := two_column_rows(sheet):
-        return rows
-    raise InputError(f"{sheet} needs the two columns system and score, or a header with them.")
+    rows = sheet.rows(
+        lambda names: bool(_column(names, _WHOLE_SYSTEM) and _column(names, _HUMAN_SCORE))
+    )
+    if rows is None and not (rows := _two_column_rows(sheet)):
+        raise InputError(f"{sheet} needs the two columns system and score, or a header with them.")
+    for row in rows:
+        system, score = _column(row.cells, _WHOLE_SYSTEM), _column(row.cells, _HUMAN_SCORE)
+        if score == "mqm" and (row.number(score) or 0) > 0:
+            raise InputError(
+                f"{row.place}: MQM above 0 may count errors. If it does, negate the column. "
+                "If higher is better, call the column score."
+            )
+        row.cells.update(system=row.cells[system], score=row.cells[score])
+    return rows
 
 
 def _matched(rows: list[Row], systems: Sequence[str]) -> dict[str, list[Row]]:

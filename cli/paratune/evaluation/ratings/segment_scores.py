@@ -1,8 +1,11 @@
 """TABLE: a number for each system and segment, from another tool or from people."""
 
+import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import PurePosixPath
 from statistics import fmean
@@ -18,18 +21,24 @@ from paratune.evaluation.ratings.segment_files import read_segment_table
 from paratune.evaluation.ratings.segment_table import (
     RATINGS_FILE,
     SegmentTable,
+    folded,
     match_names,
     require_distinct_spellings,
 )
 from paratune.storage.locate import locate
 from paratune.storage.result import Result
 from paratune.storage.task import Input
+from paratune.text.words import split_tokens
 from paratune.warning import ScoreWarning, warn
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Outputs = Mapping[str, Sequence[str]]  # Each system's text for every segment.
 Values = list[float | None]  # One for each segment. None means that it has no score.
+_Writers = dict[int, list[str]]  # By line, the systems whose scores count for an output's text.
 _ENOUGH_KNOWN = 0.9  # An output with more unknown texts than this allows is a system of its own.
+_MOST_EDITED = 0.05  # Raters type into at most this share of a system's texts.
 _PICKS_ADVICE = " For a reranker's picks, give its output folder, or every system of its pool."
 
 
@@ -109,43 +118,45 @@ class SegmentScores(Input):
         names = match_names([name for name in outputs if name not in authors], table.scores)
         spellings = match_names({name for each in authors.values() for name in each}, table.scores)
         self._require_lengths(table, names | spellings, size)
+        if table.measure == "MQM" and table.texts:
+            table = _with_unedited_texts(table, outputs, names)
         lines = self._lines(table, outputs, names, every_line)
-        scored = _Scored(size, table, lines, outputs, names)
-        found = {name: self._own(scored, name, names[name], outputs[name]) for name in names}
-        raters = {name: scored.raters(found[name], [[names[name]]] * size) for name in names}
+        scored = _Scored(table, lines, outputs, names)
+        writers = {name: self._own(scored, name, names[name], outputs[name]) for name in names}
         problems = []
         if every_line and table.repeated:  # Several people may rate a segment, but no tool does.
             message = f"{self} gives {table.repeated:,} translations more than one score."
             problems.append(ScoreWarning(f"{message} Their mean is taken."))
         for name in (name for name in outputs if name not in names):
             listed = [spellings.get(author) for author in authors.get(name, [""] * size)]
-            writers = scored.writers(outputs[name], listed)
-            found[name] = scored.borrowed(writers)
-            raters[name] = scored.raters(found[name], writers)
-            unknown = sum(not writers[line] for line in scored.rated)
+            writers[name] = scored.writers(outputs[name], listed)
+            unknown = len(scored.rated) - len(writers[name])
             is_stranger = unknown > (1 - _ENOUGH_KNOWN) * len(scored.rated)
             if is_stranger and every_system:
                 raise InputError(self._other_names(name, table, outputs) + _PICKS_ADVICE)
             if is_stranger and leave_out_strangers and name not in authors:
                 # The few texts that it shares with other systems are its easy segments.
-                del found[name]
+                del writers[name]
             elif unknown and (every_system or leave_out_strangers):
                 message = f"{self} has no score for {unknown:,} texts of {name}"
                 problems.append(
                     ScoreWarning(f"{message}, since none of its systems wrote them.", name)
                 )
+        found = {name: scored.values(writers[name]) for name in outputs if name in writers}
         if all(value is None for values in found.values() for value in values):
             raise InputError(self._other_names("any of these systems", table, outputs))
         if strangers := [name for name in outputs if name not in found]:
             message = self._other_names(_some(strangers), table, outputs) + _PICKS_ADVICE
             problems += [ScoreWarning(message, name) for name in strangers]
+        used = {system for own in writers.values() for each in own.values() for system in each}
+        self._report_unused(table, {*names.values(), *spellings.values()}, used)
         warn(*problems)
         documents = {line: table.documents.get(segment) for segment, line in lines.items()}
         return Matched(
-            {name: found[name] for name in outputs if name in found},
+            found,
             {*found} - {*names},
             [documents.get(line) for line in range(size)],
-            {name: raters[name] for name in outputs if name in found},
+            {name: scored.raters(writers[name]) for name in found},
         )
 
     @cached_property
@@ -190,9 +201,26 @@ class SegmentScores(Input):
             )
         return {segment: int(segment) - 1 for segment in ids if int(segment) <= size}
 
-    def _own(self, scored: "_Scored", name: str, listed: str, output: Sequence[str]) -> Values:
-        values, total = scored.own(listed, output), len(scored.table.scores[listed])
-        kept = sum(value is not None for value in values)
+    def _report_unused(self, table: SegmentTable, matched: set[str], used: set[str]) -> None:
+        """A misspelt name resembles a matched one, and has only a few of the segments it lacks."""
+        unused = {n: own for n, own in table.scores.items() if own and n not in matched}
+        for name, own in unused.items():
+            larger = (other for other in matched if len(table.scores[other]) >= 2 * len(own))
+            likely = {folded(n): n for n in larger if own.keys().isdisjoint(table.scores[n])}
+            if meant := get_close_matches(folded(name), likely, 1, 0.75):
+                raise InputError(
+                    f"{self} scores {len(own):,} segment(s) under '{name}', which may be a "
+                    f"misspelling of '{likely[meant[0]]}'. Correct those rows or, if it is another "
+                    "system, remove them or give its output too."
+                )
+        if counts := [f"{name} ({len(own):,})" for name, own in unused.items() if name not in used]:
+            logger.info(
+                "%s scores segments of systems that have no output here: %s", self, _some(counts)
+            )
+
+    def _own(self, scored: "_Scored", name: str, listed: str, output: Sequence[str]) -> _Writers:
+        writers = scored.own(listed, output)
+        kept, total = len(writers), len(scored.table.scores[listed])
         # The output may be a part of what was rated, such as the half that is kept for tuning.
         if kept < (possible := min(total, len(output))):
             message = (
@@ -201,7 +229,7 @@ class SegmentScores(Input):
             if kept < possible / 2:
                 raise InputError(f"{message} Is it another output, or of another test set?")
             warn(ScoreWarning(f"{message} The others are left out.", name))
-        return values
+        return writers
 
     def _other_names(self, missing: str, table: SegmentTable, outputs: Outputs) -> str:
         return (
@@ -214,31 +242,24 @@ class _Scored:
     """A table's scores by line of the test set, with the texts that are known to have got them."""
 
     def __init__(
-        self,
-        size: int,
-        table: SegmentTable,
-        lines: Mapping[str, int],
-        outputs: Outputs,
-        names: Mapping[str, str],
+        self, table: SegmentTable, lines: Mapping[str, int], outputs: Outputs, names: dict[str, str]
     ) -> None:
-        self.table, self._size = table, size
+        self.table, self._size = table, len(next(iter(outputs.values())))
         self._scores, self._texts = _by_line(table.scores, lines), _by_line(table.texts, lines)
         self._raters, self._edited = _by_line(table.raters, lines), _by_line(table.edited, lines)
         self._given = {listed: outputs[name] for name, listed in names.items()}
         self.rated = {line for scores in self._scores.values() for line in scores}
 
-    def own(self, system: str, output: Sequence[str]) -> Values:
-        scores = self._scores[system]
-        return [
-            scores.get(line)
-            if not self._texts or self._is_rated_text(system, line, text, text)
-            else None
-            for line, text in enumerate(output)
-        ]
+    def own(self, system: str, output: Sequence[str]) -> _Writers:
+        return {
+            line: [system]
+            for line in self._scores[system]
+            if not self._texts or self._is_rated_text(system, line, output[line], output[line])
+        }
 
-    def writers(self, output: Sequence[str], authors: Sequence[str | None]) -> list[list[str]]:
+    def writers(self, output: Sequence[str], authors: Sequence[str | None]) -> _Writers:
         """Returns, for each rated line, its author or else all systems that wrote its text."""
-        found: list[list[str]] = [[] for _ in range(self._size)]
+        found: _Writers = {}
         for line in self.rated:
             author, text = authors[line], output[line]
             if author and self._is_rated_text(author, line, text, text):
@@ -246,26 +267,25 @@ class _Scored:
                 continue
             for system in self._scores:
                 given = self._given[system][line] if system in self._given else None
-                found[line] += [system] * self._is_rated_text(system, line, text, given)
+                if self._is_rated_text(system, line, text, given):
+                    found.setdefault(line, []).append(system)
         return found
 
-    def borrowed(self, writers: Sequence[Sequence[str]]) -> Values:
-        given = (
-            [self._scores[name][line] for name in names if line in self._scores[name]]
-            for line, names in enumerate(writers)
-        )
-        return [fmean(scores) if scores else None for scores in given]
+    def values(self, writers: _Writers) -> Values:
+        found: Values = [None] * self._size
+        for line, names in writers.items():
+            if given := [self._scores[name][line] for name in names if line in self._scores[name]]:
+                found[line] = fmean(given)
+        return found
 
-    def raters(self, values: Values, writers: Sequence[Sequence[str]]) -> list[dict[str, float]]:
-        if not self._raters:
-            return [{} for _ in values]
-        found = []
-        for line, names in enumerate(writers):
-            given = defaultdict[str, list[float]](list)
-            for name in names if values[line] is not None else ():
+    def raters(self, writers: _Writers) -> list[dict[str, float]]:
+        found: list[dict[str, float]] = [{} for _ in range(self._size)]
+        for line, names in writers.items() if self._raters else ():
+            given = defaultdict(list)
+            for name in names:
                 for rater, score in self._raters.get(name, {}).get(line, {}).items():
                     given[rater].append(score)
-            found.append({rater: fmean(scores) for rater, scores in given.items()})
+            found[line] = {rater: fmean(scores) for rater, scores in given.items()}
         return found
 
     def _is_rated_text(self, system: str, line: int, text: str, assumed: str | None) -> bool:
@@ -273,8 +293,9 @@ class _Scored:
         rated = self._texts.get(system, {}).get(line, assumed)
         # An edited text counts only for the system's own output, as another may have written it.
         edited = self._edited.get(system, {}).get(line, ()) if text == assumed else ()
-        versions = [rated, *edited]
-        return any(each is not None and _same(each, text) for each in versions)
+        return rated is not None and (
+            rated == text or _plain(text) in map(_plain, [rated, *edited])
+        )
 
 
 def _by_line(
@@ -284,6 +305,32 @@ def _by_line(
         system: {lines[segment]: value for segment, value in values.items() if segment in lines}
         for system, values in by_id.items()
     }
+
+
+def _with_unedited_texts(
+    table: SegmentTable, outputs: Outputs, names: Mapping[str, str]
+) -> SegmentTable:
+    """Finds the texts that an MQM file has only as a rater has edited them.
+
+    An output that has nearly all of a system's rated texts is that system. So each of the few
+    others is an edit of the most similar line that is left, if one is similar.
+    """
+    edited = {system: dict(versions) for system, versions in table.edited.items()}
+    for name, system in names.items():
+        own, versions = {*map(_plain, outputs[name])}, edited.setdefault(system, {})
+        rated = {
+            segment: {*map(_plain, [text, *versions.get(segment, ())])}
+            for segment, text in table.texts[system].items()
+        }
+        lost = [segment for segment, texts in rated.items() if own.isdisjoint(texts)]
+        left = own.difference(*rated.values())
+        if 0 < min(len(lost), len(left)) <= math.ceil(_MOST_EDITED * (len(rated) - len(lost))):
+            by_words = {tuple(split_tokens(text)): text for text in sorted(left)}
+            for segment in lost:
+                words = tuple(split_tokens(table.texts[system][segment]))
+                similar = [by_words[tuple(each)] for each in get_close_matches(words, by_words, 1)]
+                versions[segment] = [*versions.get(segment, ()), *similar]
+    return replace(table, edited=edited)
 
 
 def _placed_by_text(
@@ -297,9 +344,8 @@ def _placed_by_text(
             lines_of[_plain(text)].append(line)
         for system in [names[name]] if names else table.texts:
             for segment, text in table.texts.get(system, {}).items():
-                for version in {
-                    *map(_plain, [text, *table.edited.get(system, {}).get(segment, ())])
-                }:
+                versions = text, *table.edited.get(system, {}).get(segment, ())
+                for version in {*map(_plain, versions)}:
                     votes[segment].update(lines_of.get(version, ()))
     # A text that occurs twice goes to the line with its own number, or else to the first free one.
     numbers = {s: int(n) - 1 if (n := s.partition(" ")[0]).isdecimal() else -1 for s in votes}
@@ -310,10 +356,6 @@ def _placed_by_text(
             placed[segment] = -max(free)[2]
             taken.add(placed[segment])
     return placed
-
-
-def _same(first: str, second: str) -> bool:
-    return first == second or _plain(first) == _plain(second)
 
 
 def _plain(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Numbers by system and segment, as a file gives them, before they meet a test set."""
+"""Scores by system and segment as a file gives them, MQM's weights, and the systems' names."""
 
 import json
 import re
@@ -14,11 +14,150 @@ from unicodedata import normalize
 from paratune.corpus.tables.sheets import Row
 from paratune.errors import InputError
 
+RATINGS_FILE = "ratings.json"  # The output of `human analyse` keeps its table in this file.
+ItemScores = dict[str, dict[str, float]]  # By system, and then by the segment's or item's id.
+RaterScores = dict[str, dict[str, dict[str, float]]]  # By system, segment and rater.
+UNRATED = ("none", "nan", "null", "na", "n/a", "#n/a", "-")
+
+_MQM_HEADERS = (
+    {"system", "seg_id", "rater", "category", "severity"},
+    {"system", "docsegid", "doc", "rater", "target", "category", "severity"},  # WMT's since 2023.
+    {"system", "seg_id", "mqm_avg_score"},
+)
+_SEVERITIES = {"critical": 5, "major": 5, "minor": 1, "neutral": 0, "no-error": 0, "no error": 0}
+_ATTENTION_CHECK = "hotw-test"  # Such a row is about an error that was planted to test the rater.
+
 # Languages and formats may follow any name, and WMT puts the test set before a submission's.
 _SUFFIX = re.compile(r"\.([a-z]{2,3}([-_][a-z]{2,4})?|bz2|text|sgml|json|jsonl|xlsx|parquet)$")
 _SUBMISSION = re.compile(r"\.\d+$")  # WMT's tables number the systems: UCAM.6731.
 _TEST_SET = re.compile(r"^\w*test\d+\.")
 _CUTS = range(5)
+
+
+@dataclass
+class SegmentTable:
+    """A segment's id is its line, counted from 1, unless its text shows where it belongs."""
+
+    scores: ItemScores  # Unrated segments are left out.
+    lengths: dict[str, int] = field(default_factory=dict)  # Each system's lines, where known.
+    last_line: int = 0  # The highest line that the file lists, rated or not.
+    texts: dict[str, dict[str, str]] = field(default_factory=dict)  # What each system wrote.
+    documents: dict[str, str] = field(default_factory=dict)  # Each segment's, where known.
+    repeated: int = 0  # So many scores are the mean of several rows that differ.
+    raters: RaterScores = field(default_factory=dict)  # The single ratings, where raters are named.
+    measure: str = ""  # What the header calls the scores, such as MetricX.
+    higher_is_better: bool | None = None  # Some formats fix it, as MQM's rows of errors do.
+    # The other texts that raters saw or left of a segment, by system and segment.
+    edited: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), ensure_ascii=False)
+
+    @classmethod
+    def from_json(cls, content: bytes) -> Self:
+        return cls(**json.loads(content))
+
+
+class ItemMeans:
+    """Collects ratings. An item that several people rated gets the mean of their ratings."""
+
+    def __init__(self) -> None:
+        self._given: dict[str, dict[str, list[tuple[str, float]]]] = {}
+
+    def add(self, system: str, item: str, value: float, rater: str = "") -> None:
+        self._given.setdefault(system, {}).setdefault(item, []).append((rater, value))
+
+    def repeated(self) -> int:
+        items = (given for own in self._given.values() for given in own.values())
+        return sum(len({value for _, value in given}) > 1 for given in items if given[1:])
+
+    def means(self) -> ItemScores:
+        return {
+            system: {item: _mean([value for _, value in given]) for item, given in own.items()}
+            for system, own in self._given.items()
+        }
+
+    def by_rater(self) -> RaterScores:
+        """Leaves out the ratings whose rater is not named."""
+        found: RaterScores = {}
+        for system, own in self._given.items():
+            for item, given in own.items():
+                named = {rater: [v for r, v in given if r == rater] for rater, _ in given if rater}
+                if named:
+                    found.setdefault(system, {})[item] = {r: _mean(v) for r, v in named.items()}
+        return found
+
+
+def _mean(values: list[float]) -> float:
+    """Rounding lets 0.1 + 1 + 0.1 tie with 0.1 + 0.1 + 1 in a test of ranks."""
+    return round(fmean(values) if values[1:] else values[0], 9)
+
+
+def score_in(row: Row, column: str) -> float | None:
+    """Returns None for an empty cell, and for the words that programs write in place of one."""
+    return None if row.cells[column].lower() in UNRATED else row.number(column)
+
+
+def is_mqm_header(names: Iterable[str]) -> bool:
+    return any(header <= {*names} for header in _MQM_HEADERS)
+
+
+def read_mqm(rows: Iterable[Row]) -> SegmentTable:
+    """A segment's score is minus the weights of its errors, averaged over its raters."""
+    table, spellings = SegmentTable({}, measure="MQM"), Spellings()
+    by_rater = defaultdict[tuple[str, str, str], float](float)
+    targets = defaultdict[tuple[str, str], list[str]](list)
+    given = ItemMeans()
+    for row in rows:
+        if row.cells.get("severity", "").lower() == _ATTENTION_CHECK:
+            continue
+        segment = row.cells.get("seg_id", row.cells.get("docsegid", ""))
+        if "target" in row.cells:  # Some files count the segments of each document from 1.
+            segment = f"{segment} {row.cells.get('doc', '')}".rstrip()
+        rater = folded(row.cells.get("rater", ""))
+        system = spellings.system(row, row.cells["system"], segment, rater)
+        if "target" in row.cells:
+            targets[system, segment].append(row.cells["target"])
+        if document := row.cells.get("doc"):
+            table.documents[segment] = document
+        if "severity" in row.cells:
+            by_rater[system, segment, rater] -= _weight(row)
+            table.higher_is_better = True
+        elif (mean := score_in(row, "mqm_avg_score")) is not None:
+            given.add(system, segment, mean, rater)
+    for (system, segment, rater), score in by_rater.items():
+        given.add(system, segment, score, rater)
+    _record_texts(table, targets)
+    table.scores, table.raters = given.means(), given.by_rater()
+    return table
+
+
+def _record_texts(table: SegmentTable, targets: dict[tuple[str, str], list[str]]) -> None:
+    """Raters can type into a target, so its commonest version is taken and the others are kept.
+
+    `Sie ist <v>weit</v> offen` is `Sie ist weit offen` or, if the word was added, `Sie ist offen`.
+    """
+    for (system, segment), marked in targets.items():
+        seen = Counter(re.sub("</?v>", "", text) for text in marked).most_common()
+        without = filter(str.strip, (re.sub("<v>.*?</v>", "", text) for text in marked))
+        text, *others = dict.fromkeys([*dict(seen), *without])
+        table.texts.setdefault(system, {})[segment] = text
+        if others:
+            table.edited.setdefault(system, {})[segment] = others
+
+
+def _weight(row: Row) -> float:
+    """The first rule that matches counts, as in Marot, the scorer of Google's MQM files."""
+    category, severity = row.cells["category"].lower(), row.cells["severity"].lower()
+    if severity == "minor" and "punctuation" in category:
+        return 0.1
+    if "reinterpretation" in category or category.startswith("source"):
+        return 0
+    if re.search("non.translation", category):
+        return 25
+    if severity not in _SEVERITIES:
+        raise InputError(f"{row.place}: {severity[:40]!r} is none of {', '.join(_SEVERITIES)}.")
+    return _SEVERITIES[severity]
 
 
 def match_names(own: Collection[str], listed: Collection[str]) -> dict[str, str]:
@@ -76,6 +215,7 @@ class Spellings:
 
 
 def _shortened(name: str, cuts: int) -> str:
+    """The first cut removes a folder and a test set, and each further one a suffix."""
     name = folded(name)
     if cuts:
         name = _TEST_SET.sub("", PurePosixPath(name).name)
@@ -88,144 +228,3 @@ def _unambiguous(names: list[str], cuts: int) -> dict[str, str]:
     spellings = [_shortened(name, cuts) for name in names]
     counts = Counter(spellings)
     return {short: name for short, name in zip(spellings, names, strict=True) if counts[short] == 1}
-
-
-RATINGS_FILE = "ratings.json"  # The output of `human analyse` keeps its table in this file.
-ItemScores = dict[str, dict[str, float]]  # By system, and then by the segment's or item's id.
-RaterScores = dict[str, dict[str, dict[str, float]]]  # By system, segment and rater.
-
-
-@dataclass
-class SegmentTable:
-    """A segment's id is its line, counted from 1, unless its text shows where it belongs."""
-
-    scores: ItemScores  # Unrated segments are left out.
-    lengths: dict[str, int] = field(default_factory=dict)  # Each system's lines, where known.
-    last_line: int = 0  # The highest line that the file lists, rated or not.
-    texts: dict[str, dict[str, str]] = field(default_factory=dict)  # What each system wrote.
-    documents: dict[str, str] = field(default_factory=dict)  # Each segment's, where known.
-    repeated: int = 0  # So many scores are the mean of several rows that differ.
-    raters: RaterScores = field(default_factory=dict)  # The single ratings, where raters are named.
-    measure: str = ""  # What the header calls the scores, such as MetricX.
-    higher_is_better: bool | None = None  # Some formats fix it, as MQM's rows of errors do.
-    # The other texts that raters saw or left of a segment, by system and segment.
-    edited: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), ensure_ascii=False)
-
-    @classmethod
-    def from_json(cls, content: bytes) -> Self:
-        return cls(**json.loads(content))
-
-
-class ItemMeans:
-    """Collects ratings. An item that several people rated gets the mean of their ratings."""
-
-    def __init__(self) -> None:
-        self._given: dict[str, dict[str, list[tuple[str, float]]]] = {}
-
-    def add(self, system: str, item: str, value: float, rater: str = "") -> None:
-        self._given.setdefault(system, {}).setdefault(item, []).append((rater, value))
-
-    def repeated(self) -> int:
-        items = (given for own in self._given.values() for given in own.values())
-        return sum(len({value for _, value in given}) > 1 for given in items)
-
-    def means(self) -> ItemScores:
-        return {
-            system: {item: _mean([value for _, value in given]) for item, given in own.items()}
-            for system, own in self._given.items()
-        }
-
-    def by_rater(self) -> RaterScores:
-        """Leaves out the ratings whose rater is not named."""
-        found: RaterScores = {}
-        for system, own in self._given.items():
-            for item, given in own.items():
-                for rater in dict.fromkeys(name for name, _ in given if name):
-                    mean = _mean([value for name, value in given if name == rater])
-                    found.setdefault(system, {}).setdefault(item, {})[rater] = mean
-        return found
-
-
-def _mean(values: list[float]) -> float:
-    """Rounding lets 0.1 + 1 + 0.1 tie with 0.1 + 0.1 + 1 in a test of ranks."""
-    return round(fmean(values), 9)
-
-
-_HEADERS = (
-    {"system", "seg_id", "rater", "category", "severity"},
-    {"system", "docsegid", "doc", "rater", "target", "category", "severity"},  # WMT's since 2023.
-    {"system", "seg_id", "mqm_avg_score"},
-)
-_SEVERITIES = {"critical": 5, "major": 5, "minor": 1, "neutral": 0, "no-error": 0, "no error": 0}
-_ATTENTION_CHECK = "hotw-test"  # Such a row is about an error that was planted to test the rater.
-UNRATED = ("none", "nan", "null", "na", "n/a", "#n/a", "-")
-
-
-def is_mqm_header(names: Iterable[str]) -> bool:
-    return any(header <= {*names} for header in _HEADERS)
-
-
-def read_mqm(rows: Iterable[Row]) -> SegmentTable:
-    """A segment's score is minus the weights of its errors, averaged over its raters."""
-    table, spellings = SegmentTable({}, measure="MQM"), Spellings()
-    by_rater = defaultdict[tuple[str, str, str], float](float)
-    targets = defaultdict[tuple[str, str], list[str]](list)
-    given = ItemMeans()
-    for row in rows:
-        if row.cells.get("severity", "").lower() == _ATTENTION_CHECK:
-            continue
-        segment = row.cells.get("seg_id", row.cells.get("docsegid", ""))
-        if "target" in row.cells:  # Some files count the segments of each document from 1.
-            segment = f"{segment} {row.cells.get('doc', '')}".rstrip()
-        rater = folded(row.cells.get("rater", ""))
-        system = spellings.system(row, row.cells["system"], segment, rater)
-        if "target" in row.cells:
-            targets[system, segment].append(row.cells["target"])
-        if document := row.cells.get("doc"):
-            table.documents[segment] = document
-        if "severity" in row.cells:
-            by_rater[system, segment, rater] -= _weight(row)
-            table.higher_is_better = True
-        elif (mean := score_in(row, "mqm_avg_score")) is not None:
-            given.add(system, segment, mean, rater)
-    for (system, segment, rater), score in by_rater.items():
-        given.add(system, segment, score, rater)
-    _record_texts(table, targets)
-    table.scores, table.raters = given.means(), given.by_rater()
-    return table
-
-
-def _record_texts(table: SegmentTable, targets: dict[tuple[str, str], list[str]]) -> None:
-    """Raters can type into a target, so its commonest version is taken and the others are kept.
-
-    `Sie ist <v>weit</v> offen` is `Sie ist weit offen` or, if the word was added, `Sie ist offen`.
-    """
-    for (system, segment), marked in targets.items():
-        seen = Counter(re.sub("</?v>", "", text) for text in marked).most_common()
-        without = filter(str.strip, (re.sub("<v>.*?</v>", "", text) for text in marked))
-        text, *others = dict.fromkeys([*dict(seen), *without])
-        table.texts.setdefault(system, {})[segment] = text
-        if others:
-            table.edited.setdefault(system, {})[segment] = others
-
-
-def score_in(row: Row, column: str) -> float | None:
-    """Returns None for an empty cell, and for the words that programs write in place of one."""
-    return None if row.cells[column].lower() in UNRATED else row.number(column)
-
-
-def _weight(row: Row) -> float:
-    """The first rule that matches counts, as in Marot, the scorer of Google's MQM files."""
-    category, severity = row.cells["category"].lower(), row.cells["severity"].lower()
-    if severity == "minor" and "punctuation" in category:
-        return 0.1
-    if "reinterpretation" in category or category.startswith("source"):
-        return 0
-    if re.search("non.translation", category):
-        return 25
-    if severity not in _SEVERITIES:
-        raise InputError(f"{row.place}: {severity[:40]!r} is none of {', '.join(_SEVERITIES)}.")
-    return _SEVERITIES[severity]
