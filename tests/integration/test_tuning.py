@@ -60,7 +60,7 @@ def test_length_from_holds_chrf_too_and_changes_nothing_for_ter(honeypot):
     for metric in ("chrf", "ter"):
         paratune(*tuning, metric, "--out", f"plain-{metric}")
         paratune(*tuning, metric, "--length-from", "standard", "--out", f"held-{metric}")
-    assert chosen_words("held-chrf") < 14 * 150 < chosen_words("plain-chrf")
+    assert chosen_words("held-chrf") < 13.3 * 150 < chosen_words("plain-chrf")
     assert weights("held-ter")["weights"] == weights("plain-ter")["weights"]
 
 

@@ -109,8 +109,10 @@ def tune(
         keep_weights: Keep the tuned weights, even if they do not beat the first-best or the best
             system on held-out segments. By default the reranker then picks that baseline.
     """
-    if (ratings is None) == (references is None and metric is None and length_from is None):
+    if (ratings is None) == (references is None and metric is None):
         raise InputError("Tune either on ratings, or on references and a metric.")
+    if ratings is not None and length_from is not None:
+        raise InputError("length_from applies to a metric, and not to ratings.")
     runtime = Runtime(device=device)
     context = FeatureContext(runtime, as_languages(src_lang, tgt_lang), target_language=tgt_lang)
     wanted = [LENGTH, *map(Feature.parse, as_names(features))]

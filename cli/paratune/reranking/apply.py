@@ -16,7 +16,7 @@ from paratune.errors import InputError
 from paratune.metrics.table import metric_class
 from paratune.reranking.features import CONSENSUS, is_indicator
 from paratune.reranking.provenance import Provenance, identities_agree
-from paratune.reranking.reranker import Picks, Reranker, Weights
+from paratune.reranking.reranker import Reranker, Weights
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task
@@ -101,9 +101,10 @@ def _pick(
     task: ApplyTask, reranker: Reranker, entries: Sequence[Entry], listing: Path | None = None
 ) -> tuple[list[Candidate], dict[str, int]]:
     """Also reports and counts the picks' flaws, and writes them to `listing`."""
-    picks, avoided = (
-        _best_system(reranker, entries) if task.best_system else reranker.choose(entries)
-    )
+    if task.best_system:
+        picks, avoided = _of_best_system(reranker, entries), 0
+    else:
+        picks, avoided = reranker.choose(entries)
     checks, tally = _checks(task, reranker), FlawTally("The decoder", listing)
     for line, (entry, chosen) in enumerate(zip(entries, picks, strict=True), 1):
         tally.add(line, checks.flaws(entry.source, chosen))
@@ -118,14 +119,14 @@ def _pick(
     return picks, counts
 
 
-def _best_system(reranker: Reranker, entries: Sequence[Entry]) -> Picks:
+def _of_best_system(reranker: Reranker, entries: Sequence[Entry]) -> list[Candidate]:
     if (system := reranker.best_system) is None:
         raise InputError("These weights name no best system. Tune them on a pool, with a verdict.")
     found = [next((c for c in entry.candidates if c.system == system), None) for entry in entries]
     if not any(found):
         raise InputError(f"The best system in tuning was {system}, and this list lacks it.")
     logger.info("The best system in tuning was %s", system)
-    return Picks([candidate or Candidate("", system=system) for candidate in found])
+    return [candidate or Candidate("", system=system) for candidate in found]
 
 
 def _untuned_weights(entries: Sequence[Entry], provenance: Provenance) -> dict[str, float]:

@@ -99,9 +99,8 @@ def _bleu_wording(totals: Floats, is_held: bool) -> Floats:
     """
     totals = totals.copy()
     if is_held:
-        totals[..., TOTALS:] += (totals[..., [REFERENCE_LENGTH]] - totals[..., [LENGTH]]).clip(
-            0
-        ) / 2
+        lacking = (totals[..., [REFERENCE_LENGTH]] - totals[..., [LENGTH]]).clip(0)
+        totals[..., TOTALS:] += lacking / 2
     totals[..., REFERENCE_LENGTH] = 0
     return totals
 

@@ -135,9 +135,8 @@ class Reranker:
         scores: Mapping[str, SystemNumbers] | None = None,
     ) -> list[str]:
         """Returns the best text of each segment. Give the same kinds of input as to `tune`."""
-        return [
-            each.text for each in self.choose(as_entries(candidates, sources, scores)).candidates
-        ]
+        entries = as_entries(candidates, sources, scores)
+        return [candidate.text for candidate in self.choose(entries).candidates]
 
     def choose(self, entries: Sequence[Entry], lines: Sequence[int] = ()) -> Picks:
         """Adds the reranker's features to the candidates, and returns each segment's best.

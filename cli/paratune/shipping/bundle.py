@@ -103,10 +103,8 @@ class Packer:
             own = re.sub(r"^\W+", "", place.name) or "model"
             taken = {other.casefold() for other, _ in self._found.values()}
             names = chain([own], (f"{number}-{own}" for number in count(2)))
-            self._found[fingerprint] = (
-                next(n for n in names if n.casefold() not in taken),
-                moved(path),
-            )
+            free = next(each for each in names if each.casefold() not in taken)
+            self._found[fingerprint] = free, moved(path)
         return f"{HERE}/models/{self._found[fingerprint][0]}"
 
 

@@ -16,7 +16,6 @@ from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.report.layout import measure_label
 from paratune.evaluation.scores import Column, Comparison, Resampling, Scores
-from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions, metric_inputs
 from paratune.shipping.kind import SystemKind
 from paratune.shipping.privacy import remove_paths
@@ -67,7 +66,10 @@ def report_on_student(task: StudentReportTask, out: Out) -> Result:
         # Reading the test set before the slow work finds a reference of the wrong length early.
         texts = Compared.read([], task.references, task.source, language)
         texts.details[_TEACHER] = teacher.output_details(texts.sources or [])
-        metrics = _metrics(task, texts.language)
+        # The engine and the precision are the translation models'. A metric has its own.
+        runtime = replace(task.runtime, engine="auto", precision="auto")
+        options = replace(task.metric_options, language=texts.language)
+        metrics = [options.build(name, runtime) for name in dict.fromkeys(task.metrics)]
         runs = _translate(task, teacher, texts.sources or [], workspace)
         texts.outputs = {name: run.translations for name, run in runs.items()}
         for name, lines in texts.outputs.items():
@@ -78,13 +80,6 @@ def report_on_student(task: StudentReportTask, out: Out) -> Result:
         workspace.counts["segments"] = len(texts.origins)
 
     return produce(task, out, work)
-
-
-def _metrics(task: StudentReportTask, language: str | None) -> list[Metric]:
-    # The engine and the precision are the translation models'. A metric has its own.
-    runtime = replace(task.runtime, engine="auto", precision="auto")
-    options = replace(task.metric_options, language=language)
-    return [options.build(name, runtime) for name in dict.fromkeys(task.metrics)]
 
 
 def _translate(

@@ -15,8 +15,9 @@ from paratune.reranking.provenance import all_steps
 from paratune.reranking.reranker import Reranker, Weights
 from paratune.shipping.kind import CARD, REFUSAL, SYSTEM
 from paratune.shipping.privacy import without_paths
+from paratune.storage.destination import Destination
 from paratune.storage.locate import locate
-from paratune.storage.output import Destination, Out, produce
+from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
 from paratune.storage.workspace import Step, Workspace
