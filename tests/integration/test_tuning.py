@@ -55,13 +55,31 @@ def test_length_from_keeps_the_reranker_from_padding(honeypot, method):
     assert weights("held")["dev_score"]["after"] == pytest.approx(held.score)
 
 
-def test_length_from_holds_chrf_too_and_changes_nothing_for_ter(honeypot):
-    tuning = *honeypot, "--ref", "longer", "--no-verdict", "--metric"
-    for metric in ("chrf", "ter"):
-        paratune(*tuning, metric, "--out", f"plain-{metric}")
-        paratune(*tuning, metric, "--length-from", "standard", "--out", f"held-{metric}")
-    assert chosen_words("held-chrf") < 13.3 * 150 < chosen_words("plain-chrf")
-    assert weights("held-ter")["weights"] == weights("plain-ter")["weights"]
+def word_rows():
+    """Returns 30 words for each of 40 segments."""
+    generator = random.Random(1)
+    return [
+        ["".join(generator.choices("abcdefghijklmnop", k=3)) for _ in range(30)] for _ in range(40)
+    ]
+
+
+@pytest.mark.parametrize(("metric", "held"), [("chrf", 12), ("ter", 18)])
+def test_length_from_holds_chrf_too_and_changes_nothing_for_ter(metric, held):
+    """The second candidate adds four words of the longer reference, and two wrong ones."""
+    rows = word_rows()
+    lists = [
+        [
+            {"text": " ".join(own), "features": {"words": len(own)}}
+            for own in (r[:12], r[:16] + r[28:])
+        ]
+        for r in rows
+    ]
+    nbest = write("list.jsonl", *(json.dumps({"candidates": each}) for each in lists))
+    standard, longer = (write(f"r{n}", *(" ".join(row[:n]) for row in rows)) for n in (12, 24))
+    tuning = "rerank", "tune", "--nbest", nbest, "--ref", longer, "--no-verdict", "--metric", metric
+    paratune(*tuning, "--out", "plain")
+    paratune(*tuning, "--length-from", standard, "--out", "held")
+    assert (chosen_words("plain"), chosen_words("held")) == (40 * 18, 40 * held)
 
 
 @pytest.mark.parametrize("metric", ["bleu", "chrf"])
@@ -71,10 +89,7 @@ def test_length_from_holds_chrf_too_and_changes_nothing_for_ter(honeypot):
     ids=["cures short output", "pads short output", "exploits a longer paraphrase"],
 )
 def test_length_counts_only_as_right_words_up_to_the_standard(metric, added, standard, counts):
-    generator = random.Random(1)
-    rows = [
-        ["".join(generator.choices("abcdefghijklmnop", k=3)) for _ in range(30)] for _ in range(40)
-    ]
+    rows = word_rows()
     lists = [
         Entry(None, [Candidate(" ".join(row[:12] + more)) for more in ([], row[added])])
         for row in rows
@@ -88,9 +103,8 @@ def test_length_counts_only_as_right_words_up_to_the_standard(metric, added, sta
 @pytest.mark.parametrize("metrics", [["bleu"], ["chrf"], ["bleu", "ter"]])
 def test_a_gain_that_is_all_length_does_not_count(metrics):
     """The second candidate only adds words, and the reference has none of them."""
-    generator, entries, reference = random.Random(1), [], []
-    for _ in range(40):
-        words = ["".join(generator.choices("abcdefghijklmnop", k=3)) for _ in range(30)]
+    entries, reference = [], []
+    for words in word_rows():
         reference.append(" ".join(words[:24]))
         texts = [" ".join(words[:12]), " ".join(words[:12] + words[24:26])]
         candidates = [{"text": text, "features": {"words": len(text.split())}} for text in texts]
