@@ -14,7 +14,7 @@ XML_UNIT_BYTES = 5_000_000  # This bounds one translation unit or document, not 
 XML_EMBEDDED_BYTES = 200_000_000  # An XLIFF file may carry its original document along.
 XML_DEPTH = 256
 DOCUMENT_BYTES = 50_000_000  # An XLIFF or PO file is held in memory while its targets are filled.
-DOCUMENT_NODES = 3_000_000  # The elements and attributes of XLIFF take up to 500 bytes each.
+DOCUMENT_NODES = 2_500_000  # Each element or attribute of XLIFF takes up to 800 bytes.
 DOCUMENT_GAPS = 200_000  # Each empty target takes about 6 kB.
 
 TABLE_COLUMNS = 1_000  # The fields of JSON Lines and Parquet count as columns.

@@ -30,7 +30,7 @@ def mqm(*rows, outputs=OUTPUTS):
     "rows",
     [
         ["Line;Source;FAST;slow", "2;He is tired.;5;6", "1;A dog barks.;7,0;4"],
-        ["system,line,score", "FAST,1,7", "fast,2,5", "Slow,1,4", "slow,2,6"],
+        ["system,Seg ID,score", "FAST,1,７．０", "fast,2,5", "Slow,1,4", "slow,2,6"],
         ["engine,line,COMET-22", "fast,1,7", "fast,2,5", "slow,1,4", "slow,2,6"],
         ["fast\t7", "Fast\t5", "slow\t4", "slow\t6"],
         [

@@ -64,12 +64,9 @@ class Text(Input):
 
     def parts(self, role: Role) -> dict[str, "Text"]:
         """Returns the references or systems that a whole file stands for. Most texts have none."""
-        file = self._file()
-        names = (
-            file.parts(Wanted(role, None, self.target_language))
-            if file and file.part is None
-            else []
-        )
+        if not (file := self._file()) or file.part is not None:
+            return {}
+        names = file.parts(Wanted(role, None, self.target_language))
         return {n: replace(self, path=f"{self.path}#{n}", is_output=role == "hyp") for n in names}
 
     def segments(self, side: Side = "target", language: str | None = None) -> Iterator[Segment]:

@@ -84,11 +84,9 @@ class WmtXml(FileFormat):
         if self._is_one_text and not wanted.language:  # IWSLT's files serve in both directions.
             roles = [self._labels[0].role]
         offers = [choices for role in roles if (choices := self._choices(wanted, role))]
-        if not offers and wanted.language:
-            languages = (each.language or "unnamed" for each in self._labels)
-            raise no_such_language(self.file, f"<{roles[0]}> in {wanted.language}", languages)
         if not offers:
-            raise InputError(f"{self.file} has no <doc> with a <{roles[0]}>.")
+            what = f"<{roles[0]}>" + (f" in {wanted.language}" if wanted.language else "")
+            raise no_such_language(self.file, what, (e.language or "unnamed" for e in self._labels))
         if name is not None:
             known = {key: text for choices in offers[::-1] for key, text in choices.items()}
             if name not in known:

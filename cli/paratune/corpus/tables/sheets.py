@@ -135,12 +135,12 @@ class Sheet(Input):
 
 @lru_cache(maxsize=10_000)  # Lines and scores recur for every system.
 def _number(text: str) -> float | None:
-    text = text.replace("−", "-").replace(",", ".")
+    text = text.translate(str.maketrans("−,．", "-.."))
     return float(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
 
 
 def _names(cells: Sequence[str]) -> list[str]:
-    return [text.lower() for text in _texts(cells)]
+    return [re.sub(" id$", "_id", text.lower()) for text in _texts(cells)]  # Seg ID is seg_id.
 
 
 def _texts(cells: Sequence[str]) -> list[str]:

@@ -88,8 +88,11 @@ class SegmentScores(Input):
         """Returns each output's score for each segment.
 
         An output that the table does not name, such as a reranker's picks, gets the mean score of
-        the systems that wrote the same text. With `every_system`, any other output is refused.
-        With `every_line`, so is a table that ends before the last segment.
+        the systems that wrote the same text.
+
+        Args:
+            every_system: Refuses an output whose texts no system of the table wrote.
+            every_line: Refuses a table that ends before the last segment.
         """
         return self._match(outputs, {}, every_system=every_system, every_line=every_line).values
 

@@ -1,22 +1,25 @@
-"""JSON Lines, with one record for each segment, and JSON files that are one list of records."""
+"""Formats with a record for each segment: JSON Lines, a JSON list, and Parquet."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 from paratune.corpus.formats.columns import Columns
 from paratune.corpus.formats.tabular import BadRow, Cells, TableRows, Tabular
-from paratune.corpus.lines import joined
+from paratune.corpus.lines import joined, open_seekable
 from paratune.corpus.tables.grids import preview
 from paratune.errors import InputError
-from paratune.limits import LINE_CHARACTERS, TABLE_COLUMNS
+from paratune.limits import LINE_CHARACTERS, PARQUET_BYTES, PARQUET_ROW_BYTES, TABLE_COLUMNS
 
-Fields = dict[str, str | None]  # A record's values by their dotted names. Parquet has them too.
+Fields = dict[str, str | None]  # A record's values by their dotted names.
 _DEPTH = 4
 # If the second line opens a list too, then each line is a record of its own.
 _LIST_OF_RECORDS = re.compile(r'\s*+(?!.*\]\n\[)\[\s*[{\[]|\s*\[[ \t]*\n|\s*\[\s*".*"\s*\]\s*\Z')
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_BATCH_ROWS, _BATCH_BYTES = 1000, 50_000_000
+_VALUE_BYTES = 8  # A list of a billion zeros takes a few bytes in the file, but not in memory.
 
 
 class JsonLines(Tabular):
@@ -26,12 +29,12 @@ class JsonLines(Tabular):
         rest = self.file_lines()
         first = preview(rest, len)
         if _LIST_OF_RECORDS.match("\n".join(first)):
-            return table_of(self.file, "record", self._listed(chain(first, rest)))
+            return _table_of(self.file, "record", self._listed(chain(first, rest)))
         if first and first[0].strip() == "{":
             raise InputError(f"{self.file} is one JSON object. Write one record on each line.")
         numbered = enumerate(chain(first, rest), 1)
         records = ((number, _record(line)) for number, line in numbered if line.strip())
-        return table_of(self.file, "line", records)
+        return _table_of(self.file, "line", records)
 
     def _listed(self, lines: Iterable[str]) -> Iterator[tuple[int, Fields | BadRow]]:
         refusal = (
@@ -52,18 +55,79 @@ def _record(line: str) -> Fields | BadRow:
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "it is nested too deeply or has a huge number")
         return BadRow("broken", f"it is not a JSON record ({cause}). Mend the line.", line)
-    return _checked(record) if "\\u" in line else flattened(record)
+    return _checked(record) if "\\u" in line else _flattened(record)
 
 
 def _checked(record: object) -> Fields | BadRow:
     """JSON can spell half of a character, as in a cut-off emoji, which no text file can hold."""
-    fields = flattened(record)
+    fields = _flattened(record)
     if _HALF_CHARACTER.search("".join([*fields, *filter(None, fields.values())])):
         return BadRow("encoding", "it has half a character (a lone surrogate). Remove that.")
     return fields
 
 
-def flattened(record: object) -> Fields:
+class Parquet(Tabular):
+    """It is read a few rows at a time."""
+
+    suffixes = (".parquet", ".pq")
+    row_noun = "row"
+
+    def tables(self, languages: Sequence[str]) -> Iterator[TableRows]:
+        return _table_of(self.file, self.row_noun, enumerate(self._records(), 1))
+
+    def _records(self) -> Iterator[Fields]:
+        import pyarrow
+        from pyarrow.parquet import ParquetFile
+
+        with open_seekable(self.file, PARQUET_BYTES) as binary:
+            try:
+                parquet = ParquetFile(binary, buffer_size=1 << 20, pre_buffer=False)
+                # Audio, images and embeddings may lie beside the text, and are not read.
+                names = [field.name for field in parquet.schema_arrow if _has_text(field.type)]
+                for group in range(parquet.num_row_groups):
+                    size = self._batch_size(parquet.metadata.row_group(group), names)
+                    for batch in parquet.iter_batches(size, [group], names, use_threads=False):
+                        yield from map(self._checked, batch.to_pylist(maps_as_pydicts="lossy"))
+            except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+                raise InputError(f"{self.file} cannot be read as Parquet: {error}") from error
+
+    def _batch_size(self, group: Any, names: list[str]) -> int:
+        """Judges the size of a row from the metadata, since a small file may hold huge rows."""
+        row_bytes = 1.0
+        for column in map(group.column, range(group.num_columns)):
+            if any(f"{column.path_in_schema}.".startswith(f"{name}.") for name in names):
+                size = column.total_uncompressed_size
+                row_bytes += (size + _VALUE_BYTES * column.num_values) / max(group.num_rows, 1)
+                if column.has_dictionary_page:  # Every row may repeat its longest entry.
+                    packed = column.data_page_offset - column.dictionary_page_offset
+                    row_bytes += max(packed, 0) * size / max(column.total_compressed_size, 1)
+        if row_bytes > PARQUET_ROW_BYTES:
+            raise InputError(
+                f"{self.file}: one row may unpack to over {PARQUET_ROW_BYTES:,} bytes. "
+                "Write it with one segment in each row."
+            )
+        return max(1, min(_BATCH_ROWS, int(_BATCH_BYTES / row_bytes)))
+
+    def _checked(self, record: dict[str, Any]) -> Fields:
+        fields = _flattened(record)
+        if sum(map(len, filter(None, fields.values()))) > LINE_CHARACTERS:
+            raise InputError(f"{self.file} has a row of over {LINE_CHARACTERS:,} characters.")
+        return fields
+
+
+def _has_text(kind: Any) -> bool:
+    from pyarrow import types
+
+    if types.is_struct(kind):
+        return any(_has_text(field.type) for field in kind) and "binary" not in str(kind)
+    if types.is_map(kind):
+        return _has_text(kind.item_type)
+    if hasattr(kind, "value_type"):
+        return not types.is_integer(kind.value_type) and _has_text(kind.value_type)
+    return bool(types.is_integer(kind) or "string" in str(kind))
+
+
+def _flattened(record: object) -> Fields:
     """Returns a record's texts and whole numbers under names such as translation.de and refs.1."""
     fields: Fields = {}
     _flatten({"text": record} if isinstance(record, str) else record, "", _DEPTH, fields)
@@ -82,7 +146,7 @@ def _flatten(value: object, prefix: str, depth: int, fields: Fields) -> None:
             _flatten(item, f"{prefix}{key}.", depth - 1, fields)
 
 
-def table_of(
+def _table_of(
     name: object, noun: str, records: Iterator[tuple[int, Fields | BadRow]]
 ) -> Iterator[TableRows]:
     """Takes the columns from the first records. A file without records has no table."""
