@@ -205,7 +205,7 @@ class SegmentScores(Input):
         return {segment: int(segment) - 1 for segment in ids if int(segment) <= size}
 
     def _report_unused(self, table: SegmentTable, matched: set[str], used: set[str]) -> None:
-        """A misspelt name resembles a matched one, and has only a few of the segments it lacks."""
+        """A name is taken for misspelt if it resembles a matched one and fills a few of its gaps."""
         unused = {n: own for n, own in table.scores.items() if own and n not in matched}
         for name, own in unused.items():
             larger = (other for other in matched if len(table.scores[other]) >= 2 * len(own))
