@@ -122,6 +122,7 @@ def test_commands_give_what_they_give_on_disk(toy, root):
     assert (root / "clean").names() == ["corpus.de", "corpus.en", "dropped.tsv", "manifest.json"]
 
 
+@pytest.mark.long
 def test_rivals_with_different_files_leave_one_whole_result(root):
     task, barrier = VocabularyTask(()), threading.Barrier(4)
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from paratune.api.arguments import Lines, as_lines, as_names
 from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import LangidModel, LanguageCheck
 from paratune.cleaning.task import Rules, judge_pairs
+from paratune.corpus.arguments import Lines, as_lines, as_names
 from paratune.corpus.pairs import Pair
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError

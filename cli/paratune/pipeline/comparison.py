@@ -30,11 +30,11 @@ class Difference:
 @dataclass(frozen=True)
 class StepComparison:
     name: str
-    missing_in: str | None  # It is first, second or both if such a run has no result for it.
+    missing_in: str | None  # Which run has no result for the step: first, second or both.
     same_files: bool = False
     options: tuple[Difference, ...] = ()
-    changed_inputs: tuple[str, ...] = ()  # These have the same path, and other content.
-    figures: tuple[Difference, ...] = ()  # These are what the step counted, tuned or validated.
+    changed_inputs: tuple[str, ...] = ()  # The same path, but other content.
+    figures: tuple[Difference, ...] = ()  # What the step counted, tuned or validated.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class ScoreComparison:
     second: float | None
     higher_is_better: bool
     decimals: int
-    caution: str | None  # This says why the two scores are not measured alike.
+    caution: str | None  # Why the two scores are not measured alike.
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class StoredRun:
     """A pipeline's folder, or one command's, which counts as a run with a single step."""
 
     def __init__(self, out: Location) -> None:
-        self.results: dict[str, Result | None] = {"": None}
+        self.results: dict[str, Result | None]
         if record := Record.find(out):
             # The folder of a step that has not finished may still hold an earlier run's result.
             self.results = {
@@ -69,7 +69,7 @@ class StoredRun:
                 for name, step in record.steps.items()
             }
         else:
-            self.results[""] = open_result(out)
+            self.results = {"": open_result(out)}
         self.is_pipeline = bool(record)
         self._roots = {str(out), *_recorded_folders(record)} if record else set()
 
@@ -111,16 +111,12 @@ def _recorded_folders(record: Record) -> Iterator[str]:
 
 
 def compare_runs(first: StoredRun, second: StoredRun) -> RunComparison:
-    names = list(first.results | second.results)
-    steps = [_compare_step(name, first, second) for name in names]
-    scores = [
-        score
-        for step in steps
-        for score in _compare_scores(
-            step.name, first.results.get(step.name), second.results.get(step.name)
-        )
-    ]
-    return RunComparison(steps, scores)
+    found = RunComparison([], [])
+    for name in first.results | second.results:
+        found.steps.append(_compare_step(name, first, second))
+        results = first.results.get(name), second.results.get(name)
+        found.scores.extend(_compare_scores(name, *results))
+    return found
 
 
 def _compare_step(name: str, first: StoredRun, second: StoredRun) -> StepComparison:

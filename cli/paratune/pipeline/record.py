@@ -58,12 +58,6 @@ class Record(BaseModel):
             "Move it away, or choose another folder."
         )
 
-    @classmethod
-    def load(cls, out: Location) -> Self:
-        if record := cls.find(out):
-            return record
-        raise InputError(f"{out} has no {RECORD}. Give the --out of a pipeline that has begun.")
-
     def save(self, out: Location) -> None:
         self.updated = now()
         (out / RECORD).write(self.model_dump_json(indent=2).encode() + b"\n")
@@ -84,8 +78,8 @@ class StepStatus:
 
 @dataclass(frozen=True)
 class Status:
-    state: str  # It is running, done, failed, stopped, or silent if the runner seems dead.
-    seconds: float  # This is the duration of the latest run.
+    state: str  # running, done, failed, stopped, or silent if the runner seems dead.
+    seconds: float  # The duration of the latest run.
     steps: list[StepStatus]
 
 
@@ -100,7 +94,9 @@ def step_progress(folder: Location) -> Progress | None:
 
 
 def read_status(out: Location) -> Status:
-    record, steps = Record.load(out), []
+    if not (record := Record.find(out)):
+        raise InputError(f"{out} has no {RECORD}. Give the --out of a pipeline that has begun.")
+    steps = []
     for name, step in record.steps.items():
         result = find_result(out / name) if step.finished else None
         progress = step_progress(out / name) if step.state in ("running", "stopped") else None

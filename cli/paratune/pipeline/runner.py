@@ -77,7 +77,8 @@ class Run:
                 self._set(name, "stopped")
             self.record.ended = self._unsaved = True
             self._save()
-        for name, failure in self._failures.items():
+        if self._failures:
+            name, failure = next(iter(self._failures.items()))
             raise error_for_exit_code(failure.exit_code)(failure.describe(name))
 
     def _note_remarks(self) -> None:

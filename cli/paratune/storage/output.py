@@ -46,7 +46,7 @@ def produce(task: Task, out: Out, work: Work) -> Result:
     with _exclusive(location):
         unfinished.finish_commit(location)
         replaces = unfinished.manifest_checksum(location)
-        result = _reusable_result(task, key, destination)
+        result = None if destination.recompute else current_result(location, key, task)
         if result and not (destination.force and result.edited_files(thorough=True)):
             logger.info("%s is up to date", location)
             return result
@@ -72,7 +72,7 @@ def contribute(task: Task, out: Out, part: str, work: Work) -> None:
     """Calls `work` to add to the saved state of `task`, beside other processes doing the same."""
     destination = out if isinstance(out, Destination) else Destination(out)
     location, key = locate(destination.path), task.key()
-    if _reusable_result(task, key, destination):
+    if not destination.recompute and current_result(location, key, task):
         logger.info("%s is up to date", location)
         return
     # The process that merges the parts reads the old result in full, so each part need not.
@@ -91,10 +91,6 @@ def recorded_progress(location: Location) -> list[progress.Progress]:
     folder = location / unfinished.PROGRESS
     contents = [(folder / n).read_if_present() for n in folder.names() if n.endswith(".json")]
     return [progress.Progress(**json.loads(content)) for content in contents if content]
-
-
-def _reusable_result(task: Task, key: str, destination: Destination) -> Result | None:
-    return None if destination.recompute else current_result(locate(destination.path), key, task)
 
 
 def _hide_unfinished_work(task: Task, location: Location) -> int:
