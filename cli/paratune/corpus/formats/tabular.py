@@ -188,13 +188,13 @@ def _origin_reader(columns: Columns, *texts: int) -> Callable[[Cells], Origin]:
     segment = columns.field("segment", "id")
     own_ids = None if segment in texts else segment
     fields, unknown = (columns.field("origlang"), columns.field("document"), own_ids), Origin()
-
-    def origin_of(cells: Cells) -> Origin:
-        if fields == (None, None, None) or isinstance(cells, BadRow):
-            return unknown
-        return Origin(*[None if n is None else cells[n] or None for n in fields])
-
-    return origin_of
+    if fields == (None, None, None):
+        return lambda _: unknown
+    return lambda cells: (
+        unknown
+        if isinstance(cells, BadRow)
+        else Origin(*[None if n is None else cells[n] or None for n in fields])
+    )
 
 
 def _direction_reader(columns: Columns) -> Callable[[Cells], Direction] | None:

@@ -205,7 +205,7 @@ class SegmentScores(Input):
         return {segment: int(segment) - 1 for segment in ids if int(segment) <= size}
 
     def _report_unused(self, table: SegmentTable, matched: set[str], used: set[str]) -> None:
-        """A name is taken for misspelt if it resembles a matched one and fills a few of its gaps."""
+        """A name counts as misspelt if it resembles a matched one and fills a few of its gaps."""
         unused = {n: own for n, own in table.scores.items() if own and n not in matched}
         for name, own in unused.items():
             larger = (other for other in matched if len(table.scores[other]) >= 2 * len(own))
@@ -284,11 +284,8 @@ class _Scored:
     def raters(self, writers: _Writers) -> list[dict[str, float]]:
         found: list[dict[str, float]] = [{} for _ in range(self._size)]
         for line, names in writers.items() if self._raters else ():
-            given = defaultdict(list)
-            for name in names:
-                for rater, score in self._raters.get(name, {}).get(line, {}).items():
-                    given[rater].append(score)
-            found[line] = {rater: fmean(scores) for rater, scores in given.items()}
+            each = [self._raters.get(name, {}).get(line, {}) for name in names]
+            found[line] = each[0] if len(each) == 1 else _mean_by_rater(each)
         return found
 
     def _is_rated_text(self, system: str, line: int, text: str, assumed: str | None) -> bool:
@@ -299,6 +296,10 @@ class _Scored:
         return rated is not None and (
             rated == text or _plain(text) in map(_plain, [rated, *edited])
         )
+
+
+def _mean_by_rater(ratings: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {r: fmean(own[r] for own in ratings if r in own) for each in ratings for r in each}
 
 
 def _by_line(

@@ -82,9 +82,9 @@ class ItemMeans:
         found: RaterScores = {}
         for system, own in self._given.items():
             for item, given in own.items():
-                named = {rater: [v for r, v in given if r == rater] for rater, _ in given if rater}
-                if named:
-                    found.setdefault(system, {})[item] = {r: _mean(v) for r, v in named.items()}
+                for rater in (name for name, _ in given if name):
+                    mean = _mean([value for name, value in given if name == rater])
+                    found.setdefault(system, {}).setdefault(item, {})[rater] = mean
         return found
 
 
