@@ -78,7 +78,7 @@ def test_backtranslate_scores_the_translation_against_its_original(toy):
         ("quality=similarity:x,120%", "THRESHOLD"),
         ("quality=similarity:x,nan", "THRESHOLD"),
         ("quality=chrf,50%", "needs a reference"),
-        ("similarity:x", "--filter quality=similarity:x,0.5"),
+        ("similarity:x", "unknown filter"),
     ],
 )
 def test_a_bad_filter_is_explained(spelling, message):
