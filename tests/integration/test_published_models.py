@@ -13,6 +13,7 @@ from hub_mock import go_offline, serving_hub
 from paratune.engines.loading import open_codec, open_scorer
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
+from paratune.errors import InputError
 from paratune.text.languages import Languages
 from published_models import (
     ENGLISH,
@@ -197,3 +198,20 @@ def test_a_fine_tuned_model_is_saved_with_all_that_it_computes_with(build):
     paratune("finetune", "--model", "hf:model", *options, "--out", "tuned")
     assert_scores_like("tuned", imitation)
     assert "lm_head" not in attempt(*decoding("tuned")).err
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_pair_beyond_the_models_positions_is_scored_whole(engine):
+    opus_mt()
+    codec = open_codec(Model("hf:model"), Languages("en", "de"))
+    scorer = open_scorer(Model("hf:model"), Runtime(engine), Languages("en", "de"))
+    times = codec.positions // max(map(len, codec.sources(PAIR[:1]) + codec.targets(PAIR[1:])))
+    half = tuple(" ".join([side] * times) for side in PAIR)
+    whole = tuple(f"{side} {side}" for side in half)
+    assert codec.fits(*half) and not codec.fits(*whole)
+    short, long, unspaced = scorer.score([half, whole, (PAIR[0], "e" * 900)])
+    assert (long.logprob, long.tokens) == pytest.approx((2 * short.logprob, 2 * short.tokens))
+    assert unspaced.tokens >= len(codec.target_words(["e" * 900])[0]) > codec.positions
+    with pytest.raises(InputError, match="cannot hold"):
+        codec.targets(["e" * 900])

@@ -20,10 +20,11 @@ from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, window
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, ParatuneError
+from paratune.storage.destination import Destination, current_result
 from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
 from paratune.storage.location import File, Location
-from paratune.storage.output import Destination, Out, current_result
+from paratune.storage.output import Out
 from paratune.storage.privacy import private_cache
 from paratune.storage.result import Result
 from paratune.storage.task import Task

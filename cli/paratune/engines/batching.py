@@ -1,4 +1,4 @@
-"""Groups sentences of similar length, so that little of a batch is padding."""
+"""Saves a network work: batches of similar lengths, and a tree of the targets' shared prefixes."""
 
 from collections.abc import Iterator, Sequence
 

@@ -70,7 +70,7 @@ class Endpoint:
             raise InputError("--prompt must contain {text}, where the line to translate goes.")
         given = self._given_fields()
         hidden = json.dumps(_replace_private(given, _hide))
-        shown = _RequestFields(hidden if self.literal_secrets() else given)
+        shown = _RequestFields(hidden if literal_secrets(given) else given)
         shown.given = given
         object.__setattr__(self, "request_fields", shown)
 
@@ -80,10 +80,7 @@ class Endpoint:
 
     def secrets(self) -> list[str]:
         """Returns the texts among `fields` that no message may quote."""
-        return [_expand(text) for _, text in _private_texts(self._given_fields())]
-
-    def literal_secrets(self) -> list[str]:
-        return literal_secrets(self._given_fields())
+        return list(map(_expand, _private_texts(self._given_fields())))
 
     def tuned_as(self, prompt: str, request_fields: str) -> Self:
         """Returns this endpoint with a tuned system's recorded prompt and request fields.
@@ -94,7 +91,7 @@ class Endpoint:
         fits = _replace_private(given, lambda _: "") == _replace_private(
             request_fields, lambda _: ""
         )
-        if not fits and any(_HIDDEN.fullmatch(t) or _VARIABLE.fullmatch(t) for _, t in texts):
+        if not fits and any(_HIDDEN.fullmatch(t) or _VARIABLE.fullmatch(t) for t in texts):
             raise InputError(
                 "A tuned system stores no secrets. Give this with your own values: "
                 f"--request-fields '{request_fields}'"
@@ -111,20 +108,18 @@ class Endpoint:
 
 def literal_secrets(request_fields: str) -> list[str]:
     """Names the fields that spell out a possible secret, rather than name a variable."""
-    return sorted({name for name, text in _private_texts(request_fields) if _hide(text) != text})
+    given, hidden = _parse(request_fields), _replace_private(request_fields, _hide)
+    return sorted(name for name in given if json.dumps(given[name]) != json.dumps(hidden[name]))
 
 
-def _private_texts(request_fields: str) -> list[tuple[str, str]]:
-    """Returns each text that may be a secret, with the name of the field that holds it."""
-    found: list[tuple[str, str]] = []
-    for name, value in _parse(request_fields).items():
-        texts: list[str] = []
-        _replace_texts(None if name in _PUBLIC_FIELDS else value, texts.append)
-        found += [(name, text) for text in texts]
+def _private_texts(request_fields: str) -> list[str]:
+    found: list[str] = []
+    _replace_private(request_fields, found.append)
     return found
 
 
-def _replace_private(request_fields: str, change: Callable[[str], str]) -> dict[str, Any]:
+def _replace_private(request_fields: str, change: Callable[[str], object]) -> dict[str, Any]:
+    """Returns the fields, with `change` applied to each text that may be a secret."""
     return {
         name: value if name in _PUBLIC_FIELDS else _replace_texts(value, change)
         for name, value in _parse(request_fields).items()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from paratune.engines.kinds.kind import ModelKind
-from paratune.engines.kinds.table import MODELS, named_kind, recognised_kind
+from paratune.engines.kinds.table import named_kind, recognised_kind
 from paratune.engines.marian_format.folder import VOCABULARY
 from paratune.engines.model_path import HUGGING_FACE, ModelPath
 from paratune.engines.protocols import Runtime, Search
@@ -35,9 +35,6 @@ class Model(ModelPath):
         """
         kind = named_kind(self.path) or (recognised_kind(self) if runtime.endpoint else ModelKind)
         kind.check_options(search, runtime)
-
-    def is_huggingface(self) -> bool:
-        return isinstance(self.kind(), MODELS.load("hf"))
 
     def fingerprint(self) -> str:
         return self.kind().fingerprint()

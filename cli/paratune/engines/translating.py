@@ -1,16 +1,18 @@
-"""Translates lines of any length with an engine that searches over ids, and joins their parts."""
+"""Translates and scores lines of any length with an engine, which takes only so many ids."""
 
 import heapq
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 from paratune.engines.flaws import CUT_OFF, Flaw, is_missing
-from paratune.engines.protocols import Hypothesis, Search
+from paratune.engines.protocols import Hypothesis, Likelihood, Scorer, Search
 from paratune.engines.vocabulary.characters import CharacterCheck
-from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.vocabulary.codec import LANGUAGE_TAG, Codec
 from paratune.storage.workspace import EngineUse
+from paratune.text.sentences import sentence_separator
 
 logger = logging.getLogger(__name__)
 
@@ -74,8 +76,6 @@ class LineTranslator:
         lists = [self._hypotheses(part, search, flaws) for part in parts or [[Finished([], 0.0)]]]
         if len(lists) == 1:
             return lists[0]
-        from paratune.text.sentences import sentence_separator
-
         separator = sentence_separator([each[0].text for each in lists])
         joined = best_combinations(lists, separator, search.nbest)
         return [whole._replace(sentence_ends=()) for whole in joined]  # A part is no sentence.
@@ -92,6 +92,41 @@ class LineTranslator:
             if len(distinct) == search.nbest:
                 break
         return list(distinct.values())
+
+
+class LineScorer:
+    """Scores all of each pair, and reports the characters that the vocabulary lacks.
+
+    A pair that is too long for the model is halved until it fits, and the scores are summed.
+    """
+
+    def __init__(self, codec: Codec, scorer: Scorer) -> None:
+        self.use, self._codec, self._scorer = scorer.use, codec, scorer
+        self._characters = CharacterCheck(codec)
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[Likelihood]:
+        parts = [list(self._parts(*pair)) for pair in pairs]
+        scored, found = iter(self._scorer.score([part for own in parts for part in own])), []
+        for pair, own in zip(pairs, parts, strict=True):
+            logprobs, tokens, _ = zip(*islice(scored, len(own)), strict=True)
+            found.append(Likelihood(sum(logprobs), sum(tokens), self._characters.flaws(*pair)))
+        return found
+
+    def _parts(self, source: str, target: str) -> Iterator[tuple[str, str]]:
+        if self._codec.fits(source, target):
+            yield source, target
+            return
+        tag = found[0] if (found := LANGUAGE_TAG.match(source)) else ""
+        sources = (f"{tag} {half}".strip() for half in _halves(source.removeprefix(tag)))
+        for half in zip(sources, _halves(target), strict=True):
+            yield from self._parts(*half)
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """Cuts at the last space before the middle, or at the middle if that has none before it."""
+    middle = len(text) // 2
+    cut = space if (space := text.rfind(" ", 1, middle + 1)) > 0 else middle
+    return text[:cut].strip(), text[cut:].strip()
 
 
 class _Ranked(NamedTuple):

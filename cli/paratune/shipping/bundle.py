@@ -15,7 +15,8 @@ from paratune.corpus.folders import recorded_languages
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.hub import pinned
 from paratune.engines.kinds.kind import FolderKind
-from paratune.engines.models import HUGGING_FACE, Model
+from paratune.engines.model_path import HUGGING_FACE
+from paratune.engines.models import Model
 from paratune.errors import InputError
 from paratune.metrics.learned.checkpoint import MetricModel
 from paratune.reranking.features import CONSENSUS, LENGTH, Feature

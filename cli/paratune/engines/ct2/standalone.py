@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from paratune.engines.vocabulary.codec import Codec, SidedCodec
+from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.vocabulary.subwords import MarianCodec
 
 _PROGRAM = '''"""Translates standard input, one sentence a line."""
 
@@ -66,7 +67,7 @@ _TRANSFORMERS = _Subwords(
 def write_standalone(converted: Path, codec: Codec, folder: Path) -> None:
     """`converted` is the cached conversion, whose tokens are numbers. Here they are subwords."""
     shutil.copytree(converted, folder, dirs_exist_ok=True)
-    if isinstance(codec, SidedCodec):
+    if isinstance(codec, MarianCodec):
         (folder / "source.spm").write_bytes(codec.source.serialised)
         (folder / "target.spm").write_bytes(codec.target.serialised)
         subwords, source, target = _SENTENCEPIECE, codec.source.entries, codec.target.entries

@@ -1,5 +1,6 @@
-"""A Hugging Face translation model, with the methods that the torch engine calls."""
+"""Runs Hugging Face models in the torch engine: translation models, and causal ones as an --lm."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from paratune.corpus.lines import one_line
 from paratune.engines.batching import by_length
 from paratune.engines.huggingface.pretrained import Pretrained
-from paratune.engines.model_path import ModelPath
+from paratune.engines.model_path import HUGGING_FACE_CONFIG, ModelPath
 from paratune.engines.protocols import Runtime
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.network import Network
@@ -90,6 +91,8 @@ class HuggingFaceNetwork(Network[HuggingFaceState]):
 
     def save(self, folder: Path) -> None:
         self.inner.save_pretrained(folder)
+        for file in folder.glob("*.safetensors"):  # safetensors ignores the umask.
+            shutil.copymode(folder / HUGGING_FACE_CONFIG, file)
 
 
 def _with_longer_root(depths: Tensor, visible: Tensor, extra: int) -> tuple[Tensor, Tensor]:

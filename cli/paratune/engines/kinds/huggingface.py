@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from paratune.engines.huggingface.codec import open_codec
 from paratune.engines.huggingface.pretrained import Pretrained
 from paratune.engines.kinds.network import NetworkKind
 from paratune.engines.model_path import HUGGING_FACE_CONFIG
@@ -32,6 +31,8 @@ class HuggingFaceKind(NetworkKind):
         return [self.model.path] if self.model.hub_name() else super().paths()
 
     def codec(self, languages: Languages | None) -> Codec:
+        from paratune.engines.huggingface.codec import open_codec
+
         return open_codec(self.model, languages or self.languages())
 
     def fits_float16(self) -> bool:

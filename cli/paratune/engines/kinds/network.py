@@ -23,36 +23,19 @@ from paratune.engines.protocols import (
     TranslatorSetup,
     Unavailable,
 )
-from paratune.engines.translating import LineTranslator, Searcher
-from paratune.engines.vocabulary.characters import CheckedScorer
+from paratune.engines.translating import LineScorer, LineTranslator, Searcher
 from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import InputError
 from paratune.storage.location import File
 from paratune.text.languages import Languages
 
+if TYPE_CHECKING:
+    from paratune.engines.ct2.inference import Ctranslate2
+    from paratune.engines.marian.process import MarianModels
+    from paratune.engines.torch.network import Network
+
 T = TypeVar("T")
 _KEPT = ContextVar[dict[Hashable, Any] | None]("kept", default=None)
-
-
-@contextmanager
-def sharing_networks(kept: dict[Hashable, Any]) -> Iterator[None]:
-    """Inside this block, a network that is opened for inference is looked up in `kept` first."""
-    token = _KEPT.set(kept)
-    try:
-        yield
-    finally:
-        _KEPT.reset(token)
-
-
-def load_shared(key: Hashable, load: Callable[[], T]) -> T:
-    if (kept := _KEPT.get()) is None:
-        return load()
-    if key not in kept:
-        kept[key] = load()
-    found: T = kept[key]
-    return found
-
-
 # `rescore` scores many candidates of each source, and `score` one.
 Purpose = Literal["train", "beam", "sample", "score", "rescore"]
 EngineCheck = Callable[[Engine], None]  # Raises `Unavailable` if the engine cannot run a model.
@@ -64,49 +47,6 @@ _PRECISIONS = {
     ("ctranslate2", "cpu"): ("float32", "int8"),
     ("ctranslate2", "cuda"): ("float32", "bfloat16", "float16", "int8"),
 }
-
-
-def choose_engine(checks: Sequence[EngineCheck], runtime: Runtime, purpose: Purpose) -> Engine:
-    """Returns the engine that the user named, or else the fastest one that can do the work.
-
-    There is one check for each model.
-    """
-    order: list[Engine] = ["ctranslate2", "torch", "marian"]
-    # Only torch scores the candidates' shared prefixes once, and gives each line its own seed.
-    if purpose in ("train", "rescore", "sample"):
-        order = ["torch", "ctranslate2", "marian"]
-    obstacles = []
-    for engine in order if runtime.engine == "auto" else [runtime.engine]:
-        try:
-            _require_suitable(engine, checks, runtime, purpose)
-        except Unavailable as obstacle:
-            obstacles.append(str(obstacle))
-        else:
-            return engine
-    raise InputError(" ".join(dict.fromkeys(obstacles)))
-
-
-def _require_suitable(
-    engine: Engine, checks: Sequence[EngineCheck], runtime: Runtime, purpose: Purpose
-) -> None:
-    device, cards = Devices.choose(runtime.device, len(visible_gpus()))
-    if runtime.precision not in ("auto", *(precisions := _PRECISIONS[engine, device])):
-        raise Unavailable(f"On {device}, {engine} computes in {' or '.join(precisions)}.")
-    if engine == "ctranslate2" and (purpose == "train" or len(checks) > 1):
-        raise Unavailable("ctranslate2 does not train, and runs no ensembles.")
-    if engine == "ctranslate2" and device == "cuda":
-        require_ctranslate2(cards)
-    for check in checks:
-        check(engine)
-    if engine == "marian":
-        from paratune.engines.marian.process import find_launcher
-
-        find_launcher(runtime)
-
-
-if TYPE_CHECKING:
-    from paratune.engines.ct2.inference import Ctranslate2
-    from paratune.engines.torch.network import Network
 
 
 class NetworkKind(FolderKind):
@@ -148,24 +88,15 @@ class NetworkKind(FolderKind):
 
     def scorer(self, runtime: Runtime, languages: Languages | None, rescoring: bool) -> Scorer:
         codec = self.codec(languages)
-        return CheckedScorer(
-            self._scorer(codec, runtime, "rescore" if rescoring else "score"), codec
-        )
-
-    def _scorer(self, codec: Codec, runtime: Runtime, purpose: Purpose) -> Scorer:
-        engine = _engine_for([self], runtime, purpose)
-        if engine == "ctranslate2":
-            return self._ctranslate2(codec, runtime)
-        if engine == "marian":
-            from paratune.engines.marian.process import MarianModels
-
-            return MarianModels.load([self.marian_weights()], codec, runtime)
+        engine = choose_engine([self.require_engine], runtime, "rescore" if rescoring else "score")
+        if engine != "torch":
+            return LineScorer(codec, self._external(engine, [self], codec, runtime))
         from paratune.engines.torch.scorer import TorchScorer
 
-        return TorchScorer.place(self._for_inference(codec, runtime), codec, runtime)
+        return LineScorer(codec, TorchScorer.place(self._torch(codec, runtime), codec, runtime))
 
     def learner(self, codec: Codec, learning: Learning, runtime: Runtime, scratch: Path) -> Learner:
-        if _engine_for([self], runtime, "train") == "marian":
+        if choose_engine([self.require_engine], runtime, "train") == "marian":
             from paratune.engines.marian.learner import MarianLearner
 
             return MarianLearner(self.marian_weights(), codec, learning, runtime, scratch)
@@ -176,34 +107,90 @@ class NetworkKind(FolderKind):
     def _searcher(
         self, members: Sequence["NetworkKind"], codec: Codec, setup: TranslatorSetup
     ) -> Searcher:
-        runtime = setup.runtime
-        engine = _engine_for(members, runtime, "sample" if setup.sampling else "beam")
-        if engine == "ctranslate2":
-            return self._ctranslate2(codec, runtime)
+        runtime, checks = setup.runtime, [member.require_engine for member in members]
+        engine = choose_engine(checks, runtime, "sample" if setup.sampling else "beam")
+        if engine != "torch":
+            return self._external(engine, members, codec, runtime)
+        from paratune.engines.torch.search import TorchSearcher
+
+        return TorchSearcher.place([m._torch(codec, runtime) for m in members], codec, runtime)
+
+    def _torch(self, codec: Codec, runtime: Runtime) -> "Network[Any]":
+        return self._shared("torch", codec, runtime, lambda: self.torch_network(codec))
+
+    def _external(
+        self, engine: Engine, members: Sequence["NetworkKind"], codec: Codec, runtime: Runtime
+    ) -> "MarianModels | Ctranslate2":
+        """Opens Marian or CTranslate2. Either can both search and score."""
         if engine == "marian":
             from paratune.engines.marian.process import MarianModels
 
             return MarianModels.load([m.marian_weights() for m in members], codec, runtime)
-        from paratune.engines.torch.search import TorchSearcher
-
-        networks = [member._for_inference(codec, runtime) for member in members]
-        return TorchSearcher.place(networks, codec, runtime)
-
-    def _for_inference(self, codec: Codec, runtime: Runtime) -> "Network[Any]":
-        return self._shared("torch", codec, runtime, lambda: self.torch_network(codec))
-
-    def _ctranslate2(self, codec: Codec, runtime: Runtime) -> "Ctranslate2":
         from paratune.engines.ct2.inference import Ctranslate2
 
         def load() -> Ctranslate2:
             return Ctranslate2(self.ctranslate2_folder(codec), codec, runtime, self.fits_float16())
 
-        return self._shared("ctranslate2", codec, runtime, load)
+        return self._shared(engine, codec, runtime, load)
 
     def _shared(self, engine: Engine, codec: Codec, runtime: Runtime, load: Callable[[], T]) -> T:
+        """Within `sharing_networks`, a network is loaded only once."""
+        if (kept := _KEPT.get()) is None:
+            return load()
         direction = tuple(codec.source_prefix()), tuple(codec.start)
-        return load_shared((self.model.folder, direction, replace(runtime, engine=engine)), load)
+        key = self.model.folder, direction, replace(runtime, engine=engine)
+        if key not in kept:
+            kept[key] = load()
+        found: T = kept[key]
+        return found
 
 
-def _engine_for(members: Sequence[NetworkKind], runtime: Runtime, purpose: Purpose) -> Engine:
-    return choose_engine([member.require_engine for member in members], runtime, purpose)
+def choose_engine(checks: Sequence[EngineCheck], runtime: Runtime, purpose: Purpose) -> Engine:
+    """Returns the engine that the user named, or else the fastest one that can do the work.
+
+    Args:
+        checks: One for each model, which says whether an engine can run it.
+        runtime: The engine, precision and device that the user asked for.
+        purpose: The work that is to be done.
+    """
+    order: list[Engine] = ["ctranslate2", "torch", "marian"]
+    # Only torch scores the candidates' shared prefixes once, and gives each line its own seed.
+    if purpose in ("train", "rescore", "sample"):
+        order = ["torch", "ctranslate2", "marian"]
+    obstacles = []
+    for engine in order if runtime.engine == "auto" else [runtime.engine]:
+        try:
+            _require_suitable(engine, checks, runtime, purpose)
+        except Unavailable as obstacle:
+            obstacles.append(str(obstacle))
+        else:
+            return engine
+    raise InputError(" ".join(dict.fromkeys(obstacles)))
+
+
+def _require_suitable(
+    engine: Engine, checks: Sequence[EngineCheck], runtime: Runtime, purpose: Purpose
+) -> None:
+    device, cards = Devices.choose(runtime.device, len(visible_gpus()))
+    if runtime.precision not in ("auto", *(precisions := _PRECISIONS[engine, device])):
+        raise Unavailable(f"On {device}, {engine} computes in {' or '.join(precisions)}.")
+    if engine == "ctranslate2" and (purpose == "train" or len(checks) > 1):
+        raise Unavailable("ctranslate2 does not train, and runs no ensembles.")
+    if engine == "ctranslate2" and device == "cuda":
+        require_ctranslate2(cards)
+    for check in checks:
+        check(engine)
+    if engine == "marian":
+        from paratune.engines.marian.process import find_launcher
+
+        find_launcher(runtime)
+
+
+@contextmanager
+def sharing_networks(kept: dict[Hashable, Any]) -> Iterator[None]:
+    """Lets a tuned system's decoder and features use one copy of a network, held in `kept`."""
+    token = _KEPT.set(kept)
+    try:
+        yield
+    finally:
+        _KEPT.reset(token)

@@ -33,27 +33,6 @@ _HARMLESS_LINE = "Good morning."
 _Request = tuple[dict[str, Any], dict[str, Any]]  # The required fields, and the optional ones.
 
 
-class Prompt:
-    def __init__(self, template: str, languages: Languages | None) -> None:
-        self._template, self._names = template, {}
-        if languages:
-            self._names["source_language"] = language_name(languages.source)
-            self._names["target_language"] = language_name(languages.target)
-        elif set(_PLACEHOLDER.findall(template)) != {"text"}:
-            raise InputError("The prompt names the languages. Give --src-lang and --tgt-lang.")
-        if other := re.search(r"\{\w+\}", _PLACEHOLDER.sub("", template)):
-            logger.warning(
-                "The prompt's %s is sent as it is. Only {text}, {source_language} and "
-                "{target_language} are filled in.",
-                other[0],
-            )
-
-    def for_line(self, text: str) -> str:
-        """Replaces the placeholders in one pass, so that braces in the line stay as they are."""
-        values = self._names | {"text": text}
-        return _PLACEHOLDER.sub(lambda placeholder: values[placeholder[1]], self._template)
-
-
 class LlmTranslator:
     """A line without a usable reply comes back empty, with the flaw `MISSING`."""
 
@@ -61,7 +40,7 @@ class LlmTranslator:
 
     def __init__(self, name: str, endpoint: Endpoint, setup: TranslatorSetup) -> None:
         self._name, self._endpoint, self._fields = name, endpoint, endpoint.fields()
-        self._prompt = Prompt(endpoint.prompt, setup.languages)
+        self._names = _language_names(endpoint.prompt, setup.languages)
         self._reader, self._connection = ReplyReader(setup.languages), Connection(endpoint)
         self._store = ReplyStore(setup.state) if setup.state else None
         self._lines_done, self._has_succeeded = 0, False
@@ -186,7 +165,10 @@ class LlmTranslator:
         self, line: str, search: Search, draw: list[int], extra: int = 0, is_firm: bool = False
     ) -> _Request:
         """Returns the fields that the user has chosen, and those that paratune can do without."""
-        content = _FIRMLY * is_firm + self._prompt.for_line(line)
+        values = self._names | {"text": line}
+        # One pass replaces all placeholders, so that braces in the line stay as they are.
+        prompt = _PLACEHOLDER.sub(lambda found: values[found[1]], self._endpoint.prompt)
+        content = _FIRMLY * is_firm + prompt
         required = {"model": self._name, "messages": [{"role": "user", "content": content}]}
         chosen: dict[str, Any] = {"top_k": search.top_k}
         if search.temperature != Search.temperature:
@@ -204,6 +186,22 @@ class LlmTranslator:
             required | {name: value for name, value in chosen.items() if value is not None},
             {name: value for name, value in optional.items() if name not in chosen},
         )
+
+
+def _language_names(prompt: str, languages: Languages | None) -> dict[str, str]:
+    """Checks the prompt's placeholders, and returns the values of those that name languages."""
+    if other := re.search(r"\{\w+\}", _PLACEHOLDER.sub("", prompt)):
+        logger.warning(
+            "The prompt's %s is sent as it is. Only {text}, {source_language} and "
+            "{target_language} are filled in.",
+            other[0],
+        )
+    if languages:
+        source, target = language_name(languages.source), language_name(languages.target)
+        return {"source_language": source, "target_language": target}
+    if set(_PLACEHOLDER.findall(prompt)) != {"text"}:
+        raise InputError("The prompt names the languages. Give --src-lang and --tgt-lang.")
+    return {}
 
 
 def _hypotheses(replies: Sequence[Reply]) -> list[Hypothesis]:

@@ -34,7 +34,7 @@ from paratune.engines.marian_format.architecture import Architecture
 from paratune.engines.marian_format.checkpoint import count_parameters
 from paratune.engines.marian_format.folder import WEIGHTS
 from paratune.engines.protocols import Runtime, Scorer, Translator
-from paratune.engines.translating import LineTranslator
+from paratune.engines.translating import LineScorer, LineTranslator
 from paratune.engines.vocabulary.codec import Codec
 from paratune.errors import ParatuneError
 from paratune.stopping import stop_requested
@@ -107,7 +107,7 @@ class MarianLearner:
 
     def averaged(self) -> tuple[Scorer, Translator]:
         models = MarianModels(self._marian, [WEIGHTS], self._codec)
-        return models, LineTranslator(self._codec, models)
+        return LineScorer(self._codec, models), LineTranslator(self._codec, models)
 
     def mark_best(self) -> None:
         shutil.copyfile(self._folder / WEIGHTS, self._folder / _BEST)

@@ -1,4 +1,7 @@
-"""Runs Marian in a folder of its own. It reads ids written as words, and never users' text."""
+"""Starts Marian in a folder of its own, and searches and scores with it.
+
+Marian reads ids written as words, and never users' text.
+"""
 
 import importlib.util
 import os
@@ -27,8 +30,10 @@ from paratune.storage.location import File, temporary_path
 from paratune.storage.task import digest
 from paratune.storage.workspace import EngineUse
 
-VOCABULARIES = ["source.ids", "target.ids"]
+_VOCABULARIES = ["source.ids", "target.ids"]
 _ERROR = re.compile(r"(?:^|\] )Error: (?!Aborted from)(.*)")
+_SOURCE, _TARGET, _OUTPUT = "input.source", "input.target", "output"
+_SORTED = {"mini-batch": 64, "maxi-batch": 100, "maxi-batch-sort": "src", "output": _OUTPUT}
 Options = Mapping[str, object]
 
 
@@ -78,10 +83,6 @@ def as_words(rows: Rows) -> Iterable[str]:
     return (" ".join(map(str, row[:-1])) for row in rows)
 
 
-def as_ids(words: str, unknown: int) -> list[int]:
-    return [unknown if word == "<unk>" else int(word) for word in words.split()]
-
-
 class Marian:
     def __init__(self, folder: Path, codec: Codec, runtime: Runtime) -> None:
         self.folder, self._launcher = folder.absolute(), find_launcher(runtime)
@@ -95,9 +96,9 @@ class Marian:
         # Marian's workspace grows on demand, so it need not start at the default of 2 GB a thread.
         on_cpu = {"cpu-threads": self.workers, "workspace": 64}
         hardware = {"devices": devices.indices, "fp16": half} if self._gpus else on_cpu
-        self._options = {"vocabs": VOCABULARIES, "max-length": codec.positions, **hardware}
+        self._options = {"vocabs": _VOCABULARIES, "max-length": codec.positions, **hardware}
         specials = (codec.source_eos, codec.source_unknown), (codec.eos, codec.unknown)
-        for name, size, (eos, unknown) in zip(VOCABULARIES, self.sizes, specials, strict=True):
+        for name, size, (eos, unknown) in zip(_VOCABULARIES, self.sizes, specials, strict=True):
             words = {eos: "</s>", unknown: "<unk>"}
             write_lines(self.folder / name, (words.get(i, str(i)) for i in range(size)))
 
@@ -140,10 +141,6 @@ def _cause(log: Sequence[str], code: int) -> str:
     if code in (-signal.SIGKILL, 128 + signal.SIGKILL):
         return "it was killed, perhaps for lack of memory."
     return f"exit code {code}. " + " ".join(list(log)[-3:])
-
-
-_SOURCE, _TARGET, _OUTPUT = "input.source", "input.target", "output"
-_SORTED = {"mini-batch": 64, "maxi-batch": 100, "maxi-batch-sort": "src", "output": _OUTPUT}
 
 
 @dataclass(frozen=True)
@@ -191,7 +188,7 @@ class MarianModels:
         for line in self._output():
             number, words, word_scores, features, _ = line.split("|||")
             logprobs = [float(value) for value in features.replace("=", "= ").split()[1::2]]
-            ids = as_ids(words, self.codec.unknown)
+            ids = [self.codec.unknown if word == "<unk>" else int(word) for word in words.split()]
             cut_off = len(word_scores.partition("=")[2].split()) == len(ids)
             found[int(number)].append(Finished(ids, sum(logprobs) / len(logprobs), cut_off))
         _require_all(sum(map(bool, found)), len(sources))

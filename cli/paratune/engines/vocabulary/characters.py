@@ -1,12 +1,11 @@
 """Finds the characters that a model's vocabulary lacks, and the words that it would garble."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import regex
 
 from paratune.engines.flaws import UNKNOWN_CHARACTERS, Flaw
-from paratune.engines.protocols import Likelihood, Scorer
 from paratune.engines.vocabulary.codec import LANGUAGE_TAG, Codec
 from paratune.text.languages import alphabet
 
@@ -85,19 +84,6 @@ class CharacterCheck:
 def _script(character: str) -> str:
     """Returns LATIN, CYRILLIC, CJK and so on for a letter, and nothing for any other character."""
     return unicodedata.name(character, "").partition(" ")[0] if character.isalpha() else ""
-
-
-class CheckedScorer:
-    """Adds the lost characters of each pair to another scorer's results."""
-
-    def __init__(self, scorer: Scorer, codec: Codec) -> None:
-        self._scorer, self._check, self.use = scorer, CharacterCheck(codec), scorer.use
-
-    def score(self, pairs: Sequence[tuple[str, str]]) -> list[Likelihood]:
-        return [
-            Likelihood(found.logprob, found.tokens, self._check.flaws(*pair))
-            for pair, found in zip(pairs, self._scorer.score(pairs), strict=True)
-        ]
 
 
 class _Alphabet:

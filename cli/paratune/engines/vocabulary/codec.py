@@ -1,11 +1,13 @@
-"""Turns text into a model's ids and back. Every engine gets ids, so all see the same input."""
+"""Turns text into a model's ids and back, and finds the model's own code for a language.
+
+Every engine gets ids, so all see the same input.
+"""
 
 import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
 
 from paratune.errors import InputError, unknown_name
 from paratune.text.languages import (
@@ -16,6 +18,9 @@ from paratune.text.languages import (
     same_language,
 )
 
+logger = logging.getLogger(__name__)
+# OPUS has made up these codes for varieties that ISO 639 does not tell apart.
+_OPUS_CODES = {"pob": "pt-BR", "zhs": "zh-Hans", "zht": "zh-Hant"}
 _SENTENCE_ENDS = tuple(".!?;。！？；।؟")
 LANGUAGE_TAG = re.compile(r">>[\w-]+<<")  # It picks the target language of an OPUS-MT model.
 
@@ -23,18 +28,12 @@ LANGUAGE_TAG = re.compile(r">>[\w-]+<<")  # It picks the target language of an O
 class Codec(ABC):
     eos: int  # This id and the next are those of the target's vocabulary.
     unknown: int
+    source_eos: int
+    source_unknown: int
     start: list[int]  # The decoder reads these ids before it generates any.
     banned: list[int]  # The search never generates these ids.
     sizes: tuple[int, int]  # The number of entries in the source's and the target's vocabulary.
     positions: int = 4096  # The length of the longest sequence that the model takes.
-
-    @property
-    def source_eos(self) -> int:
-        return self.eos
-
-    @property
-    def source_unknown(self) -> int:
-        return self.unknown
 
     @property
     def outputs(self) -> int:
@@ -69,12 +68,22 @@ class Codec(ABC):
         """Returns the prefix for the source with these ids, which may bring its own."""
         return self.source_prefix()
 
+    def fits(self, source: str, target: str) -> bool:
+        """Tells whether the model has enough positions for both sides of the pair."""
+        room = self.positions - max(len(self.source_prefix()) + 1, len(self.start))
+        # Most texts need not be encoded, since a subword has at least a byte.
+        return all(
+            len(text.encode(errors="replace")) < room or len(words([text])[0]) <= room
+            for text, words in ((source, self.source_words), (target, self.target_words))
+        )
+
     def sources(self, texts: Sequence[str]) -> list[list[int]]:
+        """Returns each text's ids, with the special tokens. Every text must fit the model."""
         return [self._source(ids) for ids in self.source_words(texts)]
 
     def targets(self, texts: Sequence[str]) -> list[list[int]]:
-        room = self.positions - len(self.start)
-        return [[*ids[:room], self.eos] for ids in self.target_words(texts)]
+        """Returns each text's ids and its EOS, but not those of `start`."""
+        return [self._ended(ids, self.eos, len(self.start)) for ids in self.target_words(texts)]
 
     def source_parts(self, ids: list[int], limit: int) -> list[list[int]]:
         """Cuts a source into parts of at most `limit` subwords, between sentences if it can."""
@@ -92,12 +101,15 @@ class Codec(ABC):
         return [self._source(part) for part in (first, *(tag + part for part in others))]
 
     def _source(self, ids: list[int]) -> list[int]:
-        return [*(self.prefix_for(ids) + ids)[: self.positions - 1], self.source_eos]
+        return self._ended(self.prefix_for(ids) + ids, self.source_eos, specials=1)
 
-
-logger = logging.getLogger(__name__)
-# OPUS has made up these codes for varieties that ISO 639 does not tell apart.
-_OPUS_CODES = {"pob": "pt-BR", "zhs": "zh-Hans", "zht": "zh-Hant"}
+    def _ended(self, ids: list[int], eos: int, specials: int) -> list[int]:
+        if len(ids) + specials > self.positions:
+            raise InputError(
+                f"A text has {len(ids):,} subwords, which the model's {self.positions:,} positions "
+                "cannot hold. Split it into sentences."
+            )
+        return [*ids, eos]
 
 
 def own_code(language: str, codes: Iterable[str], model: object) -> str:
@@ -147,49 +159,3 @@ class TargetTags:
                 *(self._model, min(self._ids)),
             )
         return self.prefix
-
-
-class Side(Protocol):
-    serialised: bytes  # The SentencePiece model.
-    entries: list[str]  # The pieces, in the order of their ids.
-    eos: int
-    unknown: int
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]: ...
-
-
-S = TypeVar("S", bound=Side)
-
-
-class SidedCodec(Codec, Generic[S]):
-    def __init__(self, source: S, target: S, tags: TargetTags) -> None:
-        self.source, self.target, self._tags = source, target, tags
-        self.eos, self.unknown = target.eos, target.unknown
-        self.start, self.banned = [self.eos], [self.unknown]
-        self.sizes = len(source.entries), len(target.entries)
-
-    @property
-    def source_eos(self) -> int:
-        return self.source.eos
-
-    @property
-    def source_unknown(self) -> int:
-        return self.source.unknown
-
-    def source_words(self, texts: Sequence[str]) -> list[list[int]]:
-        return self.source.encode(texts)
-
-    def target_words(self, texts: Sequence[str]) -> list[list[int]]:
-        return self.target.encode(texts)
-
-    def source_pieces(self, ids: Sequence[int]) -> list[str]:
-        return [self.source.entries[index] for index in ids]
-
-    def source_prefix(self) -> list[int]:
-        return self._tags.prefix
-
-    def prefix_for(self, ids: list[int]) -> list[int]:
-        return self._tags.before(ids)
-
-    def identity(self) -> object:
-        return self.source.entries, self.target.entries, self._tags.prefix, self.start

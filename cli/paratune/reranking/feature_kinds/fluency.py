@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from paratune.corpus.nbest.candidates import Entry
-from paratune.engines.models import HUGGING_FACE, Model
+from paratune.engines.model_path import HUGGING_FACE
+from paratune.engines.models import Model
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind, score_groups
 from paratune.reranking.lm.language_model import LanguageModel
 from paratune.storage.task import Input
