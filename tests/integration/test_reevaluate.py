@@ -107,8 +107,12 @@ def test_a_model_that_cannot_be_judged_waits_for_the_accepted_one(toy, reevaluat
 @pytest.mark.parametrize("is_deleted", [False, True])
 def test_the_accepted_model_translates_a_new_text_if_it_is_at_hand(toy, is_deleted):
     def run(model, first):
-        src, ref = (write(c, *lines(toy.data / f"test-ende.{c}")[first:][:20]) for c in ("en", "de"))
-        return attempt("reevaluate", "--model", model, "--src", src, "--ref", ref, "--out", "history")
+        src, ref = (
+            write(c, *lines(toy.data / f"test-ende.{c}")[first:][:20]) for c in ("en", "de")
+        )
+        return attempt(
+            "reevaluate", "--model", model, "--src", src, "--ref", ref, "--out", "history"
+        )
 
     assert run(shutil.copytree(toy.tuned, "first"), 0).code == 0
     if is_deleted:
@@ -126,7 +130,9 @@ def test_an_old_history_keeps_its_model_as_the_baseline():
         src, ref = (write(c, *lines(stored / f"text.{c}")[:count]) for c in ("en", "de"))
         sets = "--src", f"t={src}", "--ref", f"r={ref}", "--beam", 1
         for _ in range(2):
-            assert attempt("reevaluate", "--model", "run/model", *sets, "--out", "history").code == 0
+            assert (
+                attempt("reevaluate", "--model", "run/model", *sets, "--out", "history").code == 0
+            )
     dates = [json.loads(f.read_text())["accepted"] for f in Path("history/baselines").iterdir()]
     assert dates == ["2026-12-25T23:14:54.611172Z"] * 2
     assert len(list(Path("history/evaluations").iterdir())) == 3

@@ -15,9 +15,9 @@ from sacrebleu.significance import PairedTest
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from pages import DESKTOP, assert_readable_on_any_screen, printed, printed_pixels, texts, visit
+from paratune import compare
 from paratune.evaluation.report.charts import curve_charts
 from paratune.evaluation.report.page import ShortNames
-from paratune.evaluation.scoring import score_texts
 from support import EN_DE, attempt, lines, paratune, write
 
 TRICKY = "<!--<script></script><img src=x onerror=alert(1)>"
@@ -163,9 +163,9 @@ def test_a_lead_has_sacrebleus_test_and_one_correction_whichever_system_is_the_b
     paths = sorted((data / "systems/wmt19").iterdir())[:3]
     outputs = {path.name: lines(path)[:100] for path in paths}
     reference = [lines(data / "wmt/txt/newstest2019-ende.de")[:100]]
-    (lead,) = score_texts(outputs, {"r": reference}).leads
+    (lead,) = compare(outputs, {"r": reference}).leads
     for baseline in outputs:
-        assert score_texts(outputs, {"r": reference}, baseline=baseline).leads == [lead]
+        assert compare(outputs, {"r": reference}, baseline=baseline).leads == [lead]
     pair = [(name, outputs[name]) for name in (lead.baseline, lead.system)]
     _, expected = PairedTest(pair, {"BLEU": sacrebleu.BLEU()}, reference, "ar")()
     assert lead.uncorrected_p_value == pytest.approx(expected["BLEU"][1].p_value, abs=1e-3)
@@ -249,8 +249,8 @@ def test_a_metrics_warning_outlives_the_shard_that_gave_it():
     command = "score", text, "--ref", text, "--tokenize", "13a", "--shards", 2, "--out", "out"
     for shard in (0, 1):
         paratune(*command, "--shard", shard)
-    (caution,) = json.loads(paratune(*command, "--json"))["cautions"]
-    assert "finds no words" in caution["message"] and caution["metric"] == "bleu"
+    (warning,) = json.loads(paratune(*command, "--json"))["cautions"]
+    assert "finds no words" in warning["message"] and warning["metric"] == "bleu"
 
 
 @pytest.mark.long

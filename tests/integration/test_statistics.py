@@ -12,9 +12,9 @@ import sacrebleu
 from scipy import stats
 
 import paratune as api
+from paratune import compare
 from paratune.errors import InputError
 from paratune.evaluation.scores import Resampling
-from paratune.evaluation.scoring import score_texts
 from paratune.evaluation.statistics.intervals import difference
 from paratune.evaluation.statistics.significance import holm
 from support import attempt, lines, paratune, refusal, write
@@ -198,7 +198,7 @@ def simulated(seed, systems, documents, *, lead=0):
     values = -5.0 * generator.poisson(generator.exponential(0.5, (systems, documents))[:, own])
     values[0] += lead
     names = list(map(str, range(systems)))
-    return score_texts(
+    return compare(
         dict.fromkeys(names, [""] * len(own)),
         metrics=(),
         ratings=dict(zip(names, values.tolist(), strict=True)),

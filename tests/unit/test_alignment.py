@@ -143,7 +143,9 @@ def test_a_short_text_is_refused_only_on_positive_evidence(data, news, size):
     source, good, _, standard, _ = (text[:size] for text in news)
     repeated = random.Random(1).choices(good[: size // 2], k=size)
     assert not warnings({"repeats": repeated}, reference(standard), source)
-    english, captions = (lines(data / "train/multi30k" / f) for f in ("task1/val.en", "task2/val.1.de"))
+    english, captions = (
+        lines(data / "train/multi30k" / f) for f in ("task1/val.en", "task2/val.1.de")
+    )
     for start in range(0, 1000, 200):
         own = slice(start, start + size)
         assert len(warnings({}, reference(captions[own]), english[own])) <= 1
@@ -152,5 +154,5 @@ def test_a_short_text_is_refused_only_on_positive_evidence(data, news, size):
 @pytest.mark.parametrize("offset", [1, 3])
 def test_a_shifted_third_of_thirty_lines_is_refused(news, offset):
     _, good, _, standard, _ = (text[:30] for text in news)
-    with pytest.raises(InputError, match="too late"):
-        require_aligned({"a": good[:20] + [""] * offset + good[20:-offset]}, reference(standard))
+    with pytest.raises(InputError, match=r"Lines 2. to (29|30) of . seem to come"):
+        require_aligned({"a": good[:20] + [""] * offset + good[20:-offset], "b": standard})

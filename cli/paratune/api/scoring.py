@@ -13,12 +13,21 @@ from paratune.corpus.arguments import (
     as_streams,
     as_tables,
 )
+from paratune.corpus.references import AlignedReference
+from paratune.corpus.segments import WHOLE_SET, Origin
 from paratune.engines.protocols import Runtime
+from paratune.errors import InputError
+from paratune.evaluation.compared import Compared
+from paratune.evaluation.evaluator import Evaluator
+from paratune.evaluation.measures import ScoreTable
+from paratune.evaluation.mistakes import check_references
+from paratune.evaluation.ratings import direction
 from paratune.evaluation.report.table_formats import render_text
-from paratune.evaluation.scores import Score, Scores
-from paratune.evaluation.scoring import score_texts
+from paratune.evaluation.scores import RATINGS, Resampling, Score, Scores
+from paratune.evaluation.scoring import stated_directions
 from paratune.metrics.metric import Tokeniser
 from paratune.metrics.table import MetricOptions
+from paratune.warning import ScoreWarning, collect_warnings
 
 
 class PrintableScores(Scores):
@@ -80,6 +89,7 @@ def compare(
     tokenise: Tokeniser | None = None,
     lowercase: bool = False,
     device: str = "auto",
+    resampling: Resampling | None = None,
 ) -> PrintableScores:
     """Scores several systems, and tests each against the baseline. See `score` for the rest.
 
@@ -92,27 +102,55 @@ def compare(
         scores: Other tools' scores, by the tool's name, each in the form of `ratings`.
         lower_is_better, higher_is_better: Names among the `scores`, or "ratings".
         documents: Each segment's document, so that whole documents are resampled.
+        resampling: The trials, samples and seed of the tests and intervals.
     """
-    lines = as_outputs(outputs)
-    size = len(next(iter(lines.values()), ()))
+    compared = _compared(as_outputs(outputs), references, sources)
+    names = ["bleu"] * bool(compared.references) if metrics is None else as_names(metrics)
+    if baseline is None and len(compared.outputs) > 1:
+        baseline = next(iter(compared.outputs))
+    tables = as_tables(scores)
+    lower, higher = as_names(lower_is_better), as_names(higher_is_better)
+    stated = stated_directions(names, list(tables), ratings is not None, lower, higher)
+    if ratings is not None:
+        tables[RATINGS] = as_numbers(ratings, "the ratings")
+    ready = {}
+    for name, values in tables.items():
+        numbers = (value for own in values.values() for value in own)
+        is_higher = direction.higher_is_better([name], numbers, stated.get(name))
+        ready[name] = ScoreTable(values, name, is_higher, name in stated)
+    options, runtime = MetricOptions(tokenise, lowercase, tgt_lang), Runtime(device=device)
+    with collect_warnings(noticed := list[ScoreWarning]()):
+        check_references(compared.sources, compared.outputs, compared.references)
+        built = [options.build(name, runtime) for name in dict.fromkeys(names)]
+    evaluator = Evaluator(
+        compared,
+        built,
+        resampling or Resampling(),
+        baseline,
+        ready,
+        None if documents is None else as_lines(documents, "the documents"),
+        copies=compared.copies(),
+        noticed=noticed,
+    )
+    return PrintableScores(**vars(evaluator.scores(evaluator.measures())))
+
+
+def _compared(
+    outputs: dict[str, list[str]],
+    references: ReferenceLines | Mapping[str, ReferenceLines] | None,
+    sources: Lines | None,
+) -> Compared:
+    if not (size := len(next(iter(outputs.values()), ()))):
+        raise InputError("There is no output to score.")
     if not isinstance(references, Mapping):
         references = {} if references is None else {"ref": references}
-    if metrics is None:
-        metrics = ["bleu"] if references else []
-    if baseline is None and len(lines) > 1:
-        baseline = next(iter(lines))
-    found = score_texts(
-        lines,
-        {name: as_streams(each, size) for name, each in references.items()},
-        None if sources is None else as_lines(sources, "the sources"),
-        metrics=as_names(metrics),
-        options=MetricOptions(tokenise, lowercase, tgt_lang),
-        baseline=baseline,
-        runtime=Runtime(device=device),
-        scores=as_tables(scores),
-        ratings=None if ratings is None else as_numbers(ratings, "the ratings"),
-        lower_is_better=as_names(lower_is_better),
-        higher_is_better=as_names(higher_is_better),
-        documents=None if documents is None else as_lines(documents, "the documents"),
-    )
-    return PrintableScores(**vars(found))
+    source = None if sources is None else as_lines(sources, "the sources")
+    texts = {f"the output '{name}'": lines for name, lines in outputs.items()}
+    for name, lines in [*texts.items(), ("the source", source)]:
+        if lines is not None and len(lines) != size:
+            raise InputError(f"There are {size:,} segments, but {name} has {len(lines):,}.")
+    aligned = [
+        AlignedReference(name, WHOLE_SET, list(range(size)), as_streams(each, size))
+        for name, each in references.items()
+    ]
+    return Compared([Origin()] * size, source, outputs, aligned)

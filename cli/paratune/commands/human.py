@@ -25,7 +25,7 @@ from paratune.human import analysis
 from paratune.human.key import Key
 from paratune.human.protocol import Protocol
 from paratune.human.study import RaterFormat, StudyTask, export_study
-from paratune.storage.output import Destination
+from paratune.storage.destination import Destination
 
 _LAYOUT = "Layout"
 

@@ -11,7 +11,7 @@ from paratune.commands.reading_options import TextReading
 from paratune.corpus.tables.sheets import Sheet, SheetFormat
 from paratune.corpus.texts import Text
 from paratune.human import paraphrase as stage
-from paratune.storage.output import Destination
+from paratune.storage.destination import Destination
 from paratune.storage.result import Result
 
 Original = Annotated[str, option("TEXT", "The reference to paraphrase.")]

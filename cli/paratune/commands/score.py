@@ -31,7 +31,7 @@ from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.evaluation.report.table_formats import FORMATS, FormatName
 from paratune.evaluation.scores import Resampling, Scores, Unit
 from paratune.evaluation.scoring import Included, ScoreTask, StoredScores
-from paratune.storage.output import Destination
+from paratune.storage.destination import Destination
 
 _TABLES, _REPORT = "Tables of scores", "The report"
 _table_option = partial(option, rich_help_panel=_TABLES)

@@ -22,8 +22,8 @@ from paratune.warning import ScoreWarning, warn
 
 _FEWEST = 4  # Fewer lines than this are misplaced by chance.
 _SHIFTED = 6  # So many more lines fit at some offset than not: by chance, under 1 time in 10,000.
-# How far a line prefers its partner to the neighbours, in standard deviations. It is 0 for unrelated
-# texts. Independent captions of one picture get 0.35 across two languages, and over 1 within one.
+# How far a line prefers its partner to the neighbours, in standard deviations. Unrelated texts
+# get 0. Independent captions of a picture get 0.35 across two languages, and over 1 within one.
 _LOOSE_ACROSS, _LOOSE_WITHIN = 0.35, 0.6
 _BLOCK, _SAMPLE, _LONGEST = 16, 30, 2000  # These count lines, lines and characters.
 _CJK = r"\u3040-\u9fff\uac00-\ud7a3"

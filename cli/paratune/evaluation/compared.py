@@ -1,6 +1,6 @@
 """The texts that `score` compares, lined up by segment."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Self
@@ -10,10 +10,9 @@ from paratune.corpus.folders import read_stored
 from paratune.corpus.lines import in_step, read_lines
 from paratune.corpus.nbest.candidates import PICKED_SYSTEMS
 from paratune.corpus.references import AlignedReference, Reference, System, load_first, unbundled
-from paratune.corpus.segments import WHOLE_SET, Origin, Segment, in_order_of
+from paratune.corpus.segments import Origin, Segment, in_order_of
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
-from paratune.metrics.metric import Streams
 from paratune.storage.locate import locate
 from paratune.storage.result import Result, open_result
 from paratune.storage.workspace import Details
@@ -62,37 +61,6 @@ class Compared:
             {system.name: system.text.details() for system in systems},
             {s.name: names for s in systems if (names := _authors(s.text, origins))},
             _source_language(source) if source else None,
-        )
-
-    @classmethod
-    def of_texts(
-        cls,
-        outputs: Mapping[str, Sequence[str]],
-        references: Mapping[str, Streams],
-        sources: Sequence[str] | None,
-    ) -> Self:
-        texts = [(f"the output '{name}'", lines) for name, lines in outputs.items()]
-        if not outputs or not len(texts[0][1]):
-            raise InputError("There is no output to score.")
-        for name, streams in references.items():
-            texts += [(f"the reference '{name}'", lines) for lines in streams or [[]]]
-        texts += [] if sources is None else [("the source", sources)]
-        first, size = texts[0][0], len(texts[0][1])
-        for name, lines in texts:
-            if isinstance(lines, str) or not all(isinstance(line, str) for line in lines):
-                raise InputError(f"Give {name} as a list of strings, one for each segment.")
-            if len(lines) != size:
-                raise InputError(
-                    f"There are {size:,} segments in {first}, but {len(lines):,} in {name}."
-                )
-        return cls(
-            [Origin()] * size,
-            None if sources is None else list(sources),
-            {name: list(lines) for name, lines in outputs.items()},
-            [
-                AlignedReference(name, WHOLE_SET, list(range(size)), list(map(list, streams)))
-                for name, streams in references.items()
-            ],
         )
 
     def copies(self) -> list[tuple[str, str]]:

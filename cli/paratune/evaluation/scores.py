@@ -146,7 +146,8 @@ class Scores:
     resampled_by: Unit = "segment"
     rated_only: bool = False  # Whether every column is on the rated segments alone.
     leads: list[Comparison] = field(default_factory=list)  # Each column's best against the next.
-    cautions: list[ScoreWarning] = field(default_factory=list)  # They say which scores may mislead.
+    # The warnings, with the scores that they concern. These two names are keys of `scores.json`.
+    cautions: list[ScoreWarning] = field(default_factory=list)
     dev_cautions: list[ScoreWarning] = field(default_factory=list)
 
     @property
@@ -180,20 +181,9 @@ class Scores:
 
     @classmethod
     def from_json(cls, content: bytes) -> Self:
-        fields = json.loads(content)
-        return cls(
-            [Score(**score) for score in fields["scores"]],
-            [Comparison(**comparison) for comparison in fields["comparisons"]],
-            [Score(**score) for score in fields["dev_scores"]],
-            [Correlation(**each) for each in fields["correlations"]],
-            [Correlation(**each) for each in fields.get("segment_correlations", ())],
-            {name: Scale(**scale) for name, scale in fields.get("scales", {}).items()},
-            fields.get("resampled_by", "segment"),
-            fields.get("rated_only", False),
-            [Comparison(**lead) for lead in fields.get("leads", ())],
-            [ScoreWarning(**each) for each in fields.get("cautions", ())],
-            [ScoreWarning(**each) for each in fields.get("dev_cautions", ())],
-        )
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(cls).validate_python(json.loads(content))
 
 
 def usual_scale(metric: str) -> Scale:

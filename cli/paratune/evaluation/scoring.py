@@ -1,7 +1,7 @@
 """`score` scores systems, on the whole test set and on each original language."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain, repeat
@@ -17,12 +17,10 @@ from paratune.engines.protocols import Runtime
 from paratune.errors import InputError, unknown_name
 from paratune.evaluation.compared import Compared, read_documents
 from paratune.evaluation.mistakes import check_references
-from paratune.evaluation.ratings import direction
 from paratune.evaluation.ratings.segment_files import human_scores
 from paratune.evaluation.ratings.segment_scores import Matched, SegmentScores
 from paratune.evaluation.report.table_formats import FORMATS
 from paratune.evaluation.scores import RATINGS, Resampling, Scores
-from paratune.metrics.metric import Streams
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
@@ -33,7 +31,7 @@ from paratune.warning import ScoreWarning, collect_warnings
 if TYPE_CHECKING:
     from paratune.arrays import Floats
     from paratune.evaluation.evaluator import Evaluator
-    from paratune.evaluation.measures import Measure, SystemValues
+    from paratune.evaluation.measures import Measure
 
 SCORES, TABLE, REPORT = "scores.json", "table.txt", "report.html"
 
@@ -108,8 +106,7 @@ class ScoreTask(Task):
     def __post_init__(self) -> None:
         if not any(system.text.is_bundle() for system in self.systems):
             self.require_baseline([system.name for system in self.systems])
-        tables = [name for name, _ in self.scores]
-        _require_names(self.metrics, tables, self.ratings is not None, self.directions())
+        self.directions()
         for name in () if self.references else self.metrics:
             # What a learned metric needs is known only once its model is open.
             if (row := metric_class(name)).needs_reference and not row.takes_model:
@@ -122,7 +119,11 @@ class ScoreTask(Task):
             raise InputError("--rated-only needs --ratings.")
 
     def directions(self) -> dict[str, bool]:
-        return _directions(self.lower_is_better, self.higher_is_better)
+        tables, stated = (
+            [name for name, _ in self.scores],
+            (self.lower_is_better, self.higher_is_better),
+        )
+        return stated_directions(self.metrics, tables, self.ratings is not None, *stated)
 
     def require_baseline(self, names: list[str]) -> None:
         if self.baseline is not None and self.baseline not in names:
@@ -130,63 +131,6 @@ class ScoreTask(Task):
 
     def implied_inputs(self) -> list[Input]:
         return metric_inputs(self.metrics)
-
-
-def score_texts(
-    outputs: Mapping[str, Sequence[str]],
-    references: Mapping[str, Streams] | None = None,
-    sources: Sequence[str] | None = None,
-    *,
-    metrics: Sequence[str] = ("bleu",),
-    options: MetricOptions | None = None,
-    baseline: str | None = None,
-    resampling: Resampling | None = None,
-    runtime: Runtime | None = None,
-    scores: "Mapping[str, SystemValues] | None" = None,
-    ratings: "SystemValues | None" = None,
-    lower_is_better: Collection[str] = (),
-    higher_is_better: Collection[str] = (),
-    documents: Sequence[str] | None = None,
-) -> Scores:
-    """Scores lists of strings, with the same checks and warnings as the command.
-
-    Args:
-        outputs: Each system's translation of every segment.
-        references: For each reference's name, one or more translations of every segment.
-        sources: The source segments, which some metrics read.
-        baseline: The system against which the others are tested.
-        scores: Other tools' scores, by the tool's name, each in the form of `ratings`.
-        ratings: For each system, a number or None for every segment.
-        lower_is_better, higher_is_better: Names among the `scores`, or "ratings".
-        documents: Each segment's document, so that whole documents are resampled.
-    """
-    from paratune.evaluation.evaluator import Evaluator
-    from paratune.evaluation.measures import ScoreTable
-
-    said, tables = _directions(lower_is_better, higher_is_better), {}
-    _require_names(metrics, list(scores or ()), ratings is not None, said)
-    for name, values in {
-        **(scores or {}),
-        **({} if ratings is None else {RATINGS: ratings}),
-    }.items():
-        numbers = (value for value in chain(*values.values()) if value == value)  # Not NaN.
-        is_higher = direction.higher_is_better([name], numbers, said.get(name))
-        tables[name] = ScoreTable(values, name, is_higher, name in said)
-    compared = Compared.of_texts(outputs, references or {}, sources)
-    with collect_warnings(noticed := list[ScoreWarning]()):
-        check_references(compared.sources, compared.outputs, compared.references)
-        built = [(options or MetricOptions()).build(n, runtime) for n in dict.fromkeys(metrics)]
-    evaluator = Evaluator(
-        compared,
-        built,
-        resampling or Resampling(),
-        baseline,
-        tables,
-        documents,
-        copies=compared.copies(),
-        noticed=noticed,
-    )
-    return evaluator.scores(evaluator.measures())
 
 
 def score(task: ScoreTask) -> Scores:
@@ -319,9 +263,17 @@ class _Scoring(ShardedWork[int]):
         workspace.counts.update(systems=len(compared.outputs), references=len(compared.references))
 
 
-def _require_names(
-    metrics: Sequence[str], tables: list[str], has_ratings: bool, said: Mapping[str, bool]
-) -> None:
+def stated_directions(
+    metrics: Sequence[str],
+    tables: list[str],
+    has_ratings: bool,
+    lower: Collection[str],
+    higher: Collection[str],
+) -> dict[str, bool]:
+    """Checks all the names, and returns whether higher is better where the user has said it."""
+    if both := set(lower).intersection(higher):
+        raise InputError(f"Give '{min(both)}' either --lower-is-better or --higher-is-better.")
+    said = dict.fromkeys(lower, False) | dict.fromkeys(higher, True)
     if not (metrics or tables or has_ratings):
         raise InputError("There is nothing to score by. Add --ref, --scores or --ratings.")
     for name in metrics:
@@ -334,10 +286,4 @@ def _require_names(
         if name not in known:
             flag = "--higher-is-better" if is_higher else "--lower-is-better"
             raise InputError(f"{flag}: {unknown_name('table', name, known)}")
-
-
-def _directions(lower: Collection[str], higher: Collection[str]) -> dict[str, bool]:
-    """Returns whether higher is better, for each table of which the user has said it."""
-    if both := set(lower).intersection(higher):
-        raise InputError(f"Give '{min(both)}' either --lower-is-better or --higher-is-better.")
-    return dict.fromkeys(lower, False) | dict.fromkeys(higher, True)
+    return said

@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import ClassVar, Self
 
+from pydantic import TypeAdapter
+
 from paratune.corpus.lines import printable, write_lines
 from paratune.corpus.tables.sheets import Sheet, SheetColumn, write_sheet
 from paratune.errors import InputError, unknown_name
@@ -78,13 +80,7 @@ class Analysis:
 
     @classmethod
     def from_json(cls, content: bytes) -> Self:
-        fields = json.loads(content)
-        fields["means"] = [Mean(**each) for each in fields["means"]]
-        fields["differences"] = [Difference(**each) for each in fields["differences"]]
-        fields["scales"] = {name: Scale(**each) for name, each in fields.get("scales", {}).items()}
-        fields["raters"] = [RaterSummary(**each) for each in fields.get("raters", [])]
-        fields["agreements"] = [Agreement(**each) for each in fields.get("agreements", [])]
-        return cls(**fields)
+        return TypeAdapter(cls).validate_python(json.loads(content))
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ def import_sheets(task: ImportTask, out: Out) -> Result:
         summary = checks.summary(written, texts, options)
         write_lines(workspace.files / TRANSLATIONS, paraphrases.values())
         write_origins(workspace.files, (segment.origin for segment in originals.values()))
-        given = written | {line: damage.paraphrase for line, damage in returned.damaged.items()}
+        given = written | {line: damage.detail for line, damage in returned.damaged.items()}
         rows = [[str(n), texts[n], given.get(n, ""), f"{kind}: {why}"] for n, kind, why in findings]
         write_sheet(workspace.files / FINDINGS, [], _COLUMNS, rows)
         (workspace.files / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")

@@ -39,17 +39,11 @@ class Finding(NamedTuple):
     detail: str
 
 
-class Damage(NamedTuple):
-    """A paraphrase that came back, but cannot be used."""
-
-    paraphrase: str
-    kind: str
-
-
 @dataclass
 class Returned:
     paraphrases: dict[int, str] = field(default_factory=dict)
-    damaged: dict[int, Damage] = field(default_factory=dict)
+    # These came back but cannot be used. The detail of each is the paraphrase.
+    damaged: dict[int, Finding] = field(default_factory=dict)
     findings: set[Finding] = field(default_factory=set)  # What a spreadsheet may have changed.
 
 
@@ -81,7 +75,7 @@ def _add_sheet(found: Returned, sheet: Sheet, originals: Texts) -> None:
         original, sentence, text = originals[line], row.cells["sentence"], row.cells["paraphrase"]
         if letters(sentence) != letters(original):
             if not _is_spreadsheets_work(original, sentence):
-                found.damaged[line] = Damage(text, OTHER_SENTENCE)
+                found.damaged[line] = Finding(line, OTHER_SENTENCE, text)
                 continue
             detail = f"the sheet has the sentence as {sentence}"
             found.findings.add(Finding(line, "changed", detail))
@@ -89,11 +83,11 @@ def _add_sheet(found: Returned, sheet: Sheet, originals: Texts) -> None:
         text = original if text == sentence else text
         has_marks = has_more_question_marks(original, text)
         if text != original and _ERROR_OR_DATE.fullmatch(text):
-            found.damaged[line] = Damage(text, REPLACED)
+            found.damaged[line] = Finding(line, REPLACED, text)
         elif has_marks and (
             has_lost or (_MARKS_FOR_LETTERS.search(text) and not sheet.is_workbook())
         ):
-            found.damaged[line] = Damage(text, LOST_LETTERS)
+            found.damaged[line] = Finding(line, LOST_LETTERS, text)
         elif found.paraphrases.setdefault(line, text) != text:
             raise InputError(f"{row.place}: line {line} has two paraphrases. Keep one.")
         elif has_marks:
@@ -139,7 +133,7 @@ def require_whole(returned: Returned, keep_missing: bool) -> None:
     messages = []
     for kind, explanation in _DAMAGES.items():
         if lines := [line for line, damage in returned.damaged.items() if damage.kind == kind]:
-            example = returned.damaged[lines[0]].paraphrase[:80]
+            example = returned.damaged[lines[0]].detail[:80]
             messages.append(
                 f"{len(lines):,} paraphrase(s), such as {example!r}, {explanation}. "
                 f"See line {_some(lines)}."

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from paratune.corpus.references import System, unbundled
 from paratune.corpus.segments import WHOLE_SET, select_subset
@@ -29,6 +29,9 @@ from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Task, digest
 from paratune.storage.workspace import Workspace
+
+if TYPE_CHECKING:
+    from paratune.evaluation.report.direction import Writing
 
 RaterFormat = Literal["html", "xlsx", "csv"]
 Translations = dict[int, dict[str, str]]  # By line, and then by system.
@@ -73,6 +76,7 @@ def export_study(task: StudyTask, out: Out) -> Result:
     def work(workspace: Workspace) -> None:
         from paratune.evaluation.alignment import require_aligned
         from paratune.evaluation.compared import target_language
+        from paratune.evaluation.report.direction import Writing
 
         segments = task.source.load("source", task.source_language)
         origins, generator = [segment.origin for segment in segments], random.Random(task.seed)
@@ -88,15 +92,19 @@ def export_study(task: StudyTask, out: Out) -> Result:
         study.lengths = dict.fromkeys(outputs, len(segments))
         study.texts = {s: {str(n + 1): lines[n] for n in sample} for s, lines in outputs.items()}
         study.documents = {str(n + 1): name for n in sample if (name := origins[n].document)}
-        languages = (
-            task.source_language or task.source.recorded_language("source"),
-            target_language(task.target_language, [each.text for each in systems], task.source),
-        )
-        files = _RaterFiles(workspace.files, task.format, study, sources, languages)
+        source = task.source_language or task.source.recorded_language("source")
+        target = target_language(task.target_language, [each.text for each in systems], task.source)
+        shown = (text for texts in study.shown.values() for text in texts)
+        writings = Writing.of(sources.values(), source), Writing.of(shown, target)
+        files = _RaterFiles(workspace.files, study, sources, *writings)
         for aspect in ASPECTS[task.protocol]:
             by_segment = _labels_by_segment(study, aspect)
             for name, share in shares(aspect, by_segment, task.raters, task.overlap).items():
-                files.write(name, aspect, [label for labels in share for label in labels])
+                labels = [label for own in share for label in own]
+                if task.format == "html":
+                    files.write_page(name, aspect, labels)
+                else:
+                    files.write_sheet(name, task.format, aspect, labels)
         (workspace.files / KEY).write_text(study.to_json() + "\n")
         workspace.counts.update(
             items=len(study.items) // len(ASPECTS[task.protocol]),
@@ -168,37 +176,24 @@ def _labels_by_segment(study: Study, aspect: Aspect) -> list[list[str]]:
     return list(labels.values())
 
 
+@dataclass
 class _RaterFiles:
     """Writes the page or sheet that one rater gets."""
 
-    def __init__(
-        self,
-        folder: Path,
-        file_format: RaterFormat,
-        study: Study,
-        sources: dict[int, str],
-        languages: tuple[str | None, str | None],
-    ) -> None:
-        from paratune.evaluation.report.direction import Writing
+    folder: Path
+    study: Study
+    sources: dict[int, str]
+    source_writing: "Writing"
+    target_writing: "Writing"
 
-        self._folder, self._format = folder, file_format
-        self._study, self._sources = study, sources
-        self._source_writing = Writing.of(sources.values(), languages[0])
-        translations = (text for texts in study.shown.values() for text in texts)
-        self._target_writing = Writing.of(translations, languages[1])
-
-    def write(self, name: str, aspect: Aspect, labels: list[str]) -> None:
-        write = self._write_page if self._format == "html" else self._write_sheet
-        write(name, aspect, labels)
-
-    def _write_page(self, share: str, aspect: Aspect, labels: list[str]) -> None:
+    def write_page(self, share: str, aspect: Aspect, labels: list[str]) -> None:
         from paratune.evaluation.report.page import render_page
 
-        judgement, name = JUDGEMENTS[aspect], f"{share}-{self._study.id}"
+        judgement, name = JUDGEMENTS[aspect], f"{share}-{self.study.id}"
         columns = (ITEM, *judgement.answers, RATER)
         task = {
             "name": name,
-            "study": self._study.id,
+            "study": self.study.id,
             "header": [*(column.name for column in columns), SAVED],
             "items": [self._page_item(label, aspect) for label in labels],
         }
@@ -208,24 +203,24 @@ class _RaterFiles:
             task=task,
             aspect=aspect,
             judgement=judgement,
-            source_lang=self._source_writing.lang,
-            target_lang=self._target_writing.lang,
+            source_lang=self.source_writing.lang,
+            target_lang=self.target_writing.lang,
         )
-        (self._folder / f"{name}.html").write_text(page, encoding="utf-8")
+        (self.folder / f"{name}.html").write_text(page, encoding="utf-8")
 
     def _page_item(self, label: str, aspect: Aspect) -> dict[str, object]:
-        translations = self._study.shown[label]
+        translations = self.study.shown[label]
         item: dict[str, object] = {"label": label, "translations": translations}
-        item["direction"] = self._target_writing.direction(*translations)
+        item["direction"] = self.target_writing.direction(*translations)
         for source in self._source(label, aspect):
-            item |= {"source": source, "sourceDirection": self._source_writing.direction(source)}
+            item |= {"source": source, "sourceDirection": self.source_writing.direction(source)}
         return item
 
-    def _write_sheet(self, name: str, aspect: Aspect, labels: list[str]) -> None:
+    def write_sheet(self, name: str, form: str, aspect: Aspect, labels: list[str]) -> None:
         judgement = JUDGEMENTS[aspect]
-        writings = {SOURCE: self._source_writing}
+        writings = {SOURCE: self.source_writing}
         shown = [
-            column._replace(direction=writings.get(column, self._target_writing).usual)
+            column._replace(direction=writings.get(column, self.target_writing).usual)
             for column in judgement.shown
         ]
         # Each sheet is meant for one person, so its name stands for the rater's.
@@ -233,16 +228,16 @@ class _RaterFiles:
             [
                 label,
                 *self._source(label, aspect),
-                *(text or EMPTY_CELL for text in self._study.shown[label]),
+                *(text or EMPTY_CELL for text in self.study.shown[label]),
                 *[""] * len(judgement.answers),
                 name,
             ]
             for label in labels
         ]
         columns = (ITEM, *shown, *judgement.answers, RATER)
-        write_sheet(self._folder / f"{name}.{self._format}", judgement.instructions, columns, rows)
+        write_sheet(self.folder / f"{name}.{form}", judgement.instructions, columns, rows)
 
     def _source(self, label: str, aspect: Aspect) -> list[str]:
         """Returns no source for fluency, whose raters must not see it even in the page's code."""
         is_shown = SOURCE in JUDGEMENTS[aspect].shown
-        return [self._sources[self._study.items[label].line]] * is_shown
+        return [self.sources[self.study.items[label].line]] * is_shown

@@ -30,8 +30,8 @@ from paratune.monitoring.history import (
 )
 from paratune.monitoring.task import ReevaluateTask, WatchedSet
 from paratune.monitoring.trend import measurement_label, render_trend
+from paratune.storage.destination import current_result
 from paratune.storage.locate import locate
-from paratune.storage.output import current_result
 from paratune.storage.task import digest
 from paratune.warning import ScoreWarning, collect_warnings, warn
 

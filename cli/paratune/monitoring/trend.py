@@ -100,7 +100,10 @@ def _chart(entries: list[_Entry], fingerprints: dict[datetime, str]) -> _Chart:
 
 
 def _baseline(
-    evaluation: Evaluation, measurement: Measurement, fingerprints: dict[datetime, str], kept: Baseline | None
+    evaluation: Evaluation,
+    measurement: Measurement,
+    fingerprints: dict[datetime, str],
+    kept: Baseline | None,
 ) -> Baseline | None:
     """`kept` is the baseline of the point before, if nothing has changed since."""
     baseline = measurement.against or kept

@@ -19,6 +19,7 @@ from paratune.evaluation.scores import (
 ADJUSTED = "The means are adjusted for which segments, and which raters, each system got."
 BY_DOCUMENT = "Intervals and tests resample whole documents."
 CORRECTED = "The p-values are corrected for the number of tests in their table."
+_MOST_COLUMNS = 6  # A page splits a wider table.
 
 
 class Heading(NamedTuple):
@@ -38,46 +39,77 @@ class Cell:
         return self.comparison is not None and self.comparison.is_significant
 
 
-@dataclass(frozen=True)
-class Table:
+class TableColumn(NamedTuple):
+    column: Column
+    heading: Heading
     scale: Scale
-    headings: list[Heading]
-    rows: dict[str, list[Cell | None]]
-    signatures: list[str]
+    cells: dict[str, Cell]  # By system. A system that people have not rated has no cell.
+
+    def merit(self, system: str) -> float:
+        cell = self.cells.get(system)
+        return self.scale.gain(cell.score.score) if cell and cell.score.ranked else -inf
+
+
+class Table(NamedTuple):
+    columns: list[TableColumn]
+    systems: list[str]
 
     @property
-    def notes(self) -> list[str]:
-        return [] if self.scale.higher_is_better else ["Lower is better."]
+    def scale(self) -> Scale:
+        return self.columns[0].scale
+
+    @property
+    def has_one_metric(self) -> bool:
+        return len({each.column.metric for each in self.columns}) == 1
+
+    @property
+    def signatures(self) -> list[tuple[str, str]]:
+        """Each comes with its metric's title."""
+        cells = ((each.scale, cell) for each in self.columns for cell in each.cells.values())
+        return list(dict.fromkeys((scale.title, cell.score.signature) for scale, cell in cells))
+
+    def row(self, system: str) -> list[Cell | None]:
+        return [each.cells.get(system) for each in self.columns]
 
 
 def tables(scores: Scores) -> list[Table]:
-    return [_table(scores, metric) for metric in dict.fromkeys(s.metric for s in scores.scores)]
-
-
-def _table(scores: Scores, metric: str) -> Table:
+    """Makes a table for each metric, with the dev set's columns first."""
     comparisons = {(c.system, c.column): c for c in scores.comparisons}
-    cells: dict[Heading, dict[str, Cell]] = {}
-    groups = (
-        {"dev": scores.dev_scores, "test": scores.scores}
-        if scores.dev_scores
-        else {"": scores.scores}
-    )
+    groups = {"dev": scores.dev_scores, "test" if scores.dev_scores else "": scores.scores}
+    columns = []
     for test_set, group in groups.items():
-        best = scores.best_by_column(group)
-        for score in (score for score in group if score.metric == metric):
-            heading = Heading(test_set, score.reference, _subset_label(score.column, group))
-            comparison = (
-                None if test_set == "dev" else comparisons.get((score.system, score.column))
-            )
-            is_best = score.ranked and score.score == best[score.column].score
-            cells.setdefault(heading, {})[score.system] = Cell(score, comparison, is_best)
-    systems = dict.fromkeys(score.system for score in scores.scores)
-    return Table(
-        scores.scale(metric),
-        list(cells),
-        {system: [column.get(system) for column in cells.values()] for system in systems},
-        list(dict.fromkeys(c.score.signature for each in cells.values() for c in each.values())),
-    )
+        tests = {} if test_set == "dev" else comparisons
+        for column, ranked in scores.rankings(group).items():
+            cells = {
+                s.system: Cell(
+                    s, tests.get((s.system, column)), s.ranked and s.score == ranked[0].score
+                )
+                for s in ranked
+            }
+            heading = Heading(test_set, column.reference, _subset_label(column, group))
+            columns.append(TableColumn(column, heading, scores.scale(column.metric), cells))
+    systems = list(dict.fromkeys(score.system for score in scores.scores))
+    return [
+        Table([each for each in columns if each.column.metric == metric], systems)
+        for metric in dict.fromkeys(score.metric for score in scores.scores)
+    ]
+
+
+def panels(scores: Scores) -> Iterator[Table]:
+    """Regroups the tables for a page, and sorts the systems of each by its first column.
+
+    The test set comes before the dev set. Metrics that have one column each share a panel.
+    """
+    groups: dict[tuple[bool, str], list[TableColumn]] = {}
+    for table in (found := tables(scores)):
+        test_sets = [each.heading.test_set for each in table.columns]
+        for each, test_set in zip(table.columns, test_sets, strict=True):
+            key = test_set == "dev", "" if test_sets.count(test_set) == 1 else each.column.metric
+            groups.setdefault(key, []).append(each)
+    for _, columns in sorted(groups.items(), key=lambda item: item[0][0]):
+        size = ceil(len(columns) / ceil(len(columns) / _MOST_COLUMNS))
+        for part in (columns[start : start + size] for start in range(0, len(columns), size)):
+            yield Table(part, sorted(found[0].systems, key=part[0].merit, reverse=True))
 
 
 def _subset_label(column: Column, group: list[Score]) -> str:
@@ -170,67 +202,3 @@ def comparable_columns(scores: list[Score]) -> list[list[Column]]:
         subset = WHOLE_SET if (score.metric, score.segments) in whole else score.subset
         groups.setdefault((score.metric, subset), {})[score.column] = None
     return [list(group) for group in groups.values() if len(group) > 1]
-
-
-_MOST_COLUMNS = 6
-
-
-class PanelColumn(NamedTuple):
-    column: Column
-    heading: Heading
-    scale: Scale
-    cells: dict[str, Cell]  # By system. A system that people have not rated has no cell.
-
-    def merit(self, system: str) -> float:
-        cell = self.cells.get(system)
-        return self.scale.gain(cell.score.score) if cell and cell.score.ranked else -inf
-
-
-@dataclass(frozen=True)
-class Panel:
-    columns: Sequence[PanelColumn]
-    systems: list[str]  # They are sorted by the first column, from the best down.
-
-    @property
-    def test_set(self) -> str:
-        return self.columns[0].heading.test_set
-
-    @property
-    def scale(self) -> Scale | None:
-        """This is None if the columns are of several metrics."""
-        first = self.columns[0]
-        is_one = all(each.column.metric == first.column.metric for each in self.columns)
-        return first.scale if is_one else None
-
-    @property
-    def signatures(self) -> list[tuple[str, str]]:
-        cells = ((each.scale, cell) for each in self.columns for cell in each.cells.values())
-        return list(dict.fromkeys((scale.title, cell.score.signature) for scale, cell in cells))
-
-
-def panels(tables: Sequence[Table]) -> list[Panel]:
-    """The test set comes before the dev set. Metrics that have one column each share a panel."""
-    groups: dict[tuple[bool, str], list[PanelColumn]] = {}
-    for table in tables:
-        own = list(_columns(table))
-        for each in own:
-            is_alone = sum(other.heading.test_set == each.heading.test_set for other in own) == 1
-            key = each.heading.test_set == "dev", "" if is_alone else each.column.metric
-            groups.setdefault(key, []).append(each)
-    systems = list(dict.fromkeys(system for table in tables for system in table.rows))
-    return [
-        Panel(part, sorted(systems, key=part[0].merit, reverse=True))
-        for _, columns in sorted(groups.items(), key=lambda item: item[0][0])
-        for part in _even_parts(columns)
-    ]
-
-
-def _columns(table: Table) -> Iterator[PanelColumn]:
-    for number, heading in enumerate(table.headings):
-        if cells := {name: cell for name, row in table.rows.items() if (cell := row[number])}:
-            yield PanelColumn(next(iter(cells.values())).score.column, heading, table.scale, cells)
-
-
-def _even_parts(columns: list[PanelColumn]) -> Iterator[list[PanelColumn]]:
-    size = ceil(len(columns) / ceil(len(columns) / _MOST_COLUMNS))
-    return (columns[start : start + size] for start in range(0, len(columns), size))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from itertools import takewhile
+from os.path import commonprefix
 from typing import NamedTuple
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -56,8 +56,7 @@ def breakable(name: str) -> Markup:
 
 def _shared_start(names: list[str], joints: str) -> str:
     """It ends with a joint, and leaves something of each name."""
-    places = zip(*(name[:-1] for name in names), strict=False)
-    shared = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, places))
+    shared = commonprefix([name[:-1] for name in names])  # noqa: RUF071
     return shared[: max(map(shared.rfind, joints)) + 1]
 
 

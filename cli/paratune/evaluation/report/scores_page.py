@@ -14,14 +14,13 @@ from paratune.evaluation.measures import Measure
 from paratune.evaluation.report.charts import curve_charts, dot_charts, stages_before
 from paratune.evaluation.report.direction import Writing
 from paratune.evaluation.report.layout import (
-    Panel,
+    Table,
     agreement_tables,
     choice_rows,
     comparable_columns,
     measure_label,
     method_notes,
     panels,
-    tables,
 )
 from paratune.evaluation.report.page import Footnotes, ShortNames, render_page
 from paratune.evaluation.report.verdicts import disagreements, leaders, rating_verdicts
@@ -59,9 +58,9 @@ def render_report(
         measure_label=measure_label,
         notes=notes,
         dev_notes=Footnotes(scores.dev_cautions, len(notes) + 1),
-        panels=panels(tables(scores)),
+        panels=list(panels(scores)),
         reference_panels=_reference_panels(scores),
-        length_panels=panels(tables(replace(scores, scores=by_length, dev_scores=[]))),
+        length_panels=list(panels(replace(scores, scores=by_length, dev_scores=[]))),
         length_explains=length_explains,
         verdicts=[*rating_verdicts(scores), *disagreements(scores)],
         method_notes=method_notes(scores),
@@ -84,13 +83,13 @@ def render_report(
     )
 
 
-def _reference_panels(scores: Scores) -> list[Panel]:
+def _reference_panels(scores: Scores) -> list[Table]:
     """Puts the references of the same segments side by side, unless the main table does so."""
-    found = []
+    found: list[Table] = []
     for columns in comparable_columns(scores.scores):
         own = [score for score in scores.scores if score.metric == columns[0].metric]
         if len(kept := [score for score in own if score.column in columns]) < len(own):
-            found += panels(tables(replace(scores, scores=kept, dev_scores=[])))
+            found += panels(replace(scores, scores=kept, dev_scores=[]))
     return found
 
 

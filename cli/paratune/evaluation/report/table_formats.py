@@ -52,11 +52,11 @@ def render_markdown(scores: Scores) -> str:
     blocks = []
     for table in tables(scores):
         header, *body = _grid(table, escaped, marked)
-        rows = [header, ["---", *["---:"] * len(table.headings)], *body]
+        rows = [header, ["---", *["---:"] * len(table.columns)], *body]
         blocks += ["\n".join(f"| {' | '.join(row)} |" for row in rows)]
         # A signature may hold a user's file name, and a backtick would end the code span.
-        blocks += ["`" + printable(each).replace("`", "'") + "`" for each in table.signatures]
-        blocks += table.notes
+        blocks += ["`" + printable(each).replace("`", "'") + "`" for _, each in table.signatures]
+        blocks += _direction(table)
     return "\n\n".join([*blocks, *map(escaped, _notes(scores))])
 
 
@@ -70,9 +70,9 @@ def render_latex(scores: Scores) -> str:
     lines = [r"% needs \usepackage{booktabs}"]
     for table in tables(scores):
         header, *body = (" & ".join(row) + r" \\" for row in _grid(table, escaped, marked))
-        lines += [rf"\begin{{tabular}}{{l{'r' * len(table.headings)}}}", r"\toprule", header]
+        lines += [rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}", r"\toprule", header]
         lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-        lines += [f"% {printable(note)}" for note in [*table.signatures, *table.notes]]
+        lines += [f"% {printable(note)}" for note in _below(table)]
     return "\n".join(lines + [f"% {printable(note)}" for note in _notes(scores)])
 
 
@@ -82,16 +82,16 @@ def render_csv(scores: Scores) -> str:
     of_comparison = "baseline", "delta", "ngram_part", "length_part", "p_value"
     rows: list[Sequence[object]] = [("set", *of_score, "low", "high", *of_comparison)]
     for table in tables(scores):
-        for cells in table.rows.values():
+        for system in table.systems:
             rows += [
                 (
-                    heading.test_set,
+                    each.heading.test_set,
                     *(getattr(cell.score, name) for name in of_score),
                     *(cell.score.interval or (None, None)),
                     *(getattr(cell.comparison, name, None) for name in of_comparison),
                 )
-                for heading, cell in zip(table.headings, cells, strict=True)
-                if cell
+                for each in table.columns
+                if (cell := each.cells.get(system))
             ]
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
         [inert(printable(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows
@@ -130,28 +130,42 @@ def _notes(scores: Scores) -> list[str]:
     return [*stars, *method_notes(scores), *warnings]
 
 
+def _direction(table: Table) -> list[str]:
+    return [] if table.scale.higher_is_better else ["Lower is better."]
+
+
+def _below(table: Table) -> list[str]:
+    return [*(signature for _, signature in table.signatures), *_direction(table)]
+
+
 def _grid(
     table: Table, escaped: Callable[[str], str], marked: Callable[[str, Cell], str]
 ) -> list[list[str]]:
-    labels = (" ".join(part for part in h if part not in ("", "all")) for h in table.headings)
+    labels = (" ".join(part for part in h if part not in ("", "all")) for _, h, *_ in table.columns)
     show = table.scale.show
     return [
         [escaped(table.scale.title), *map(escaped, labels)],
         *(
-            [escaped(name), *(marked(show(c.score.score), c) if c else "-" for c in cells)]
-            for name, cells in table.rows.items()
+            [
+                escaped(name),
+                *(marked(show(c.score.score), c) if c else "-" for c in table.row(name)),
+            ]
+            for name in table.systems
         ),
     ]
 
 
 def _text_table(table: Table, compact: bool) -> str:
-    header = map(list, zip(("", "", table.scale.title), *table.headings, strict=True))
+    header = map(
+        list,
+        zip(("", "", table.scale.title), *(each.heading for each in table.columns), strict=True),
+    )
     body = [
-        [name, *(_cell_text(cell, table.scale, compact) for cell in row)]
-        for name, row in table.rows.items()
+        [name, *(_cell_text(cell, table.scale, compact) for cell in table.row(name))]
+        for name in table.systems
     ]
     grid = aligned([labels for labels in header if any(labels)] + body)
-    return "\n".join([grid, *map(printable, table.signatures), *table.notes])
+    return "\n".join([grid, *map(printable, _below(table))])
 
 
 def _cell_text(cell: Cell | None, scale: Scale, compact: bool) -> str:

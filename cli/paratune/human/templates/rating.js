@@ -26,7 +26,7 @@ function draw() {
 function drawSaving(left) {
   const file = answers.currentFile(), isOutdated = !file && answers.hasSaved();
   byId("done").hidden = !asksToSave && !(isOutdated && !left);
-  byId("done").className = `callout ${isOutdated ? "caution" : "good"}`;
+  byId("done").className = `callout ${isOutdated ? "warn" : "good"}`;
   const unrated = `${left} item(s) are still unrated.`;
   byId("done-text").textContent =
     file ? `Your answers are saved as ${file}. ${left ? unrated : "Send that file back. Thank you!"}`
