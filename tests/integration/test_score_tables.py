@@ -10,10 +10,10 @@ from statistics import fmean
 import pytest
 import sacrebleu
 
+from paratune import compare
 from paratune.errors import InputError
 from paratune.evaluation.ratings.segment_table import match_names
 from paratune.evaluation.scores import Resampling
-from paratune.evaluation.scoring import score_texts
 from support import attempt, lines, paratune, refusal, write
 
 SYSTEMS, SIZE = ("good", "fair", "poor"), 24
@@ -222,7 +222,7 @@ def test_wmt23s_best_system(data):
 
 def test_lists_in_memory_give_the_commands_result(rated):
     outputs = {name: lines(f"{name}.txt") for name in SYSTEMS}
-    found = score_texts(
+    found = compare(
         outputs,
         {"ref": [lines("ref")]},
         baseline="fair",
@@ -234,10 +234,12 @@ def test_lists_in_memory_give_the_commands_result(rated):
     paratune("score", *systems, *options, "--ratings", table(rated, "ratings"))
     assert found.to_json() + "\n" == Path("out/scores.json").read_text()
     for references, message in [
-        ({"r": [["one"]]}, "24 segments in the output 'good', but 1 in the reference 'r'"),
-        ({"r": lines("ref")}, "as a list of strings"),
+        ({"r": [["one"]]}, "24 segments, but a reference has 1"),
+        ({"r": "text"}, "as a list of strings"),
         ({"r": [[" "] * SIZE]}, "only blank lines"),
         ({}, "needs a reference"),
     ]:
         with pytest.raises(InputError, match=message):
-            score_texts(outputs, references)
+            compare(outputs, references, metrics="bleu")
+    with pytest.raises(InputError, match="24 segments, but the output 'short' has 1"):
+        compare(outputs | {"short": ["one"]}, lines("ref"))

@@ -85,10 +85,14 @@ def test_score_and_human_export_refuse_a_shifted_system(news):
         assert "of bad seem to come one line too early" in refusal(*command)
 
 
-def test_a_few_shifted_lines_draw_a_warning(news):
+def test_a_few_shifted_lines_draw_one_warning(news):
     _, good, _, standard, _ = news
     (message,) = warnings({"a": losing_line(good, 580)}, reference(standard))
     assert "Lines 581 to 599" in message
+    (message,) = warnings(
+        {"a": good, "b": news[2]}, reference([*standard[:580], *standard[581:], "x"])
+    )
+    assert "of the reference r" in message
 
 
 def test_a_weak_model_is_not_a_misaligned_one(news):

@@ -250,7 +250,7 @@ class _Pair:
 
 def _check(anchor: _Text, texts: Sequence[_Text], numbers: Sequence[int]) -> None:
     """Compares each text with the anchor. `numbers` are their lines in the test set."""
-    size = len(numbers)
+    size, warned = len(numbers), set()
     for text in (text for text in texts if text is not anchor):
         if not (found := list(_Pair(text, anchor).runs(skim=size > _BLOCK**2))):
             continue
@@ -278,8 +278,10 @@ def _check(anchor: _Text, texts: Sequence[_Text], numbers: Sequence[int]) -> Non
         affected = [each.affected() for each in found if each.is_sure]
         if is_large(max(affected, default=0), size) or sum(affected) > size / 4:
             raise InputError(message)
-        system = culprit.system if is_certain else text.system
-        warn(ScoreWarning(message, system, anchor.reference))
+        if culprit not in warned:  # A shifted reference is shifted against every system.
+            warned.add(culprit)
+            system = None if culprit.reference else (culprit if is_certain else text).system
+            warn(ScoreWarning(message, system, anchor.reference))
 
 
 def _losing_runs(votes: Mapping[int, int]) -> Iterator[list[int]]:

@@ -83,7 +83,7 @@ def require_no_drop(evaluation: Evaluation) -> None:
     else:
         return
     raise QualityGateError(
-        f"{evaluation.model} {problem}. To make it the baseline, run this once with --accept."
+        f"{evaluation.model} {problem}. With --accept, this model becomes the baseline."
     )
 
 

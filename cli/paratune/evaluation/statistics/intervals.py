@@ -86,27 +86,17 @@ class Difference(NamedTuple):
     interval: tuple[float, float] | None
 
 
-def difference(
-    score: Scorer,
-    first: Floats,
-    second: Floats,
-    groups: Integers,
-    seed: int = 12345,
-    between: Callable[[Floats, Floats], Floats] | None = None,
-) -> Difference:
+def difference(score: Scorer, first: Floats, second: Floats, groups: Integers) -> Difference:
     """Returns how far one system is ahead of another on the same segments.
 
     Args:
         score: Turns summed statistics into scores, along the last axis.
         first, second: The two systems' statistics, as (segments, columns).
         groups: Each segment's document, or else its own number.
-        seed: Seeds the bootstrap.
-        between: Compares the two systems' sums, if not by the difference of their scores.
     """
-    compare = between or (lambda own, other: score(own) - score(other))
     statistics, sizes = by_unit(np.stack([first, second]), groups)
-    found = jackknife(lambda totals: compare(totals[0], totals[1])[None], statistics, sizes)
-    (ends,) = found.intervals(1000, seed)
+    found = jackknife(lambda sums: (score(sums[0]) - score(sums[1]))[None], statistics, sizes)
+    (ends,) = found.intervals(samples=1000, seed=12345)
     value, error = float(found.values[0]), float(found.errors()[0])
     return Difference(value, error, (ends[0], ends[1]) if ends else None)
 
