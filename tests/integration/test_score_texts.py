@@ -57,8 +57,8 @@ def test_json_keys_and_tabs_are_not_scored_as_words():
     assert only_score(output, "--ref", reference) == 0
     columns = [f"Etwas anderes steht hier.\t{text}" for text in GERMAN]
     write("out", *GERMAN)
-    for name in ("r.txt", "r.tsv"):
-        assert "tabs" in refusal("score", "out", "--ref", write(name, *columns))
+    for name, cause in (("r.txt", "tabs"), ("r.tsv", "2 columns")):
+        assert cause in refusal("score", "out", "--ref", write(name, *columns))
     assert only_score("out", "--ref", "r=r.tsv#1", "--ref", "r=r.tsv#2") == pytest.approx(100)
 
 
