@@ -74,4 +74,4 @@ def test_a_history_of_the_release_goes_on_and_claims_no_more_than_it_recorded(pa
     visit(page, "history")
     assert points_of_each_line(page) == [1, 1]
     assert "which was not recorded" in page.inner_text(".reason")
-    assert "run/model 76bb127d8bbc t: it became the baseline" in texts(page, "tbody")[-1]
+    assert "run/model 76bb127d8bbc t: BLEU on r 0.00" in texts(page, "tbody")[-1]

@@ -98,16 +98,16 @@ class History:
     def accepted(self, source: str) -> Baseline | None:
         """Returns the baseline of the source text with this digest, if it has one yet."""
         file = self._baseline_file(source)
-        return _load(Baseline, file) if file.is_file() else None
+        baseline = _load(Baseline, file) if file.is_file() else None
+        if baseline and not baseline.fingerprint:  # Version 0.1.0 kept it only in the evaluation.
+            own = (each for each in self.evaluations() if each.time == baseline.accepted)
+            baseline.fingerprint = next((each.fingerprint for each in own), None)
+        return baseline
 
     def latest(self) -> Baseline | None:
         """Returns the baseline that was accepted last, for any source text."""
-        stored = _load_all(Baseline, self._location / _BASELINES)
-        latest = max(stored, key=lambda each: each.accepted, default=None)
-        if latest and not latest.fingerprint:  # Version 0.1.0 kept it only in the evaluation.
-            own = (each for each in self.evaluations() if each.time == latest.accepted)
-            latest.fingerprint = next((each.fingerprint for each in own), None)
-        return latest
+        stored = filter(None, map(self.accepted, self._names(_BASELINES)))
+        return max(stored, key=lambda each: each.accepted, default=None)
 
     def keep_source(self, lines: list[str]) -> str:
         """Returns the text's digest, and stores those of its lines for `before_edit`.
@@ -125,9 +125,9 @@ class History:
         With it comes each line's place in that source, or None for a new line.
         """
         folder, own, found = self._location / _SOURCES, _line_digests(lines), []
-        for name in (name for name in folder.names() if name.endswith(".json")):
-            if baseline := self.accepted(name.removesuffix(".json")):
-                known = json.loads((folder / name).read_if_present() or b"[]")
+        for name in self._names(_SOURCES):
+            if baseline := self.accepted(name):
+                known = json.loads((folder / f"{name}.json").read_if_present() or b"[]")
                 places = {line: number for number, line in enumerate(known)}
                 if 2 * sum(line in places for line in own) >= len(own):
                     found.append((baseline, [places.get(line) for line in own]))
@@ -138,11 +138,16 @@ class History:
         (file.write if replace else file.create)(_serialised(baseline))
 
     def evaluations(self) -> list[Evaluation]:
-        return _load_all(Evaluation, self._location / _EVALUATIONS)
+        folder = self._location / _EVALUATIONS
+        return [_load(Evaluation, folder / f"{name}.json") for name in self._names(_EVALUATIONS)]
 
     def add(self, evaluation: Evaluation) -> None:
         name = f"{evaluation.time:%Y%m%dT%H%M%S.%f}-{evaluation.identity[:8]}.json"
         (self._location / _EVALUATIONS / name).write(_serialised(evaluation))
+
+    def _names(self, folder: str) -> list[str]:
+        names = (self._location / folder).names()
+        return [name.removesuffix(".json") for name in names if name.endswith(".json")]
 
     def _baseline_file(self, source: str) -> Location:
         return self._location / _BASELINES / f"{source}.json"
@@ -163,10 +168,6 @@ def _line_digests(lines: list[str]) -> list[str]:
 
 def _serialised(record: BaseModel) -> bytes:
     return record.model_dump_json(indent=2).encode() + b"\n"
-
-
-def _load_all(kind: type[Stored], folder: Location) -> list[Stored]:
-    return [_load(kind, folder / name) for name in folder.names() if name.endswith(".json")]
 
 
 def _load(kind: type[Stored], file: Location) -> Stored:

@@ -9,7 +9,7 @@ from paratune.evaluation.report.charts import percent
 from paratune.evaluation.report.layout import measure_label
 from paratune.evaluation.report.page import render_page
 from paratune.evaluation.scores import Column
-from paratune.monitoring.history import Baseline, Evaluation, Measurement, changed_settings
+from paratune.monitoring.history import Evaluation, Measurement, changed_settings
 
 _Entry = tuple[Evaluation, Measurement]
 _SETTINGS = {"tok": "tokeniser", "nrefs": "number of references", "version": "sacreBLEU version"}
@@ -26,7 +26,6 @@ class _Point(NamedTuple):
     baseline_y: float
     evaluation: Evaluation
     measurement: Measurement
-    baseline: Baseline | None  # It is None where the history does not tell.
     change: _Change | None  # What changed since the point before.
 
 
@@ -48,8 +47,7 @@ def render_trend(evaluations: Sequence[Evaluation]) -> str:
     for evaluation in evaluations:
         for each in evaluation.measurements:
             series.setdefault((each.test_set, _column(each)), []).append((evaluation, each))
-    fingerprints = {evaluation.time: evaluation.fingerprint for evaluation in evaluations}
-    charts = [_chart(entries, fingerprints) for entries in series.values()]
+    charts = list(map(_chart, series.values()))
     rows: dict[datetime, list[_Point]] = {each.time: [] for each in evaluations}
     for point in (point for chart in charts for point in chart.points):
         rows[point.evaluation.time].append(point)
@@ -68,15 +66,16 @@ def render_trend(evaluations: Sequence[Evaluation]) -> str:
 
 def _is_baseline(point: _Point) -> bool:
     """The baseline's own model scores otherwise if it is decoded with other settings."""
-    same_model = point.baseline and point.baseline.fingerprint == point.evaluation.fingerprint
-    return bool(same_model) and point.measurement.score == point.measurement.baseline
+    own = point.measurement
+    is_same_model = own.against and own.against.fingerprint == point.evaluation.fingerprint
+    return bool(is_same_model) and own.score == own.baseline
 
 
 def _column(measurement: Measurement) -> Column:
     return Column(measurement.reference, measurement.subset, measurement.metric)
 
 
-def _chart(entries: list[_Entry], fingerprints: dict[datetime, str]) -> _Chart:
+def _chart(entries: list[_Entry]) -> _Chart:
     values = [value for _, each in entries for value in (each.score, each.baseline)]
     latest = entries[-1][1]
     scale = latest.shown_on()
@@ -87,32 +86,14 @@ def _chart(entries: list[_Entry], fingerprints: dict[datetime, str]) -> _Chart:
     step, points, lines = 100 / len(entries), list[_Point](), list[list[_Point]]()
     for number, (evaluation, each) in enumerate(entries):
         change = _change_between(entries[number - 1], entries[number]) if points else None
-        kept = points[-1].baseline if points and not change else None
-        baseline = _baseline(evaluation, each, fingerprints, kept)
         y, baseline_y = (round(100 - percent(v, span), 2) for v in (each.score, each.baseline))
         x = round((number + 0.5) * step, 2)
-        points.append(_Point(x, y, baseline_y, evaluation, each, baseline, change))
+        points.append(_Point(x, y, baseline_y, evaluation, each, change))
         if not lines or (change and not change.comparable):
             lines.append([])
         lines[-1].append(points[-1])
     ticks = [scale.show(value) for value in (high, (low + high) / 2, low)]
     return _Chart(measurement_label(latest), points, lines, ticks, step)
-
-
-def _baseline(
-    evaluation: Evaluation,
-    measurement: Measurement,
-    fingerprints: dict[datetime, str],
-    kept: Baseline | None,
-) -> Baseline | None:
-    """`kept` is the baseline of the point before, if nothing has changed since."""
-    baseline = measurement.against or kept
-    # In an evaluation of version 0.1.0, the baseline is known by its tie with itself.
-    if not baseline and (measurement.score, measurement.p_value) == (measurement.baseline, 1):
-        baseline = Baseline(accepted=evaluation.time, model=evaluation.model, translations="none")
-    if baseline:
-        baseline.fingerprint = baseline.fingerprint or fingerprints.get(baseline.accepted)
-    return baseline
 
 
 def _change_between(first: _Entry, second: _Entry) -> _Change | None:
