@@ -215,3 +215,15 @@ def test_a_pair_beyond_the_models_positions_is_scored_whole(engine):
     assert unspaced.tokens >= len(codec.target_words(["e" * 900])[0]) > codec.positions
     with pytest.raises(InputError, match="cannot hold"):
         codec.targets(["e" * 900])
+
+
+@pytest.mark.long
+def test_training_leaves_out_a_pair_beyond_the_models_positions():
+    opus_mt()
+    long = tuple(" ".join([side] * 40) for side in PAIR)
+    data = write_corpus("data", [*zip(ENGLISH[1:4], GERMAN[1:4], strict=True), long])
+    dev = write_corpus("dev", [tuple(f"{side} {side}" for side in long)])
+    options = "--data", data, "--dev", dev, "--select-by", "loss", "--max-length", 4000
+    paratune("finetune", "--model", "hf:model", *EN_DE, *options, "--out", "out")
+    assert manifest("out")["counts"]["dropped"]["too_long"] == 1
+    assert len({Path("out", n).stat().st_mode for n in ("config.json", "model.safetensors")}) == 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from paratune.engines.kinds.kind import ModelKind
 from paratune.engines.kinds.table import named_kind, recognised_kind
 from paratune.engines.marian_format.folder import VOCABULARY
-from paratune.engines.model_path import HUGGING_FACE, ModelPath
+from paratune.engines.model_path import ModelPath
 from paratune.engines.protocols import Runtime, Search
 from paratune.errors import InputError
 from paratune.storage.locate import locate
@@ -14,8 +14,6 @@ from paratune.storage.result import find_result, open_result
 from paratune.storage.task import Input
 from paratune.storage.workspace import Details
 from paratune.text.languages import Languages
-
-__all__ = ["HUGGING_FACE", "Model", "VocabularyInput"]
 
 
 @dataclass(frozen=True)

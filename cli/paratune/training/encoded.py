@@ -90,7 +90,10 @@ class Encoder:
             for line, pair in enumerate(pairs, number * _CHUNK + 1)
             if (flaws := self._check.flaws(*pair))
         ]
-        kept, hashes = list(usable(pairs, dropped)), list[int]()
+        whole, hashes = list(usable(pairs, dropped)), list[int]()
+        kept = [pair for pair in whole if codec.fits(*pair)]
+        if len(kept) < len(whole):
+            dropped["too_long"] = len(whole) - len(kept)
         sources, targets = codec.sources([s for s, _ in kept]), codec.targets([t for _, t in kept])
         for pair, source, target in zip(kept, sources, targets, strict=True):
             if len(source) == self._specials[0] or len(target) == self._specials[1]:
@@ -199,7 +202,7 @@ class MappedCorpus:
             )
         if not len(self):
             raise InputError(f"{files.name} has no usable pair. Check it and --max-length.")
-        too_long = layout.pairs - len(rows) - len(self)
+        too_long = layout.dropped.get("too_long", 0) + layout.pairs - len(rows) - len(self)
         self.dropped = layout.dropped | {"held_out": len(rows), "too_long": too_long}
 
     def __len__(self) -> int:

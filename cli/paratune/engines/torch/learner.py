@@ -24,7 +24,7 @@ from paratune.engines.torch.ranks import GradientSum
 from paratune.engines.torch.replicas import Replicas
 from paratune.engines.torch.scorer import TorchScorer
 from paratune.engines.torch.search import TorchSearcher
-from paratune.engines.translating import LineTranslator
+from paratune.engines.translating import LineScorer, LineTranslator
 from paratune.engines.vocabulary.codec import Codec
 from paratune.storage.task import digest
 
@@ -82,7 +82,8 @@ class TorchLearner:
 
     def averaged(self) -> tuple[Scorer, Translator]:
         replicas, codec = Replicas.snapshot(self._average, self._placement), self._codec
-        return TorchScorer(replicas, codec), LineTranslator(codec, TorchSearcher(replicas, codec))
+        scorer = LineScorer(codec, TorchScorer(replicas, codec))
+        return scorer, LineTranslator(codec, TorchSearcher(replicas, codec))
 
     def take_losses(self) -> list[Loss]:
         losses, self._losses = self._losses, []

@@ -10,7 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from paratune.engines import hub
-from paratune.engines.models import HUGGING_FACE, Model
+from paratune.engines.model_path import HUGGING_FACE
+from paratune.engines.models import Model
 from paratune.errors import InputError
 from paratune.storage.locate import locate
 from paratune.storage.location import Location, temporary_path

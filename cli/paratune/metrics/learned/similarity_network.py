@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from paratune.arrays import Floats
 from paratune.engines.huggingface.pretrained import Pretrained
-from paratune.engines.models import HUGGING_FACE, Model
+from paratune.engines.model_path import HUGGING_FACE
+from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime
 from paratune.engines.torch.device import TorchDevice
 from paratune.engines.torch.products import adopt_linears
