@@ -69,6 +69,8 @@ parameters:
   held_out:
     exclude: ["${steps.dev}", "${steps.test}"]
     exclude-text: ["${dev_second}", "${test_second}", "${further_references}"]
+  # A line that a model cannot translate lowers its score, and does not end the experiment.
+  every_decoding: ["${compute}", {allow-gaps: true}]
   every_finetuning:
     - ${held_out}
     - ${compute}
@@ -215,20 +217,20 @@ steps:
   ${system}-${set}:
     for: {system: [bitext, cds, bt], set: [dev, test]}
     command: decode
-    options: ["${compute}", model: "${steps.${system}}", input: "${steps.${set}}"]
+    options: ["${every_decoding}", model: "${steps.${system}}", input: "${steps.${set}}"]
     resources: ${model_resources}
   finetuned-${set}:
     for: {set: [dev, test]}
     command: decode
     options:
-      - ${compute}
+      - ${every_decoding}
       - {model: "${steps.finetuned}", input: "${steps.${set}}", nbest: "${nbest}"}
     resources: ${model_resources}
   ensemble-${set}:
     for: {set: [dev, test]}
     command: decode
     options:
-      - ${compute}
+      - ${every_decoding}
       - model: ["${steps.cds}", "${steps.bt}", "${steps.finetuned}", "${steps.second-finetuned}"]
         input: ${steps.${set}}
         nbest: ${nbest}

@@ -7,7 +7,7 @@ parameters:
   model:
   dev:            # the source text
   tune_on:        # the reference to tune on, as NAME[@SUBSET]=PATH
-  standard: []    # the usual reference, if tune_on is another: tuning on BLEU keeps to its length
+  standard: []    # the usual reference, even if it is tune_on: BLEU and chrF keep to its length
   also_score: []  # the dev set's other references
   test_sets: []   # such as [{name: test, src: test.en, ref: [paraphrased=test.p.de]}]
 
