@@ -21,14 +21,14 @@ class ScoreWarning:
     metric: str | None = None
 
 
-_kept: ContextVar[list[ScoreWarning] | None] = ContextVar("cautions", default=None)
+_kept: ContextVar[list[ScoreWarning] | None] = ContextVar("warnings", default=None)
 
 
-def warn(*cautions: ScoreWarning) -> None:
-    """Several cautions may share a message, which is then logged once."""
-    for message in dict.fromkeys(caution.message for caution in cautions):
+def warn(*warnings: ScoreWarning) -> None:
+    """Several warnings may share a message, which is then logged once."""
+    for message in dict.fromkeys(warning.message for warning in warnings):
         logger.warning("%s", message)
-    _keep(cautions)
+    _keep(warnings)
 
 
 def warn_once(message: str) -> None:
@@ -42,14 +42,14 @@ def _log_once(message: str) -> None:
     logger.warning("%s", message)
 
 
-def _keep(cautions: Iterable[ScoreWarning]) -> None:
+def _keep(warnings: Iterable[ScoreWarning]) -> None:
     if (kept := _kept.get()) is not None:
-        kept += cautions
+        kept += warnings
 
 
 @contextmanager
 def collect_warnings(kept: list[ScoreWarning]) -> Iterator[None]:
-    """Adds every caution of the block to `kept`, whatever the log's level is."""
+    """Adds every warning of the block to `kept`, whatever the log's level is."""
     token = _kept.set(kept)
     try:
         yield

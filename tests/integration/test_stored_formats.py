@@ -11,8 +11,8 @@ from paratune.human.analysis import Analysis
 from paratune.pipeline.files import load_pipeline
 from paratune.pipeline.plan import make_plan
 from paratune.reranking.lm.language_model import LanguageModelTask
+from paratune.storage.destination import current_result
 from paratune.storage.locate import locate
-from paratune.storage.output import current_result
 from support import (
     EN_DE,
     attempt,
@@ -109,7 +109,8 @@ def test_sheets_studies_and_histories():
     assert "p=1.0000" in paratune(
         "reevaluate", "--model", "run/model", *test_set, "--out", "history"
     )
-    assert len(list(Path("history/evaluations").iterdir())) == 1
+    assert len(list(Path("history/evaluations").iterdir())) == 2  # The defaults have changed.
+    assert "2dd4a7c1097a056e" in Path("history/baselines/e2a09580ce28cea1.json").read_text()
 
 
 def test_a_tuned_system_and_its_weights_give_their_picks():

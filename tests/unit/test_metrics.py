@@ -6,9 +6,9 @@ import pytest
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 
+from paratune import compare
 from paratune.evaluation.report.verdicts import disagreements
 from paratune.evaluation.scores import Comparison, Score, Scores
-from paratune.evaluation.scoring import score_texts
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions
 from support import attempt, refusal, write
@@ -135,7 +135,7 @@ def test_one_comparison_has_sacrebleus_p_value_and_intervals():
         name: [line if generator.random() < share else "a b der" for line in reference]
         for name, share in (("a", 0.5), ("b", 0.56))
     }
-    found = score_texts(systems, {"r": [reference]}, baseline="a")
+    found = compare(systems, {"r": [reference]}, baseline="a")
 
     def oracle(test):
         return PairedTest([*systems.items()], {"BLEU": BLEU()}, [reference], test)()[1]["BLEU"]

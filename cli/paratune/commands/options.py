@@ -8,7 +8,7 @@ from paratune.commands.groups import Group
 from paratune.corpus.shards import Sharding
 from paratune.engines.protocols import Engine, Precision, Runtime
 from paratune.errors import InputError
-from paratune.storage.output import Destination
+from paratune.storage.destination import Destination
 from paratune.text.languages import Languages
 
 

@@ -25,7 +25,7 @@ from paratune.corpus.references import Reference
 from paratune.engines.learning import FastPath
 from paratune.engines.models import Model, VocabularyInput
 from paratune.errors import InputError
-from paratune.storage.output import Destination
+from paratune.storage.destination import Destination
 from paratune.text.languages import HasLanguages
 from paratune.training.settings import Duration, Nodes, PresetName
 from paratune.training.tasks import FinetuneTask, TrainingData, TrainTask

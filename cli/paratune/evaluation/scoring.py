@@ -133,21 +133,6 @@ class ScoreTask(Task):
         return metric_inputs(self.metrics)
 
 
-def score_texts(
-    outputs: dict[str, list[str]], references: dict[str, list[list[str]]], baseline: str
-) -> Scores:
-    """Gives BLEU scores without any checks. Only a test uses it; see `paratune.compare`."""
-    from paratune.corpus.references import AlignedReference
-    from paratune.corpus.segments import WHOLE_SET, Origin
-    from paratune.evaluation.evaluator import Evaluator
-
-    numbers = list(range(len(outputs[baseline])))
-    aligned = [AlignedReference(name, WHOLE_SET, numbers, own) for name, own in references.items()]
-    compared = Compared([Origin()] * len(numbers), None, outputs, aligned)
-    evaluator = Evaluator(compared, [MetricOptions().build("bleu")], Resampling(), baseline)
-    return evaluator.scores(evaluator.measures())
-
-
 def score(task: ScoreTask) -> Scores:
     """Reads the task's files and scores them, without writing anything."""
     scoring = _Scoring(task)

@@ -22,8 +22,6 @@ from paratune.storage.result import MANIFEST, PARTIAL, Result, open_result
 from paratune.storage.task import Task
 from paratune.storage.workspace import Workspace
 
-__all__ = ["Destination", "Out", "contribute", "current_result", "produce", "recorded_progress"]
-
 logger = logging.getLogger(__name__)
 Work = Callable[[Workspace], object]
 Out = str | Path | Destination

@@ -16,9 +16,10 @@ from paratune.engines.models import Model
 from paratune.engines.vocabulary.codec import Codec
 from paratune.engines.vocabulary.subwords import MarianCodec
 from paratune.errors import InputError, ParatuneError
+from paratune.storage.destination import Destination, current_result
 from paratune.storage.locate import locate
 from paratune.storage.location import Location
-from paratune.storage.output import Destination, Out, contribute, current_result, produce
+from paratune.storage.output import Out, contribute, produce
 from paratune.storage.result import Result
 from paratune.storage.workspace import Workspace
 from paratune.training.encoded import (
