@@ -16,7 +16,7 @@ from paratune.corpus.tables.sheets import Sheet, SheetColumn, write_sheet
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.pipeline.files import load_pipeline
-from paratune.pipeline.substitution import Substitution
+from paratune.pipeline.substitution import Budget, Substitution
 from paratune.reranking.reranker import Weights
 from paratune.text.languages import Languages
 from support import write
@@ -104,7 +104,7 @@ def workbook(given):
 
 def pipeline(given):
     def read(name):
-        return Substitution(load_pipeline(name).parameters, {}, {}).expand("${p}")
+        return Substitution(load_pipeline(name).parameters, {}, {}, Budget()).expand("${p}")
 
     values = ", ".join(
         json.dumps(one_line(t).replace("$", "$$"), ensure_ascii=False) for t in given
