@@ -6,6 +6,7 @@ from string import ascii_letters, digits
 from unicodedata import normalize
 
 import pytest
+import sentencepiece
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from paratune.engines.loading import open_codec
@@ -14,6 +15,7 @@ from paratune.engines.models import Model
 from paratune.engines.vocabulary.characters import CharacterCheck
 from paratune.engines.vocabulary.subwords import MarianCodec
 from paratune.storage.local import LocalPath
+from paratune.storage.locate import locate
 from support import EN_DE, attempt, manifest, missing, paratune, write, write_corpus
 
 STORED = Path(__file__).parents[1] / "fixtures/format-1/run"
@@ -111,3 +113,15 @@ def test_t5_keeps_codes_and_unwritable_words_with_no_option():
     assert all(word in first for word in ("Wałęsa", "₩900", "2⁸", "Bücher"))
     assert "Morgen" in second and "{user}" in second and third.endswith("Arbeit🎉")
     assert "cannot write Ä Ö" in outcome.err
+
+
+def test_a_vocabulary_of_whole_words_has_only_its_unknown_words_copied():
+    with Path("words.spm").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(["the dog sleeps"]),
+            model_writer=file,
+            **{"model_type": "word", "vocab_size": 5, "eos_id": 0, "unk_id": 1, "bos_id": -1},
+            minloglevel=2,
+        )
+    check = CharacterCheck(MarianCodec.open(VocabularyFiles(locate("words.spm"))))
+    assert list(check.copied_words("the dog Bello sleeps", None)) == [(8, 13)]

@@ -25,7 +25,8 @@ def assert_alike(toy, one, other):
     assert abs(first - second).mean() < abs(first - start).mean() / 1000
     for expected, found in zip(*(records(f"{n}/history.jsonl") for n in (one, other)), strict=True):
         assert found["pairs"] == expected["pairs"]
-        assert found["train_loss"] == pytest.approx(expected["train_loss"], rel=1e-4)
+        if expected["step"]:  # The starting model has no training loss.
+            assert found["train_loss"] == pytest.approx(expected["train_loss"], rel=1e-4)
 
 
 def saves(folder):

@@ -50,12 +50,21 @@ class CharacterCheck:
         scripts = set(map(_script, own or set(text) - lost_here)) - {"LATIN", ""}
         for word in _WORD.finditer(text):
             lost = self._kept.lost(word[0])
-            if lost - own and scripts.isdisjoint(map(_script, word[0])):
+            if (
+                lost - own
+                and scripts.isdisjoint(map(_script, word[0]))
+                and not self._knows(word[0])
+            ):
                 yield word.span()
 
     def unwritable_letters(self, language: str) -> list[str]:
         """Returns the letters of the target language that the model cannot write."""
         return sorted(self._target.lost(" ".join(alphabet(language))))
+
+    def _knows(self, word: str) -> bool:
+        """A vocabulary of whole words knows a word, although it has none of its letters."""
+        unknown = self._codec.source_unknown
+        return word.isalpha() and unknown not in self._codec.source_words([word])[0]
 
     def _survives(self, character: str) -> bool:
         """A model can translate a letter that it cannot write, but must write a symbol as it is."""
