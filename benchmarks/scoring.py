@@ -18,7 +18,7 @@ def score(bench: Bench) -> Iterator[Result]:
     other = [each["BLEU"]["score"] for each in json.loads(theirs.output)]
     same = all(abs(a - b) < 1e-9 for a, b in zip(own, other, strict=True))
     work = "BLEU of 22 systems, 10,000 trials"
-    yield Result(work, "sacreBLEU", ours, theirs, 8, require(same, "equal scores"))
+    yield Result(work, "sacreBLEU", ours, theirs, 30, require(same, "equal scores"))
 
 
 def start(bench: Bench) -> Iterator[Result]:

@@ -26,7 +26,7 @@ class Stopped(BaseException):
     """Raised on SIGTERM or Ctrl-C. Like KeyboardInterrupt, it passes `except Exception`."""
 
     def __init__(self, signal_number: int) -> None:
-        self.exit_code = 128 + signal_number
+        self.signal_number, self.exit_code = signal_number, 128 + signal_number
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

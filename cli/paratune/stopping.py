@@ -1,6 +1,8 @@
 """Turns SIGTERM and Ctrl-C into `Stopped`, at once or after the work has been saved."""
 
+import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +18,16 @@ def stop_on_signals() -> None:
     def stop(number: int, _frame: FrameType | None) -> None:
         raise Stopped(number)
 
+    def stop_again(lost: "sys.UnraisableHookArgs") -> None:
+        """Python ignores what is raised while a `__del__` runs, so the signal is sent again."""
+        if not isinstance(lost.exc_value, Stopped):
+            sys.__unraisablehook__(lost)
+            return
+        timer = threading.Timer(0.001, os.kill, (os.getpid(), lost.exc_value.signal_number))
+        timer.daemon = True
+        timer.start()
+
+    sys.unraisablehook = stop_again
     for number in _SIGNALS:
         signal.signal(number, stop)
 

@@ -377,7 +377,7 @@ def test_three_systems_are_rated_by_esa_and_a_pool_is_tuned_on_them(rater):
     paratune("rerank", "pool", *systems, "--src", "src", "--out", "pool")
     paratune("rerank", "features", "--nbest", "pool", "--out", "features")
     for out, table in (("by-folder", "analysis"), ("by-table", "analysis/ratings.csv")):
-        tuning = "--nbest", "features", "--ratings", table, "--method", "smooth"
+        tuning = "--nbest", "features", "--ratings", table, "--keep-weights"
         paratune("rerank", "tune", *tuning, "--out", out)
         picks = paratune("rerank", "apply", "--nbest", "features", "--weights", out)
         assert picks.splitlines() == [f"Satz {n}" for n in range(6)]

@@ -2,6 +2,8 @@ import gzip
 import os
 import resource
 import signal
+import subprocess
+import sys
 from pathlib import Path
 from subprocess import PIPE
 
@@ -57,3 +59,24 @@ def test_a_truncated_input_leaves_no_result(toy):
     Path("in.de").write_bytes((toy.data / "crawl.de").read_bytes())
     command = "clean", "--data", "in", *EN_DE, "--no-langid", "--out", "out"
     assert "cannot be decompressed" in refusal(*command)
+
+
+def test_a_signal_that_arrives_in_a_finaliser_still_stops_the_command():
+    program = """
+import signal, time
+from paratune.errors import Stopped
+from paratune.stopping import stop_on_signals
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+stop_on_signals()
+try:
+    Finalised()
+    time.sleep(60)
+except Stopped as stop:
+    raise SystemExit(stop.exit_code)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (143, "")
