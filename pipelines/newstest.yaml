@@ -59,8 +59,7 @@ steps:
     options:
       - ${languages}
       - ${held_out}
-      - text: ["${data}/mono/leipzig-news2020.de", "${data}/mono/10kgnad-test.csv"]
-        paragraphs: true
+      - text: ${data}/mono/leipzig-news2020.de
 
   ${reranker.prefix}system: null
   system:

@@ -29,3 +29,11 @@ def test_nothing_learns_from_a_text_that_is_scored(name, monkeypatch):
         assert scored <= {each.path for each in (*task.held_out.corpora, *task.held_out.texts)}, (
             step
         )
+
+
+@pytest.mark.parametrize("name", ["multi30k", "newstest-t5", "wmt-pool"])
+def test_the_language_models_can_read_their_real_texts(name, data):
+    tasks = make_plan(load_pipeline(name), "out", read_task).tasks
+    texts = [text for task in tasks.values() if task.command == "lm" for text in task.texts]
+    real = [text for text in texts if text.path.startswith(str(data))]
+    assert real and all(any(text.lines()) for text in real)
