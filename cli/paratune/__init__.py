@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from paratune.api.translating import load_model
     from paratune.errors import InputError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "clean", "combine", "compare", "load_model", "score", "tune"]
 
 _MODULES = {

@@ -30,7 +30,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: main
-          image: localhost/paratune-controller:0.2.0
+          image: localhost/paratune-controller:0.3.0
           imagePullPolicy: IfNotPresent
           command: [paratune]
           args: [controller]  # An overlay adds the pipeline and its options.

@@ -30,7 +30,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: main
-              image: localhost/paratune-decode:0.2.0
+              image: localhost/paratune-decode:0.3.0
               imagePullPolicy: IfNotPresent
               command: [paratune, reevaluate]
               # These arguments evaluate the demo's model. Put your own model and test sets here.
