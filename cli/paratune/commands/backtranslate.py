@@ -5,7 +5,7 @@ from paratune.commands.filter_options import Exclusions, Filters, Langid
 from paratune.commands.groups import Group
 from paratune.commands.options import ModelLanguages, OutFolder, Shards, count, flag, option
 from paratune.commands.reading_options import TextReading
-from paratune.commands.search_options import Searching, TranslatorCompute
+from paratune.commands.search_options import GlossaryAndMemory, Searching, TranslatorCompute
 from paratune.corpus.texts import Text
 from paratune.decoding import backtranslate as stage
 from paratune.decoding.backtranslate import BacktranslateTask
@@ -38,6 +38,7 @@ def backtranslate(
     mono: Annotated[list[str], option("TEXT", "Monolingual text. Repeat it for more.")],
     out: OutFolder,
     synthesis: Annotated[dict[str, Any], Group(_synthesis)],
+    assets: GlossaryAndMemory,
     search: Searching,
     exclusions: Exclusions,
     language_check: Langid,
@@ -65,6 +66,7 @@ def backtranslate(
         search=search,
         runtime=runtime,
         filters=filters,
+        assets=assets,
         **synthesis,
     )
     if prepare_shards:

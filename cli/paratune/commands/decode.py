@@ -4,7 +4,7 @@ from typing import Annotated
 from paratune.commands.command import Prepared
 from paratune.commands.options import ModelLanguages, Moses, OutOrPrint, Shards, count, flag, option
 from paratune.commands.reading_options import TextReading
-from paratune.commands.search_options import Searching, TranslatorCompute
+from paratune.commands.search_options import GlossaryAndMemory, Searching, TranslatorCompute
 from paratune.corpus.shards import WHOLE
 from paratune.corpus.texts import Text
 from paratune.decoding import decode as stage
@@ -19,6 +19,7 @@ def decode(
         list[str], option("MODEL", "One of: {models}. Repeat it for an ensemble.", "--model")
     ],
     out: OutOrPrint,
+    assets: GlossaryAndMemory,
     search: Searching,
     reading: TextReading,
     runtime: TranslatorCompute,
@@ -46,7 +47,7 @@ def decode(
         raise InputError("--shards needs --out, where the shards are merged.")
     models = tuple(map(Model, model))
     task = decoding_task(
-        models, Text(text, reading), search, runtime, languages, nbest, moses, lines
+        models, Text(text, reading), search, runtime, languages, assets, nbest, moses, lines
     )
     return Prepared(task, lambda: stage.decode(task, out, sharding) if out else _print(task))
 

@@ -5,7 +5,11 @@ from typing import Annotated
 
 from paratune.commands.groups import Group
 from paratune.commands.options import Compute, Seed, count, flag, option
+from paratune.commands.reading_options import TextReading
+from paratune.corpus.memory.memory import MemoryCorpus
+from paratune.corpus.texts import Text
 from paratune.engines.endpoint import Endpoint
+from paratune.engines.guidance import Assets
 from paratune.engines.protocols import Runtime, Search
 from paratune.errors import InputError
 
@@ -89,5 +93,20 @@ def _runtime(
     return replace(runtime, endpoint=endpoint, allow_gaps=allow_gaps)
 
 
+def _assets(
+    reading: TextReading,
+    glossary: Annotated[
+        str | None, option("FILE", "Your terms: a table with a column for each language, or TBX.")
+    ] = None,
+    memory: Annotated[
+        list[str] | None,
+        option("CORPUS", "Approved translations to reuse. Repeat it for more, the newest last."),
+    ] = None,
+) -> Assets:
+    corpora = tuple(MemoryCorpus(path, reading) for path in memory or ())
+    return Assets(Text(glossary, reading) if glossary else None, corpora)
+
+
+GlossaryAndMemory = Annotated[Assets, Group(_assets)]
 Searching = Annotated[Search, Group(_search, "Search")]
 TranslatorCompute = Annotated[Runtime, Group(_runtime)]

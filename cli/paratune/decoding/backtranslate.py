@@ -32,6 +32,7 @@ from paratune.corpus.shards import WHOLE, Sharding
 from paratune.corpus.texts import Text
 from paratune.decoding.decode import TranslationWork
 from paratune.engines.flaws import FLAWS, LOOPING, FlawTally, damage, is_missing
+from paratune.engines.guidance import Assets
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.engines.wrappers.checks import OutputChecks
@@ -70,6 +71,7 @@ class BacktranslateTask(Task):
     search: Search = field(default_factory=Search)
     runtime: Runtime = field(default_factory=Runtime)
     filters: tuple[str, ...] = ()  # Further filters, each spelt NAME[=ARGUMENT].
+    assets: Assets = field(default_factory=Assets)  # They are read in the model's direction.
 
     def __post_init__(self) -> None:
         if self.min_ratio > self.max_ratio:
@@ -166,9 +168,12 @@ def _share_names(count: int) -> list[str]:
 
 class _Synthesis(TranslationWork):
     def __init__(self, task: BacktranslateTask) -> None:
-        super().__init__([task.model], task.search, task.runtime)
+        super().__init__([task.model], task.search, task.runtime, task.assets)
         self._task, self._translated_side = task, int(task.forward)
         self._screening = _Screening(task)
+
+    def languages(self) -> Languages:
+        return self._task.direction.languages()
 
     def items(self) -> Iterator[str]:
         return self._screening.kept_lines()
@@ -178,12 +183,12 @@ class _Synthesis(TranslationWork):
         return zip(count(index, shards), lines, strict=False)
 
     def compute(self, numbered: Iterator[tuple[int, str]], workspace: Workspace) -> Iterator[Any]:
-        task, languages = self._task, self._task.direction.languages()
+        task, languages = self._task, self.languages()
         task.model.require_direction(languages, "the model for these languages")
         chain, checks = self._chain(), OutputChecks.of(languages)
         chain.open(task.runtime, workspace, self._translated_side)
         originals, to_translate = tee(numbered)
-        found = self.translate(to_translate, languages, workspace.state, workspace.engines)
+        found = self.translate(to_translate, workspace.state, workspace.engines)
         best = (each[0] for each in found)
         for batch in chunks(zip(originals, best, strict=True), chain.batch_size):
             pairs = [self._pair(line, hypothesis.text) for (_, line), hypothesis in batch]

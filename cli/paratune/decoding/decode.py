@@ -1,7 +1,9 @@
 """`decode` writes one translation, or one n-best list, for each input line."""
 
+from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,8 +16,9 @@ from paratune.corpus.segments import Segment
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
 from paratune.engines.flaws import EMPTY, FLAWS, MISSING, Flaw, FlawTally, is_cut_off, is_missing
+from paratune.engines.guidance import Assets, Guidance
 from paratune.engines.llm.replies import ReplyStore
-from paratune.engines.loading import open_translator
+from paratune.engines.loading import open_guidance, open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, window
 from paratune.engines.wrappers.checks import OutputChecks
@@ -53,6 +56,7 @@ class DecodeTask(Task):
     also_moses: bool = False
     runtime: Runtime = field(default_factory=Runtime)
     languages: Languages | None = None  # For a model that does not record its own.
+    assets: Assets = field(default_factory=Assets)
 
     def __post_init__(self) -> None:
         if self.also_moses and not self.as_nbest:
@@ -154,10 +158,20 @@ def checked_flaws(checks: OutputChecks, source: str, hypothesis: Hypothesis) -> 
 class TranslationWork(ShardedWork[str]):
     """The base of every stage that translates into an output folder."""
 
-    def __init__(self, models: Sequence[Model], search: Search, runtime: Runtime) -> None:
-        self.models, self.search, self.runtime = models, search, runtime
+    def __init__(
+        self, models: Sequence[Model], search: Search, runtime: Runtime, assets: Assets
+    ) -> None:
+        self.models, self.search, self.runtime, self._assets = models, search, runtime, assets
         self.missing: set[int] = set()  # The numbers of the items that the output leaves empty.
         self._earlier_replies: File | None = None
+
+    @abstractmethod
+    def languages(self) -> Languages | None:
+        """Returns the direction, where the user or the input gives one."""
+
+    @cached_property
+    def guidance(self) -> Guidance:
+        return open_guidance(self._assets, self.models[0], self.languages())
 
     def produce(self, task: Task, out: Out, sharding: Sharding) -> Result | None:
         """A stored result with missing lines is made again, by asking for only those."""
@@ -176,18 +190,15 @@ class TranslationWork(ShardedWork[str]):
         return produce_sharded(task, out, self, sharding)
 
     def translate(
-        self,
-        numbered: Iterable[tuple[int, str]],
-        languages: Languages | None,
-        state: Location,
-        engines: set[EngineUse],
+        self, numbered: Iterable[tuple[int, str]], state: Location, engines: set[EngineUse]
     ) -> Iterator[list[Hypothesis]]:
         """Opens the model, adds its engine to `engines`, and returns each line's candidates."""
         if self._earlier_replies:
             ReplyStore(state).restore(read_own_lines(self._earlier_replies))
             self._earlier_replies = None
-        sampling = self.search.sampling
-        translator = open_translator(self.models, self.runtime, languages, sampling, state)
+        translator = open_translator(
+            self.models, self.runtime, self.languages(), self.search.sampling, state, self.guidance
+        )
         engines.add(translator.use)
         return translate_lines(translator, numbered, self.search)
 
@@ -201,19 +212,22 @@ class TranslationWork(ShardedWork[str]):
 
 class Decoding(TranslationWork):
     def __init__(self, task: DecodeTask) -> None:
-        super().__init__(task.models, task.search, task.runtime)
+        super().__init__(task.models, task.search, task.runtime, task.assets)
         self._task = task
+
+    def languages(self) -> Languages | None:
+        return self._task.languages
 
     def items(self) -> Iterator[str]:
         return (segment.text for segment in self._segments())
 
     def compute(self, numbered: Iterator[tuple[int, str]], workspace: Workspace) -> Iterator[Any]:
-        return self.translate(numbered, self._task.languages, workspace.state, workspace.engines)
+        return self.translate(numbered, workspace.state, workspace.engines)
 
     def printed(self, state: Location) -> Generator[bytes, None, dict[str, int]]:
         """Yields the output piece by piece, and returns its counts."""
         task, tally = self._task, FlawTally(self.models[0])
-        found = self.translate(enumerate(self.items()), task.languages, state, set())
+        found = self.translate(enumerate(self.items()), state, set())
         entries = self._entries(found, tally)
         lines: Iterable[str] = (one_line(entry.candidates[0].text) for entry in entries)
         if task.as_nbest:

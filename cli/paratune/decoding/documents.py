@@ -16,6 +16,7 @@ from paratune.corpus.formats.table import format_class
 from paratune.corpus.texts import Text, split_part
 from paratune.decoding.decode import DecodeTask, Decoding, as_hypotheses, checked_flaws
 from paratune.engines.flaws import FLAWS, MISSING, UNTRANSLATED, Flaw, FlawTally, is_missing
+from paratune.engines.guidance import Assets
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search
 from paratune.engines.wrappers.checks import OutputChecks
@@ -35,6 +36,7 @@ def decoding_task(
     search: Search,
     runtime: Runtime,
     languages: Languages | None,
+    assets: Assets,
     nbest: int | None = None,
     moses: bool = False,
     lines: bool = False,
@@ -50,7 +52,7 @@ def decoding_task(
     if task is DecodeTask and not lines:
         require_plain_text(text.path)
     search = replace(search, nbest=nbest or 1)
-    return task(models, text, search, bool(nbest), moses, runtime, languages)
+    return task(models, text, search, bool(nbest), moses, runtime, languages, assets)
 
 
 def is_document(path: str) -> bool:
@@ -160,6 +162,9 @@ class _DocumentDecoding(Decoding):
     def _filling(self) -> Filling:
         return Filling(self._task.input, self._task.direction())
 
+    def languages(self) -> Languages | None:
+        return self._filling.languages
+
     def items(self) -> Iterator[str]:
         return (gap.text for gap in self._filling.gaps)
 
@@ -185,7 +190,7 @@ class _DocumentDecoding(Decoding):
         self, numbered: Iterable[tuple[int, str]], state: Location, engines: set[EngineUse]
     ) -> Iterator[list[Hypothesis]]:
         if self._filling.gaps:  # Otherwise no model is loaded.
-            yield from self.translate(numbered, self._filling.languages, state, engines)
+            yield from self.translate(numbered, state, engines)
 
     def _fill(self, found: Iterable[list[Hypothesis]], tally: FlawTally) -> dict[str, int]:
         self.missing = self._filling.fill(found, tally)

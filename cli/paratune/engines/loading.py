@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from paratune.engines.guidance import Assets, Guidance
 from paratune.engines.kinds.network import choose_engine
 from paratune.engines.learning import Learner, Learning, NewModel
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Scorer, Translator, TranslatorSetup
 from paratune.engines.translating import LineTranslator
 from paratune.engines.vocabulary.codec import Codec
+from paratune.engines.wrappers.memory import MemoryTranslator
 from paratune.engines.wrappers.paragraphs import SentenceTranslator
 from paratune.engines.wrappers.protection.span import WordFinder
 from paratune.engines.wrappers.protection.translator import ProtectedTranslator
@@ -25,12 +27,18 @@ def open_codec(model: Model, languages: Languages | None = None) -> Codec:
     return model.kind().codec(languages)
 
 
+def open_guidance(assets: Assets, model: Model, languages: Languages | None) -> Guidance:
+    """Reads the glossary and memory that the user gave, and those that the model carries."""
+    return assets.over(model.kind().assets()).open(languages or model.known_languages())
+
+
 def open_translator(
     models: Sequence[Model],
     runtime: Runtime,
     languages: Languages | None = None,
     sampling: bool = False,
     state: Location | None = None,
+    guidance: Guidance | None = None,
 ) -> Translator:
     """Returns a translator with the wrappers that its kind needs.
 
@@ -40,17 +48,21 @@ def open_translator(
         languages: The direction, for a model that does not record its own.
         sampling: Whether it will sample, which may choose another engine.
         state: A folder in which an LLM keeps its replies, for resuming.
+        guidance: The glossary, memory and contexts. The default is what the model carries.
     """
     for model in models:
         model.require_direction(languages or models[0].known_languages(), "each model here")
     first, *others = (model.kind() for model in models)
-    setup = TranslatorSetup(runtime, languages, sampling, state)
+    guidance = guidance or open_guidance(Assets(), models[0], languages)
+    setup = TranslatorSetup(runtime, languages, sampling, state, guidance)
     translator = first.ensemble(others, setup) if others else first.translator(setup)
     languages = languages or first.languages()
     copied_words = _copied_words(translator, languages, models[0])
     if not first.reads_paragraphs:
         translator = SentenceTranslator(translator, languages)
-    return translator if first.protects_itself else ProtectedTranslator(translator, copied_words)
+    if not first.protects_itself:
+        translator = ProtectedTranslator(translator, copied_words)
+    return MemoryTranslator(translator, guidance) if guidance.memory else translator
 
 
 def _copied_words(translator: Translator, languages: Languages | None, model: Model) -> WordFinder:

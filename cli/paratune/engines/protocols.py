@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.flaws import Flaw
+from paratune.engines.guidance import Guidance
 from paratune.errors import InputError
 from paratune.storage.location import Location
 from paratune.storage.task import INCIDENTAL
@@ -91,6 +92,7 @@ class TranslatorSetup:
     languages: Languages | None = None  # The direction, where the user or the corpus gave one.
     sampling: bool = False
     state: Location | None = None  # A folder of this task's own, which outlasts a failed run.
+    guidance: Guidance = field(default_factory=Guidance)
 
 
 class Hypothesis(NamedTuple):
@@ -100,6 +102,7 @@ class Hypothesis(NamedTuple):
     flaws: tuple[Flaw, ...] = ()
     # Where each sentence ends in `text`, if the sentences were translated one by one.
     sentence_ends: tuple[int, ...] = ()
+    from_memory: bool = False  # It is an exact match, and the line's only candidate.
 
 
 class Likelihood(NamedTuple):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from paratune.corpus.folders import recorded_languages, require_kind
+from paratune.engines.guidance import Assets
 from paratune.engines.learning import Learner, Learning
 from paratune.engines.model_path import ModelPath
 from paratune.engines.protocols import Runtime, Scorer, Search, Translator, TranslatorSetup
@@ -61,6 +62,10 @@ class ModelKind:
     def languages(self) -> Languages | None:
         """Returns the model's direction, if it has only one and knows it."""
         return recorded_languages(self.details())
+
+    def assets(self) -> Assets:
+        """Returns the glossary and memory that the model carries. They come back in `setup`."""
+        return Assets()
 
     def translator(self, setup: TranslatorSetup) -> Translator:
         raise InputError(f"{self.model} cannot translate. Choose another model.")

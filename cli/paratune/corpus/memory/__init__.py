@@ -1,0 +1,1 @@
+"""Translation memories: the approved translations that `--memory` reuses."""
