@@ -1,5 +1,6 @@
 """The options of the commands that translate: how to search, and where an LLM is served."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
@@ -13,6 +14,8 @@ from paratune.engines.guidance import Assets
 from paratune.engines.protocols import Runtime, Search
 from paratune.errors import InputError
 
+_LLMS = "LLMs"
+_WithPrompt = Callable[[str | None], Endpoint | None]  # Only a translator takes --prompt.
 NoSplit = Annotated[
     bool, flag("--no-split", "Give the model each line whole, and not sentence by sentence.")
 ]
@@ -50,47 +53,54 @@ def _search(
     return Search(split=not settings.pop("no_split"), protect_patterns=patterns, **settings)
 
 
-def _endpoint(
+def _servers(
     endpoint: Annotated[
-        str | None, option("URL", "The server of an openai: model. There is no default.")
-    ] = None,
-    prompt: Annotated[
-        str | None,
-        option("TEMPLATE", "The prompt, with {text}, {source_language} and {target_language}."),
-    ] = None,
-    request_fields: Annotated[
-        str | None, option("JSON", 'More fields for each request. "$NAME" reads a variable.')
+        list[str] | None,
+        option("[NAME=]URL", "An LLM's server. NAME is an engine or a judge. There is no default."),
     ] = None,
     key_variable: Annotated[
-        str, option("NAME", "The environment variable that holds the server's key.")
-    ] = Endpoint.key_variable,
+        list[str] | None,
+        option(
+            "[NAME=]VARIABLE",
+            "The environment variable with its key. A URL without NAME= gets OPENAI_API_KEY.",
+        ),
+    ] = None,
+    request_fields: Annotated[
+        list[str] | None,
+        option("[NAME=]JSON", 'More fields for each request. "$VARIABLE" reads a variable.'),
+    ] = None,
     concurrency: Annotated[
-        int, count("Send at most N requests at once.", max=1000)
+        int, count("Send each LLM at most N requests at once.", max=1000)
     ] = Endpoint.concurrency,
     retries: Annotated[int, count("Repeat a failed request N times.", 0)] = Endpoint.retries,
     request_timeout: Annotated[
         float, option("SECONDS", "How long to wait for an answer.", min=0.01)
     ] = Endpoint.timeout,
-) -> Endpoint | None:
-    return Endpoint.of(
-        endpoint,
-        prompt,
-        request_fields,
-        key_variable=key_variable,
-        concurrency=concurrency,
-        retries=retries,
-        timeout=request_timeout,
-    )
+) -> _WithPrompt:
+    limits = {"concurrency": concurrency, "retries": retries, "timeout": request_timeout}
+    return lambda prompt: Endpoint.of(endpoint, prompt, request_fields, key_variable, **limits)
 
 
-def _runtime(
+def _translating(
     runtime: Compute,
-    endpoint: Annotated[Endpoint | None, Group(_endpoint, "LLMs")],
+    servers: Annotated[_WithPrompt, Group(_servers, _LLMS)],
+    prompt: Annotated[
+        str | None,
+        option(
+            "TEMPLATE",
+            "The prompt, with {text}, {source_language} and {target_language}.",
+            rich_help_panel=_LLMS,
+        ),
+    ] = None,
     allow_gaps: Annotated[
         bool, flag("--allow-gaps", "Exit with 0 although some lines got no usable translation.")
     ] = False,
 ) -> Runtime:
-    return replace(runtime, endpoint=endpoint, allow_gaps=allow_gaps)
+    return replace(runtime, endpoint=servers(prompt), allow_gaps=allow_gaps)
+
+
+def _judging(runtime: Compute, servers: Annotated[_WithPrompt, Group(_servers, _LLMS)]) -> Runtime:
+    return replace(runtime, endpoint=servers(None))
 
 
 def _assets(
@@ -109,4 +119,5 @@ def _assets(
 
 GlossaryAndMemory = Annotated[Assets, Group(_assets)]
 Searching = Annotated[Search, Group(_search, "Search")]
-TranslatorCompute = Annotated[Runtime, Group(_runtime)]
+TranslatorCompute = Annotated[Runtime, Group(_translating)]
+MetricCompute = Annotated[Runtime, Group(_judging)]  # For commands whose metric may be a judge.
