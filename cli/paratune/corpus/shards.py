@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from paratune.corpus.lines import read_own_lines
 from paratune.errors import InputError
+from paratune.storage import usage
 from paratune.storage.location import Location
 from paratune.storage.output import Out, contribute, produce
 from paratune.storage.result import Result
@@ -72,6 +73,8 @@ def produce_sharded(
             with gzip.open(draft, "wt", compresslevel=1, encoding="ascii") as file:
                 file.writelines(json.dumps(r) + "\n" for r in work.compute(share, workspace))
             engines.write(json.dumps(sorted(workspace.engines)).encode())
+            if ledger := usage.current():
+                ledger.save_shard(index)
             stored.take(draft)
         workspace.engines.update(
             EngineUse(*u) for u in json.loads(engines.read_if_present() or "[]")

@@ -15,6 +15,7 @@ from paratune import __version__
 from paratune.errors import InputError
 from paratune.storage.location import sha256_of
 from paratune.storage.task import Task, digest
+from paratune.storage.usage import Usage
 from paratune.storage.workspace import Details, Lineage, Step, Workspace
 
 FORMAT_VERSION = 1
@@ -76,12 +77,15 @@ class Manifest(BaseModel):
     counts: dict[str, Any]
     details: StoredDetails
     engines: list[dict[str, str]] = []
+    usage: Usage = {}
     lineage: StoredLineage = {}
     timings: Timings
     versions: dict[str, str]
 
     @classmethod
-    def describe(cls, task: Task, key: str, workspace: Workspace, timings: Timings) -> Self:
+    def describe(
+        cls, task: Task, key: str, workspace: Workspace, timings: Timings, usage: Usage
+    ) -> Self:
         manifest = cls(
             command=task.command,
             kind=task.output_kind(),
@@ -97,6 +101,7 @@ class Manifest(BaseModel):
             counts=workspace.counts,
             details=workspace.details,
             engines=[use._asdict() for use in sorted(workspace.engines)],
+            usage=usage,
             lineage=workspace.lineage,
             timings=timings,
             versions=_library_versions(),
@@ -119,7 +124,7 @@ class Manifest(BaseModel):
     def shareable(self) -> Self:
         """Leaves out all that may hold its maker's paths or secrets. The fingerprint stays."""
         counts = {name: n for name, n in self.counts.items() if isinstance(n, int | float)}
-        private: dict[str, Any] = {"options": {}, "inputs": {}, "lineage": {}}
+        private: dict[str, Any] = {"options": {}, "inputs": {}, "usage": {}, "lineage": {}}
         return self.model_copy(update=private | {"counts": counts})
 
     def as_step(self) -> Step:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from paratune import progress
 from paratune.errors import InputError, ParatuneError
-from paratune.storage import unfinished
+from paratune.storage import unfinished, usage
 from paratune.storage.destination import Destination, Guard, current_result
 from paratune.storage.local import LocalPath, locked, writing
 from paratune.storage.locate import locate
@@ -51,8 +51,9 @@ def produce(task: Task, out: Out, work: Work) -> Result:
         guard.check_folder()
         stopwatch, private = Stopwatch(), _hide_unfinished_work(task, location)
         with _workspace(location, key) as workspace, _recording_progress(location, "all"):
-            work(workspace)
-            manifest = Manifest.describe(task, key, workspace, stopwatch.read())
+            with usage.accounting(workspace.state) as ledger:
+                work(workspace)
+            manifest = Manifest.describe(task, key, workspace, stopwatch.read(), ledger.total())
             if unfinished.manifest_checksum(location) == replaces:  # Or else a rival has won.
                 guard.check_files(manifest.files)
             for name in manifest.files:
@@ -80,6 +81,7 @@ def contribute(task: Task, out: Out, part: str, work: Work) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="paratune-") as scratch,
         _recording_progress(location, part),
+        usage.accounting(state),
     ):
         work(Workspace(Path(scratch), Path(scratch), state))
 
@@ -125,6 +127,7 @@ def _workspace(location: Location, key: str) -> Iterator[Workspace]:
     # A killed run's child may still be writing, so no two attempts share a path.
     attempt = root.path / uuid.uuid4().hex[:8]
     workspace = Workspace(attempt / "files", attempt / "scratch", state)
+    workspace.preparations.add(usage.FOLDER)
     try:
         with writing(location):
             workspace.files.mkdir(parents=True)

@@ -16,6 +16,7 @@ import openai
 
 from paratune.engines.endpoint import Endpoint
 from paratune.errors import InputError, ParatuneError
+from paratune.storage import usage
 
 logger = logging.getLogger(__name__)
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
@@ -54,7 +55,8 @@ class _Temporary(Exception):
 class Connection:
     """Any number of threads may share it. Setting `closing` ends their waits."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        self._model = model  # The manifest has its usage under this name.
         self._endpoint, self._key = endpoint, _read_key(endpoint.key_variable)
         # A value as short as "on" is no secret, and hiding it would garble every message.
         self._secrets = [self._key, *(text for text in endpoint.secrets() if len(text) > 3)]
@@ -100,6 +102,7 @@ class Connection:
             raise _Temporary(self._say(f"cannot be reached: {error.__cause__ or error}")) from None
         except ValueError:
             body = "broken JSON"
+        usage.record(self._model, requests=1, **_tokens(body))
         with suppress(KeyError, TypeError, AttributeError):
             if choices := [c for c in map(_choice, body["choices"]) if c.ending not in _BROKEN_OFF]:
                 self._answers += 1
@@ -161,6 +164,16 @@ def _choice(choice: Any) -> Choice:
     # JSON can spell half a character, which no file can hold.
     content = content.encode(errors="replace").decode()
     return Choice(content, "refusal" if message.get("refusal") else ending)
+
+
+def _tokens(body: Any) -> dict[str, int]:
+    """Some servers, such as Gemini's, count reasoning in the total but not in the completion."""
+    with suppress(KeyError, TypeError, ValueError):
+        reported = body["usage"]
+        read, written = int(reported["prompt_tokens"]), int(reported["completion_tokens"])
+        total = int(reported.get("total_tokens") or 0)
+        return {"input_tokens": read, "output_tokens": max(written, total - read)}
+    return {"requests_without_tokens": 1}
 
 
 def _read_key(variable: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from paratune.corpus.lines import one_line
 from paratune.engines.flaws import CHATTY, CUT_OFF, EMPTY_REPLY, MANY_LINES, REFUSED, Flaw
+from paratune.storage import usage
 from paratune.storage.local import LocalPath, writing
 from paratune.storage.location import Location
 from paratune.storage.task import digest
@@ -156,13 +157,18 @@ class ReplyStore:
                     (folder / name).delete()
 
     def dump(self) -> Iterator[str]:
-        """Yields all replies as lines of JSON, which `restore` reads."""
+        """Yields all replies and what they have cost as lines of JSON, which `restore` reads."""
+        if ledger := usage.current():
+            yield json.dumps([usage.FOLDER, ledger.total()])
         for block in sorted(map(int, self._folder.names())):
             yield json.dumps([block, self._responses(block)], sort_keys=True)
 
     def restore(self, lines: Iterable[str]) -> None:
-        for block, responses in map(json.loads, lines):
-            self._write(int(block), "restored", responses)
+        for block, content in map(json.loads, lines):
+            if block != usage.FOLDER:
+                self._write(int(block), "restored", content)
+            elif ledger := usage.current():
+                ledger.carry(content)
 
     def _responses(self, block: int) -> dict[str, Any]:
         # A kill during `compact` leaves a response in two files, so responses go by their names.

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from contextvars import copy_context
 from typing import Any
 
 from paratune import progress
@@ -41,7 +42,7 @@ class LlmTranslator:
     def __init__(self, name: str, endpoint: Endpoint, setup: TranslatorSetup) -> None:
         self._name, self._endpoint, self._fields = name, endpoint, endpoint.fields()
         self._names = _language_names(endpoint.prompt, setup.languages)
-        self._reader, self._connection = ReplyReader(setup.languages), Connection(endpoint)
+        self._reader, self._connection = ReplyReader(setup.languages), Connection(endpoint, f"openai:{name}")
         self._store = ReplyStore(setup.state) if setup.state else None
         self._lines_done, self._has_succeeded = 0, False
         # What one line has taught about the server and its model saves requests for the others.
@@ -77,7 +78,7 @@ class LlmTranslator:
         self, pool: Executor, replies: dict[Numbered, list[Reply]], search: Search
     ) -> None:
         failures = 0
-        jobs = [pool.submit(self._fill, *line, own, search) for line, own in replies.items()]
+        jobs = [pool.submit(copy_context().run, self._fill, *line, own, search) for line, own in replies.items()]
         for job in as_completed(jobs):
             failures += bool(flaw := job.result())
             if flaw and failures >= _HOPELESS and not self._has_succeeded:
