@@ -10,6 +10,16 @@ PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
 _SMALLEST_TEXT = """() => Math.min(...[...document.body.querySelectorAll("*")]
     .filter(each => each.checkVisibility() && [...each.childNodes].some(node => node.data?.trim()))
     .map(each => parseFloat(getComputedStyle(each).fontSize) * (each.getScreenCTM?.().a ?? 1)))"""
+_AS_DRAWN = """element => {
+    const nodes = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), glyphs = [];
+    for (let node; node = nodes.nextNode();) for (let n = 0; n < node.length; n++) {
+        const range = new Range();
+        range.setStart(node, n), range.setEnd(node, n + 1);
+        const boxes = [...range.getClientRects()].sort((a, b) => b.width - a.width);
+        glyphs.push([boxes[0].x + boxes[0].width / 2, node.data[n]]);
+    }
+    return glyphs.sort((a, b) => a[0] - b[0]).map(glyph => glyph[1]).join("");
+}"""
 
 
 def visit(page, folder="out"):
@@ -20,6 +30,11 @@ def visit(page, folder="out"):
 
 def texts(within, selector):
     return [" ".join(text.split()) for text in within.locator(selector).all_text_contents()]
+
+
+def as_drawn(line):
+    """Returns the characters of one line of text as they stand on the screen, from the left."""
+    return line.evaluate(_AS_DRAWN)
 
 
 def assert_readable_on_any_screen(page):

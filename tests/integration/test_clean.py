@@ -144,7 +144,8 @@ def test_bad_input(toy):
     assert "in.en has 3 lines but in.de has 2" in refusal(*command, "in")
     Path("in.de").write_bytes(b"x\n\xfc\nz\n")
     assert "in.de, line 2" in refusal(*command, "in")
-    assert "No pair is left (copied: 3)" in refusal(*command, "in.en::in.en")
+    said = refusal(*command, "in.en::in.en")
+    assert "No pair is left: 3 for having the same text on both sides (copied)." in said
     models = "--base-model", toy.base, "--tuned-model", toy.stranger
     assert "different vocabularies" in refusal(*command, toy.data / "trusted", *models)
 

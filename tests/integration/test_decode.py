@@ -179,7 +179,7 @@ def test_backtranslation_drops_the_wrong_language(toy):
     swapped = f"--langid-text=de={toy.data}/trusted.en", f"--langid-text=en={toy.data}/trusted.de"
     options = "--mono", toy.data / "mono.de", "--sample", 20, "--max-ratio", 99, "--min-ratio", 0
     message = refusal("backtranslate", "--model", toy.reverse, *options, *swapped, "--out", "out")
-    assert "language: 20" in message
+    assert "20 for a side in the wrong language" in message
 
 
 def test_forward_translation_puts_the_models_text_on_the_target_side(toy, sources):

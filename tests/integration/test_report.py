@@ -14,7 +14,15 @@ from sacrebleu.metrics.helpers import extract_all_word_ngrams
 from sacrebleu.significance import PairedTest
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
-from pages import DESKTOP, assert_readable_on_any_screen, printed, printed_pixels, texts, visit
+from pages import (
+    DESKTOP,
+    as_drawn,
+    assert_readable_on_any_screen,
+    printed,
+    printed_pixels,
+    texts,
+    visit,
+)
 from paratune import compare
 from paratune.evaluation.report.charts import curve_charts
 from paratune.evaluation.report.page import ShortNames
@@ -320,6 +328,11 @@ def test_a_table_that_fills_two_sheets_has_its_headings_on_both(page):
         ("newstest2019.UCAM.6731.en-de newstest2019.UdS.6871.en-de", "UCAM.6731 UdS.6871"),
         ("a-very-long-experiment-name-new a-very-long-experiment-name-next", "new next"),
         ("experiments/transformer.big experiments/transformer.big.big", "big big.big"),
+        ("our-translation-model-v2.10.0 our-translation-model-v2.9.0", "v2.10.0 v2.9.0"),
+        (
+            "our-translation-model-2024-05-13 our-translation-model-2024-08-06",
+            "model-2024-05-13 model-2024-08-06",
+        ),
         ("experiments/transformer.big/test.de", "experiments/transformer.big/test.de"),
     ],
 )
@@ -340,7 +353,18 @@ def test_arabic_that_starts_with_a_latin_word_runs_from_the_right(page, language
         return getComputedStyle(each).direction + (isRight ? " right" : " left");
     })""")
     assert sides == ["ltr left", *["rtl right"] * 2] * 2
-    assert texts(page, ".sides .passage [dir=ltr]") == ['<a href="x" class="big link">', "</a>"]
+
+
+@pytest.mark.parametrize(("word", "other"), [("مرحبا", "ملف"), ("שלום", "קובץ")])
+def test_placeholders_in_right_to_left_text_are_drawn_in_one_piece(page, word, other):
+    codes = "%(name)s", "&amp;", "%1$s", "{0}", "${user}", '<a href="x">', "</a>", "%.2f", "&#39;"
+    first = write("a", *(f"{word} {code} {other}" for code in codes))
+    second = write("b", *(f"{code.replace('name', 'user')} {word}" for code in codes))
+    report(page, first, second, "--ref", first, "--metric", "chrf")
+    for code, segment in zip(codes, page.locator(".segment").all(), strict=True):
+        passage = segment.locator(".sides .passage").first
+        assert passage.text_content() == f"{word} {code} {other}"
+        assert as_drawn(passage) == f"{other[::-1]} {code} {word[::-1]}"
 
 
 def test_a_search_marks_its_matches_however_the_accents_were_typed(page):
@@ -387,7 +411,7 @@ def test_a_pipelines_models_corpora_and_weights(page, toy):
     assert verdict in page.inner_text("#verdicts")
     cards = texts(page, "#steps ~ .cards .card")
     assert (
-        "duplicate" in cards[0]
+        "for repeating an earlier pair" in cards[0]
         and re.search("train (dev )?loss", cards[1])
         and "logprob" in cards[2]
     )

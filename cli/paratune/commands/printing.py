@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from paratune import progress
 from paratune.corpus.lines import printable
+from paratune.corpus.pairs import explain_counts
 from paratune.storage.result import Result
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ def summarise(result: object) -> None:
         return
     counts = result.manifest.counts
     parts = [f"{name} {value:,}" for name, value in counts.items() if isinstance(value, int)]
-    if dropped := [f"{why} {count:,}" for why, count in counts.get("dropped", {}).items() if count]:
-        parts.append(f"dropped: {', '.join(dropped)}")
+    if dropped := explain_counts(counts.get("dropped", {})):
+        parts.append(f"dropped: {dropped}")
     logger.info("%s: %s", result, "; ".join(parts) or "done")
 
 

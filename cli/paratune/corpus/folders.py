@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from paratune.corpus.lines import one_line, open_for_writing, read_own_lines, write_lines
-from paratune.corpus.pairs import LeftOut
+from paratune.corpus.pairs import LeftOut, explain_counts
 from paratune.corpus.segments import Origin, Segment, origin_fields, origin_from
 from paratune.corpus.tables.sheets import inert
 from paratune.errors import InputError
@@ -145,9 +145,9 @@ class CorpusWriter(ExitStack):
 
     def require_some(self) -> None:
         if not self.kept:
-            reasons = ", ".join(f"{name}: {count:,}" for name, count in self.dropped.items())
+            reasons = explain_counts(self.dropped) or "the input is empty"
             raise InputError(
-                f"No pair is left ({reasons or 'the input is empty'}). "
+                f"No pair is left: {reasons}. "
                 "Check the input, the order of the languages and the filters."
             )
 

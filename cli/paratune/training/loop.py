@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from paratune import progress
-from paratune.corpus.pairs import usable
+from paratune.corpus.pairs import explain_counts, usable
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.references import AlignedReference, Reference
 from paratune.corpus.segments import WHOLE_SET
@@ -76,7 +76,7 @@ def _with_targets(dev: Corpus) -> tuple[list[str], AlignedReference]:
     pairs = list(usable(dev.pairs(), left_out))
     _require_some(dev, len(pairs))
     if left_out:
-        reasons = ", ".join(f"{reason} {count:,}" for reason, count in left_out.items())
+        reasons = explain_counts(left_out)
         logger.warning("Some pairs of the dev set %s are left out: %s.", dev.path, reasons)
     sources, targets = map(list, zip(*pairs, strict=True))
     aligned = AlignedReference(dev.path, WHOLE_SET, list(range(len(pairs))), [targets])

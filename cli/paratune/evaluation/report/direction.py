@@ -11,11 +11,10 @@ from typing import Literal, Self
 import regex
 
 from paratune.text.languages import is_language, primary_language
+from paratune.text.markup import find_codes
 
 Direction = Literal["ltr", "rtl"]
 _RIGHT_TO_LEFT_SCRIPTS = {"Adlm", "Arab", "Aran", "Hebr", "Mand", "Nkoo", "Rohg", "Syrc", "Thaa"}
-# Tags, placeholders and addresses are written in Latin letters in every language.
-_CODE = regex.compile(r"<[^<>]*>|\{[^{}]*\}|&\w+;|%[\d$]*[a-z]|https?://[!-~]+")
 _RIGHT_TO_LEFT_WORD = regex.compile(r"(?V1)[\p{L}&&[\p{bc=R}\p{bc=AL}]][\p{bc=R}\p{bc=AL}\p{M}]*")
 _LEFT_TO_RIGHT_WORD = regex.compile(r"(?V1)[\p{L}&&\p{bc=L}][\p{bc=L}\p{M}]*")
 
@@ -36,7 +35,7 @@ class Writing:
             tag = Language.get(language if tag_is_valid(language) else primary_language(language))
             script = tag.maximize().script
             return cls(tag.to_tag(), "rtl" if script in _RIGHT_TO_LEFT_SCRIPTS else "ltr")
-        right_to_left, left_to_right = _word_counts("\n".join(texts))
+        right_to_left, left_to_right = _word_counts(texts)
         return cls("", "rtl" if right_to_left > left_to_right else "ltr")
 
     def direction(self, *texts: str) -> Direction:
@@ -46,13 +45,34 @@ class Writing:
         """
         if self.lang:
             return self.usual
-        right_to_left, left_to_right = _word_counts("\n".join(texts))
+        right_to_left, left_to_right = _word_counts(texts)
         if right_to_left > left_to_right:
             return "rtl"
         return self.usual if right_to_left or not left_to_right else "ltr"
 
 
-def _word_counts(text: str) -> tuple[int, int]:
+def codes_to_isolate(texts: Iterable[str]) -> list[str]:
+    """Lists the tags and placeholders of a page with right-to-left text, for `isolateCodes`.
+
+    Left alone, such text shows `%(name)s` as `name)s)%`, and `&amp;` as `;amp&`.
+    """
+    distinct = set(texts)
+    if not any(not text.isascii() and _RIGHT_TO_LEFT_WORD.search(text) for text in distinct):
+        return []
+    return sorted(
+        {code.text for text in distinct for code in find_codes(text) if code.text.strip()}
+    )
+
+
+def _word_counts(texts: Iterable[str]) -> tuple[int, int]:
     """Counts the words that run from right to left, and those that run from left to right."""
-    prose = _CODE.sub(" ", text)
+    prose = "\n".join(map(_without_codes, texts))
     return len(_RIGHT_TO_LEFT_WORD.findall(prose)), len(_LEFT_TO_RIGHT_WORD.findall(prose))
+
+
+def _without_codes(text: str) -> str:
+    """Codes are written in Latin letters in every language. An ICU plural holds prose, though."""
+    for code in reversed(find_codes(text)):
+        if not code.branches:
+            text = f"{text[: code.start]} {text[code.end :]}"
+    return text

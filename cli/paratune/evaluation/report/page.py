@@ -27,20 +27,23 @@ def render_page(template: str, package: str = __package__, /, **values: object) 
 
 _SHORT_ENOUGH = 24  # Short names stay whole, so that online-A and online-B do not become A and B.
 _JOINTS = "./", "-_"  # The second kind is tried only if the names are still long.
+# No name is cut or broken before a digit: `v2.10.0` and `FAIR.6862` mean nothing in pieces.
+_PIECE = re.compile(r"(?s).{1,24}?(?:(?<=[-./_| ])(?=\D)|$)|.{1,12}\d{0,12}")
 
 
 class ShortNames:
-    """Drops the start and the end that all the names share."""
+    """Drops the start and the end that all the names share, but never a part of a number."""
 
     def __init__(self, names: Collection[str]) -> None:
         self.start = self.end = ""
         self._short = {name: name for name in names}
         for joints in _JOINTS:
             if len(names) > 1 and max(map(len, self._short.values())) > _SHORT_ENOUGH:
-                start = _shared_start(list(self._short.values()), joints)
-                rests = [name[len(start) :] for name in self._short.values()]
-                end = _shared_start([rest[::-1] for rest in rests], joints)[::-1]
-                self.start, self.end = self.start + start, end + self.end
+                joint = rf"[{joints}](?=\D)"
+                start = _shared([re.findall(f".*?{joint}", n) for n in self._short.values()])
+                rests = [name[len("".join(start)) :] for name in self._short.values()]
+                end = _shared([re.split(f"(?<=.)(?={joint})", rest)[:0:-1] for rest in rests])
+                self.start, self.end = self.start + "".join(start), "".join(end[::-1]) + self.end
                 self._short = {n: n.removeprefix(self.start).removesuffix(self.end) for n in names}
         self._any = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
 
@@ -50,14 +53,12 @@ class ShortNames:
 
 
 def breakable(name: str) -> Markup:
-    """Browsers break a line after a hyphen, but not after the other joints of a name."""
-    return Markup("<wbr>").join(re.split(r"(?<=[./_|])(?=\D)", name))
+    """Lets a line break at a name's joints, or inside a part that no narrow column could hold."""
+    return Markup("<wbr>").join(_PIECE.findall(name))
 
 
-def _shared_start(names: list[str], joints: str) -> str:
-    """It ends with a joint, and leaves something of each name."""
-    shared = commonprefix([name[:-1] for name in names])  # noqa: RUF071
-    return shared[: max(map(shared.rfind, joints)) + 1]
+def _shared(lists: list[list[str]]) -> Sequence[str]:
+    return commonprefix(lists)  # noqa: RUF071
 
 
 class Footnote(NamedTuple):

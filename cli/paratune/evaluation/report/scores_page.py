@@ -4,15 +4,16 @@ import base64
 import gzip
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
+from paratune.corpus.pairs import explain
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.measures import Measure
 from paratune.evaluation.report.charts import curve_charts, dot_charts, stages_before
-from paratune.evaluation.report.direction import Writing
+from paratune.evaluation.report.direction import Writing, codes_to_isolate
 from paratune.evaluation.report.layout import (
     Table,
     agreement_tables,
@@ -74,7 +75,9 @@ def render_report(
         styled_segments=styled_segments,
         steps=steps,
         curve_charts=curve_charts,
+        explain=explain,
         writing=writing,
+        codes=codes_to_isolate(_texts(compared)),
         segments=packed_segments(compared, measures, writing),
         measures=measures,
         baseline=baseline,
@@ -91,6 +94,11 @@ def _reference_panels(scores: Scores) -> list[Table]:
         if len(kept := [score for score in own if score.column in columns]) < len(own):
             found += panels(replace(scores, scores=kept, dev_scores=[]))
     return found
+
+
+def _texts(compared: Compared) -> Iterable[str]:
+    streams = (stream for reference in compared.references for stream in reference.streams)
+    return chain(compared.sources or (), *streams, *compared.outputs.values())
 
 
 class Writings(NamedTuple):

@@ -7,8 +7,6 @@ const letters = new Intl.Segmenter(undefined, {granularity: "grapheme"});
 const OPTIONAL = "[\\u0300-\\u036f\\u0591-\\u05bd\\u05bf\\u05c1\\u05c2\\u0640\\u064b-\\u065f\\u0670\\u00ad]*";
 // These make another letter of the one before: kana's voicing marks, and Hangul's last consonants.
 const NOT_CONTINUED = "(?![\\u3099\\u309a\\u11a8-\\u11ff])";
-// Tags and placeholders are kept apart, since right-to-left text would scatter their signs.
-const CODE = /(<\/?[a-z][^<>]*>|\{\{?[ -z]*\}\}?|%[\d$]*[a-z])/i;
 
 // Splits every accent from its letter, so that both ways of typing it look alike.
 const plain = text => text.normalize("NFKD").replace(/[‘’]/g, "'");
@@ -52,18 +50,6 @@ function marked(text, matching, differing = []) {
   const kinds = Array(text.length).fill("");
   for (const [start, end] of differing) kinds.fill("differs", start, end);
   for (const [start, end] of matching) kinds.fill("match", start, end);
-  let offset = 0;
-  return text.split(CODE).flatMap((part, n) => {
-    const nodes = runs(part, kinds.slice(offset, offset += part.length));
-    if (n % 2 === 0) return nodes;
-    const code = Object.assign(document.createElement("bdi"), {dir: "ltr"});
-    code.append(...nodes);
-    return code;
-  });
-}
-
-// `kinds` names the mark of each character, and is "" for none.
-function runs(text, kinds) {
   const nodes = [];
   for (let start = 0, end = 1; start < text.length; end++) {
     if (kinds[end] === kinds[start]) continue;

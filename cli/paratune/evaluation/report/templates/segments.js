@@ -22,7 +22,7 @@ function chosen() {
 }
 
 function passage(label, text, dir, lang, differing) {
-  const content = element("span", "passage", ...marked(text, matches(text, pattern), differing));
+  const content = isolateCodes(element("span", "passage", ...marked(text, matches(text, pattern), differing)));
   return element("div", "line", element("span", "label", ...label), Object.assign(content, {dir, lang}));
 }
 
