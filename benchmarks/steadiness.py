@@ -1,7 +1,7 @@
 """Measures how much the result of tuning on paraphrases varies with the seed and the dev set.
 
 Start it as `python -m benchmarks.steadiness RUN`, where RUN is the output folder of the pipeline
-`wmt-pool` or `newstest-t5`.
+`newstest` or `newstest-t5`.
 """
 
 import os

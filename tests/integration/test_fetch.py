@@ -10,8 +10,11 @@ import sys
 import tarfile
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from threading import Thread
+from xml.sax.saxutils import escape
 
 import pytest
 from sacrebleu.dataset import DATASETS
@@ -86,10 +89,8 @@ def test_the_experiments_data_passes_its_checksums(mirror, data):
     assert outcome.code == 0 and "No checksum" not in outcome.err
     for name in ("wmt", "paraphrased"):
         Path("d", name).symlink_to(data / name)
-    for pipeline in ("wmt-pool", "newstest-t5"):
-        assert "length-held BLEUP" in paratune(
-            "run", pipeline, "--set", "data=d", "--out", "out", "--dry-run"
-        )
+    planned = paratune("run", "newstest-t5", "--set", "data=d", "--out", "out", "--dry-run")
+    assert "length-held BLEUP" in planned
 
 
 def test_real_files_pass_their_checksums_and_land_where_the_pipeline_reads_them(mirror, data):
@@ -116,6 +117,42 @@ def test_wmt23_lands_where_its_pipeline_reads_it(mirror, data):
     for pair in ("en-de", "zh-en"):
         settings = "--set", "data=d", "--set", f"pair={pair}"
         paratune("run", "wmt23-ratings", *settings, "--out", "out", "--dry-run")
+
+
+def test_wmt20_is_joined_from_its_publishers_formats(mirror, data, monkeypatch):
+    rated = data / "rated/wmt20-en-de"
+    archive, paraphrases, ratings, *outputs, comet, prism = downloads("wmt20")
+    documents = [row.split("\t")[1] for row in lines(rated / "documents.tsv")]
+
+    def sgml(name):
+        texts = groupby(zip(documents, lines(rated / name), strict=True), itemgetter(0))
+        bodies = ((d, "".join(f"<seg>{escape(t)}</seg>\n" for _, t in own)) for d, own in texts)
+        return "".join(f'<doc docid="{d}">\n{body}</doc>\n' for d, body in bodies).encode()
+
+    def table(path):
+        return [row.split(",") for row in lines(data / path)[1:]]
+
+    members = DATASETS["wmt20"].langpairs["en-de"]
+    content = tarred({members[0]: sgml("source.txt"), members[1]: sgml("references/standard.txt")})
+    monkeypatch.setattr(DATASETS["wmt20"], "md5", [hashlib.md5(content).hexdigest()])
+    mirror.serve(archive.url, content)
+    mirror.serve(paraphrases.url, (data / paraphrases.paths[0]).read_bytes())
+    rows = [f"{s}\t{float(x):f} {n}\n" for s, n, x in reversed(table(ratings.paths[0]))]
+    header = "system mqm_avg_score seg_id\nHuman-P.0\t-1.000000 1\n"
+    mirror.serve(ratings.url, "".join([header, *rows]).encode())
+    for item in outputs:
+        records = (json.dumps({"hyp": text}) + "\n" for text in lines(data / item.paths[0]))
+        mirror.serve(item.url, "".join(records).encode())
+    for item in (comet, prism):
+        for system, own in groupby(table(item.paths[0]), itemgetter(0)):
+            (url,) = [url for url in (item.url, *item.more_urls) if f"/{system}%7C" in url]
+            rows = [f"{system},article::1,{int(n) - 1},metric,{x}\n" for _, n, x in own]
+            mirror.serve(url, "".join(["SYS,seg_id,set_id,metric,score\n", *rows]).encode())
+
+    assert mirror.fetch("wmt20").code == 0
+    for path in filter(Path.is_file, rated.rglob("*")):
+        assert Path("d", path.relative_to(data)).read_bytes() == path.read_bytes(), path
+    paratune("run", "wmt20-experts", "--set", "data=d", "--out", "out", "--dry-run")
 
 
 def test_a_download_resumes_within_a_run_and_after_it(mirror, data):

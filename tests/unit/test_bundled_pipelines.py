@@ -12,7 +12,6 @@ SETTINGS = {
     "multi30k": [],
     "wmt19-ende": [],
     "newstest-t5": [],
-    "wmt-pool": [],
     "distil": ["system=s", "mono=m.en", "test=t.en", "ref=r=t.de", "bitext=b.tsv"],
 }
 
@@ -31,7 +30,7 @@ def test_nothing_learns_from_a_text_that_is_scored(name, monkeypatch):
         )
 
 
-@pytest.mark.parametrize("name", ["multi30k", "newstest-t5", "wmt-pool"])
+@pytest.mark.parametrize("name", ["multi30k", "newstest-t5"])
 def test_the_language_models_can_read_their_real_texts(name, data):
     tasks = make_plan(load_pipeline(name), "out", read_task).tasks
     texts = [text for task in tasks.values() if task.command == "lm" for text in task.texts]
