@@ -83,8 +83,10 @@ def score(
         list[str] | None, option("NAME=TABLE", "Another tool's score for each system and line.")
     ] = None,
     ratings: Annotated[
-        str | None,
-        option("TABLE", "People's ratings: a table, MQM, or `human analyse`'s output."),
+        list[str] | None,
+        option(
+            "TABLE", "People's ratings, or `human analyse`'s output. Repeat it for more rounds."
+        ),
     ] = None,
     baseline: Annotated[
         str | None, option("SYSTEM", "Test the others against this one. Its name is enough.")
@@ -163,7 +165,7 @@ def score(
         human_pair=human_pair,
         included=tuple((name, Included(path)) for name, path in with_names(include or ())),
         scores=tuple((n, SegmentScores(path, reading)) for n, path in with_names(scores or ())),
-        ratings=None if ratings is None else SegmentScores(ratings, reading),
+        ratings=SegmentScores.of(ratings, reading),
         lower_is_better=tuple(lower_is_better or ()),
         documents=None if documents is None else Text(documents, reading),
         against_best=against_best,

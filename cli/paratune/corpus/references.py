@@ -1,8 +1,11 @@
 """SYSTEM and REF: named texts, lined up with the segments of a test set."""
 
+import logging
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -20,14 +23,22 @@ from paratune.corpus.texts import Side, Text
 from paratune.errors import InputError, unknown_name
 from paratune.storage.locate import locate
 
+logger = logging.getLogger(__name__)
 # A text that is too long is read on for this many lines, so that the message can give its length.
 _SPARE_LINES = 10_000
 
 
 def split_name(spec: str) -> tuple[str | None, str]:
-    """Splits NAME=PATH, where the name is optional. It has no slash, so ./a=b.txt is a path."""
-    match = re.fullmatch(r"([^=/]+)=(.*)", spec, re.DOTALL)
-    return (match[1], match[2]) if match else (None, spec)
+    """Splits NAME=PATH, where the name is optional and may have slashes: org/model=out.de.
+
+    A URL and ./a=b.txt are paths. So is runs/lr=3/out.de, if runs/lr=3 exists.
+    """
+    match = re.fullmatch(r"([^=]+)=(([^/#]*).*)", spec, re.DOTALL)
+    is_path = not match or (
+        "/" in match[1]
+        and (re.match(r"(\.\.?|~)?/|.*:", match[1]) or os.path.lexists(spec[: match.end(3)]))
+    )
+    return (match[1], match[2]) if match and not is_path else (None, spec)
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,21 @@ def unbundled(systems: Sequence[System]) -> list[System]:
         found += [System(name, text) for name, text in parts.items()] or [system]
     _require_distinct([system.name for system in found])
     return found
+
+
+def without_skipped(systems: Sequence[System], patterns: Sequence[str]) -> list[System]:
+    """Leaves out each system whose name, path or file name fits a pattern, such as ref*."""
+
+    def is_skipped(system: System) -> bool:
+        names = system.name, system.text.path, PurePosixPath(system.text.path).name
+        return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+    skipped = [system.name for system in systems if is_skipped(system)]
+    if skipped and len(skipped) == len(systems):
+        raise InputError("--skip leaves out every system.")
+    if skipped:
+        logger.info("Skipping %s", ", ".join(skipped))
+    return [system for system in systems if system.name not in skipped]
 
 
 def _require_distinct(names: list[str]) -> None:

@@ -8,6 +8,7 @@ from paratune.corpus.lines import in_step, within_memory
 from paratune.errors import InputError
 
 WHOLE_SET = "all"
+_CANARY = "canary"  # WMT24's first line only reveals models that were trained on the test set.
 _Key = tuple[str | None, str | None]  # These are a document's id and a segment's.
 
 
@@ -15,18 +16,20 @@ class Origin(NamedTuple):
     origlang: str | None = None  # The segment was first written in this language.
     document: str | None = None
     segment: str | None = None  # This is its id, which may count within the document.
+    domain: str | None = None  # The kind of text, such as news.
 
     def is_known(self) -> bool:
-        return self != (None, None, None)
+        return self != (None, None, None, None)
 
 
 def origin_fields(origin: Origin) -> dict[str, str | None]:
     """Returns the origin as it is stored in JSON."""
-    return {key: value for key, value in origin._asdict().items() if value or key != "segment"}
+    fields = origin._asdict().items()
+    return {key: value for key, value in fields if value or key in ("origlang", "document")}
 
 
 def origin_from(fields: Mapping[str, Any]) -> Origin:
-    return Origin(fields.get("origlang"), fields.get("document"), fields.get("segment"))
+    return Origin(*map(fields.get, Origin._fields))
 
 
 class _NoText(str):
@@ -49,11 +52,26 @@ def subsets_of(origins: Sequence[Origin]) -> dict[str, list[int]]:
     return subsets
 
 
+def domains_of(origins: Sequence[Origin]) -> dict[str, list[int]]:
+    """Returns the segment numbers of each domain, in alphabetical order. The canary is in none."""
+    domains: dict[str, list[int]] = {}
+    for number, origin in enumerate(origins):
+        if origin.domain and origin.domain != _CANARY:
+            domains.setdefault(origin.domain, []).append(number)
+    return dict(sorted(domains.items()))
+
+
 def select_subset(origins: Sequence[Origin], name: str) -> list[int]:
+    """Returns the segment numbers of `all`, of an original language, or of a domain."""
     subsets = subsets_of(origins)
+    subsets |= {domain: own for domain, own in domains_of(origins).items() if domain not in subsets}
     if name in subsets:
         return subsets[name]
-    remedy = "" if len(subsets) > 1 else " Give --src a test set with origlang, such as WMT's SGML."
+    remedy = (
+        " Give --src a test set with origlang, such as WMT's SGML."
+        if name.startswith("orig-")
+        else " Domains come from the text's domain field, or the first column of --documents."
+    ) * (len(subsets) == 1)
     raise InputError(f"The subset '{name}' is empty. Found: {', '.join(subsets)}.{remedy}")
 
 

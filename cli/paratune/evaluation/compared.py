@@ -38,8 +38,14 @@ class Compared:
         references: Sequence[Reference],
         source: Text | None,
         language: str | None = None,
+        documents: Text | None = None,
     ) -> Self:
-        """The target `language` picks the texts from files that hold several languages."""
+        """Reads the texts and lines them up.
+
+        Args:
+            language: It picks the target texts from files that hold several languages.
+            documents: It names each line's document and domain, in place of the texts' own.
+        """
         systems = unbundled([system.for_target(language) for system in systems])
         references = [reference.for_target(language) for reference in references]
         source = source and source.for_target(language)
@@ -52,8 +58,11 @@ class Compared:
         origins = [segment.origin for segment in segments]
         if not (source and any(origin.is_known() for origin in origins)):
             origins = _origins(targets, outputs, len(segments))
+        described = in_documents(origins, documents, anchor)
+        # The texts are matched by their own ids, whatever the user calls their documents.
+        origins = [o._replace(domain=d.domain) for o, d in zip(origins, described, strict=True)]
         return cls(
-            origins,
+            described,
             [segment.text for segment in segments] if source else None,
             {system.name: system.align(origins, anchor) for system in systems},
             [reference.align(origins, anchor) for reference in references],
@@ -147,11 +156,26 @@ def _plain(text: str) -> list[str]:
     return normalize("NFC", text).split()
 
 
-def read_documents(text: Text, size: int, counterpart: object) -> list[str]:
-    """Reads each segment's document from a line's last column. WMT's *.docs begin with a domain."""
-    lines, names = read_lines(locate(text.path), text.reading.encoding), []
-    for line, number in in_step(lines, range(1, size + 1), text, counterpart):
-        if not (name := line.strip().rpartition("\t")[2].strip()):
+def in_documents(origins: Sequence[Origin], text: Text | None, counterpart: object) -> list[Origin]:
+    """Gives the origins the documents and domains of --documents, if that is given.
+
+    Args:
+        origins: One for each of the test set's segments.
+        text: Each line is DOCUMENT or, as in WMT's *.docs, DOMAIN<TAB>DOCUMENT.
+        counterpart: The text that gave the origins, which a refusal names.
+    """
+    if text is None:
+        return list(origins)
+    lines, found = read_lines(locate(text.path), text.reading.encoding), []
+    for number, (line, origin) in enumerate(in_step(lines, origins, text, counterpart), 1):
+        *before, document = (cell.strip() for cell in line.rstrip().split("\t"))
+        if not document:
             raise InputError(f"{text}, line {number:,}: it names no document.")
-        names.append(name)
-    return names
+        domain = (before[0] or None) if before else origin.domain
+        found.append(origin._replace(document=document, domain=domain))
+    return found
+
+
+def read_documents(text: Text, size: int, counterpart: object) -> list[str]:
+    """Returns only the name of each line's document."""
+    return [str(each.document) for each in in_documents([Origin()] * size, text, counterpart)]

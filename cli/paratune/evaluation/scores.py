@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from operator import attrgetter
 from typing import Literal, NamedTuple, Self
 
+from paratune.corpus.segments import WHOLE_SET
 from paratune.errors import InputError
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import metric_class
@@ -12,7 +13,9 @@ from paratune.warning import ScoreWarning
 
 RATINGS = "ratings"  # People's ratings stand among the metrics under this name.
 NO_REFERENCE = ""  # This is the reference's name in a column that reads none.
+DOMAIN_MEAN = "mean of domains"  # The subset of a column in which every domain counts equally.
 Unit = Literal["segment", "document"]
+Level = Literal["system", "segment"]
 SIGNIFICANCE = 0.05
 
 
@@ -73,6 +76,10 @@ class Score:
     # The plain mean, where `score` is adjusted for the segments and raters that the system got.
     unadjusted: float | None = None
     ranked: bool = True  # It is False throughout a column in which no system can be called best.
+    # The rest is None where `ranked` is False.
+    rank: list[int] | None = None  # The best and the worst rank that the tests leave open.
+    cluster: int | None = None  # From 1. Each system beats all those of the later clusters.
+    p_values: dict[str, float] | None = None  # Against each other system. They decide the ranks.
 
     @property
     def column(self) -> Column:
@@ -118,6 +125,20 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Accuracy:
+    """A share between 0 and 1, beside what a constant or random metric would get."""
+
+    value: float
+    guessing: float
+    interval: list[float] | None = None  # The ends of the 95% interval.
+    p_value: float = 1.0  # For the difference from guessing.
+
+    @property
+    def beats_guessing(self) -> bool:
+        return self.value > self.guessing and self.p_value < SIGNIFICANCE
+
+
+@dataclass(frozen=True)
 class Correlation:
     """How well one column agrees with people. A figure is None where all scores tie."""
 
@@ -129,10 +150,41 @@ class Correlation:
     systems: int
     accuracy: float | None = None  # The share of pairs that it ranks as people do.
     segments: int | None = None  # This is given for agreement by segment.
+    # WMT's measures, which need ratings of segments. The first is by system, the second by segment.
+    soft_accuracy: Accuracy | None = None
+    tie_calibrated_accuracy: Accuracy | None = None
 
     @property
     def column(self) -> Column:
         return Column(self.reference, self.subset, self.metric)
+
+    @property
+    def wmt_accuracy(self) -> Accuracy | None:
+        return self.soft_accuracy or self.tie_calibrated_accuracy
+
+
+@dataclass(frozen=True)
+class MetricComparison:
+    """Two metrics' accuracies against each other. The one that follows people better is first."""
+
+    level: Level
+    subset: str
+    metric: str
+    reference: str
+    other_metric: str
+    other_reference: str
+    delta: float
+    interval: list[float] | None
+    p_value: float
+
+    @property
+    def columns(self) -> tuple[Column, Column]:
+        other = Column(self.other_reference, self.subset, self.other_metric)
+        return Column(self.reference, self.subset, self.metric), other
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p_value < SIGNIFICANCE
 
 
 @dataclass
@@ -149,6 +201,13 @@ class Scores:
     # The warnings, with the scores that they concern. These two names are keys of `scores.json`.
     cautions: list[ScoreWarning] = field(default_factory=list)
     dev_cautions: list[ScoreWarning] = field(default_factory=list)
+    # Each other system against its column's best, which stands as the baseline. The best are first.
+    gaps: list[Comparison] = field(default_factory=list)
+    metric_comparisons: list[MetricComparison] = field(default_factory=list)  # Every pair.
+    whole: str = WHOLE_SET  # The subset that holds all the scored segments. --subset changes it.
+    # The number of segments in each domain that is known, whether or not it has columns.
+    domains: dict[str, int] = field(default_factory=dict)
+    stages: bool = False  # Each system is built on the one before it, so their order matters.
 
     @property
     def warnings(self) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain, repeat
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from paratune.corpus.folders import HISTORY, WEIGHTS, open_kind
@@ -15,7 +14,7 @@ from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError, unknown_name
-from paratune.evaluation.compared import Compared, read_documents
+from paratune.evaluation.compared import Compared
 from paratune.evaluation.mistakes import check_references
 from paratune.evaluation.ratings.segment_files import human_scores
 from paratune.evaluation.ratings.segment_scores import Matched, SegmentScores
@@ -169,8 +168,10 @@ class _Scoring(ShardedWork[int]):
         from paratune.evaluation.measures import ScoreTable
 
         task, language = self._task, self._task.metric_options.language
-        compared = Compared.read(task.systems, task.references, task.source, language)
-        outputs, size = compared.outputs, len(compared.origins)
+        compared = Compared.read(
+            task.systems, task.references, task.source, language, task.documents
+        )
+        outputs = compared.outputs
         task.require_baseline(list(outputs))
         check_references(compared.sources, outputs, compared.references)
         copies = compared.copies()
@@ -181,18 +182,18 @@ class _Scoring(ShardedWork[int]):
             self._dev = task.dev_scores.load()
         tables = dict(task.scores) | ({RATINGS: task.ratings} if task.ratings else {})
         matched = {name: self._match(name, table, compared) for name, table in tables.items()}
-        first, said = next(iter(outputs)), task.directions()
+        said = task.directions()
         ready = {
             name: ScoreTable(
                 matched[name].values,
-                PurePosixPath(table.path).name,
+                "+".join(table.file_names()),
                 table.higher_is_better(name, said.get(name)),
                 name in said,
                 matched[name].raters,
             )
             for name, table in tables.items()
         }
-        documents = read_documents(task.documents, size, first) if task.documents else None
+        documents = [str(o.document) for o in compared.origins] if task.documents else None
         options = replace(task.metric_options, language=compared.language)
         return Evaluator(
             compared,
@@ -222,7 +223,7 @@ class _Scoring(ShardedWork[int]):
 
         found = self.evaluator.scores(measures)
         found.dev_scores, found.scales = self._dev.scores, self._dev.scales | found.scales
-        found.dev_cautions = self._dev.cautions
+        found.dev_cautions, found.stages = self._dev.cautions, self._task.stages
         if self._human:
             found.correlations = by_system(found, self._human)
         return found

@@ -25,6 +25,7 @@ def _by_word(words: dict[str, str]) -> dict[str, str]:
 _FIELDS = _by_word(
     {
         "document": "doc docid document documentid docname",
+        "domain": "domain",
         "segment": "segid segmentid sentid sentenceid",
         "origlang": "origlang originallanguage",
         "source language": "srclang srclanguage sourcelang sourcelanguage sourcelocale",

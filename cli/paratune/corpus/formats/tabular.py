@@ -187,8 +187,9 @@ def _origin_reader(columns: Columns, *texts: int) -> Callable[[Cells], Origin]:
     """A column called id has the segments' ids, unless it is one of the `texts`: Indonesian."""
     segment = columns.field("segment", "id")
     own_ids = None if segment in texts else segment
-    fields, unknown = (columns.field("origlang"), columns.field("document"), own_ids), Origin()
-    if fields == (None, None, None):
+    fields = columns.field("origlang"), columns.field("document"), own_ids, columns.field("domain")
+    unknown = Origin()
+    if fields == unknown:
         return lambda _: unknown
     return lambda cells: (
         unknown

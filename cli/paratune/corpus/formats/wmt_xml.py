@@ -51,10 +51,11 @@ class WmtXml(FileFormat):
                 )
             origlang = document.get("origlang", "").lower() or None
             name = document.get("id", document.get("docid"))
+            domain = document.get("domain") or None
             for versions in zip(*(self._lines(document, text) for text in own), strict=False):
                 lines = [line for _, line in versions if line] or [""]
                 line = lines[min(position or 0, len(lines) - 1)]
-                yield Segment(line, Origin(origlang, name, versions[0][0]))
+                yield Segment(line, Origin(origlang, name, versions[0][0], domain))
 
     def parts(self, wanted: Wanted) -> list[str]:
         if not any(each.role == wanted.role for each in self._labels):

@@ -31,7 +31,7 @@ _DOCUMENT = ("doc", "document", "docid", "doc_id")
 _RATER = ("rater", "annotator", "username", "user", "rater_id", "annotator_id", "workerid")
 # Rows that differ in one of these must not be averaged.
 _DIVIDING = ("lp", "language", "srclang", "trglang", "metric", "aspect", "criterion", "testset")
-_KNOWN = {"", *_SYSTEM, *_LINE, *_SCORE, *_DOCUMENT, *_RATER, *_DIVIDING}
+_KNOWN = {"", "domain", *_SYSTEM, *_LINE, *_SCORE, *_DOCUMENT, *_RATER, *_DIVIDING}
 _REAL_ITEMS = ("tgt", "system", "")
 _CONTROL_NAME = re.compile(r"#(bad|dup|incomplete)\b|^[a-z]{4,6}-tutorial\d+$")
 _NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,eE+-]*")
@@ -204,6 +204,8 @@ def _by_line(rows: list[Row], column: str) -> SegmentTable:
                 f"{row.place}: line {number} is in two documents. Count the lines through the "
                 "whole test set, and not from 1 in each document."
             )
+        if domain := row.cells.get("domain"):
+            table.domains[number] = domain
         who = folded(row.cells[rater]) if rater else ""
         name = spellings.system(row, row.cells[system], number, who)
         table.scores[name], table.last_line = {}, max(table.last_line, int(number))
@@ -215,8 +217,7 @@ def _by_line(rows: list[Row], column: str) -> SegmentTable:
                 "two people's ratings, add a column called rater. Otherwise remove a sheet."
             )
         given.add(name, number, score, who)
-    table.scores |= given.means()
-    table.raters, table.repeated = given.by_rater(), given.repeated()
+    given.fill(table)
     return table
 
 

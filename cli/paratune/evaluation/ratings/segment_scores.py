@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import PurePosixPath
 from statistics import fmean
-from typing import TypeVar
+from typing import Self, TypeVar
 from unicodedata import normalize
 
 from paratune.corpus.folders import open_kind
@@ -17,6 +17,7 @@ from paratune.corpus.lines import Reading
 from paratune.corpus.tables.sheets import Sheet
 from paratune.errors import InputError
 from paratune.evaluation.ratings import direction
+from paratune.evaluation.ratings.rounds import Round, merged
 from paratune.evaluation.ratings.segment_files import read_segment_table
 from paratune.evaluation.ratings.segment_table import (
     RATINGS_FILE,
@@ -51,22 +52,42 @@ class Matched:
     documents: list[str | None]  # Each line's document, where the table names it.
     # For each output and line, the score of each rater that the table names.
     raters: dict[str, list[dict[str, float]]] = field(default_factory=dict)
+    domains: list[str | None] = field(default_factory=list)  # Like `documents`.
 
 
 @dataclass(frozen=True)
 class SegmentScores(Input):
-    """A *.seg.score file, a table of system, line and score, an MQM file, or an analysis."""
+    """A *.seg.score file, a table of system, line and score, an MQM file, or an analysis.
+
+    Args:
+        more: The tables of further rounds. All are read as one, in which a rating counts once.
+    """
 
     path: str
     reading: Reading = field(default_factory=Reading)
+    more: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, paths: Sequence[str] | None, reading: Reading) -> Self | None:
+        """Takes the paths of an option that may be repeated, or be absent."""
+        distinct = tuple(dict.fromkeys(paths or ()))
+        return cls(distinct[0], reading, distinct[1:]) if distinct else None
 
     def __str__(self) -> str:
-        return str(locate(self.path))
+        return " + ".join(str(locate(path)) for path in self.paths())
+
+    def paths(self) -> list[str]:
+        return [self.path, *self.more]
 
     def fingerprint(self) -> str:
+        if self.more:
+            return " ".join(each.fingerprint() for each in self._rounds)
         if locate(self.path).is_file():
             return Sheet(self.path, self.reading).fingerprint()
         return self._analysis().file(RATINGS_FILE).fingerprint()
+
+    def file_names(self) -> list[str]:
+        return [PurePosixPath(path).name for path in self.paths()]
 
     def higher_is_better(self, name: str | None = None, said: bool | None = None) -> bool:
         """Returns the table's direction, and refuses a table that leaves it in doubt.
@@ -75,12 +96,11 @@ class SegmentScores(Input):
             name: What the user calls the table.
             said: The direction that the user has stated, if any.
         """
-        table = self._table
-        names = [*filter(None, [name, table.measure, PurePosixPath(self.path).name])]
-        values = (value for scores in table.scores.values() for value in scores.values())
-        return direction.higher_is_better(
-            names, values, table.higher_is_better if said is None else said
-        )
+        tables = [each._table for each in self._rounds]
+        names = [*filter(None, [name, *(table.measure for table in tables), *self.file_names()])]
+        values = (value for table in tables for value in table.values())
+        fixed = next((t.higher_is_better for t in tables if t.higher_is_better is not None), None)
+        return direction.higher_is_better(names, values, fixed if said is None else said)
 
     def for_systems(
         self, outputs: Outputs, *, every_system: bool = True, every_line: bool = False
@@ -117,14 +137,9 @@ class SegmentScores(Input):
         leave_out_strangers: bool = False,
     ) -> Matched:
         table, size = self._table, len(next(iter(outputs.values())))
-        require_distinct_spellings(outputs, self)
-        names = match_names([name for name in outputs if name not in authors], table.scores)
-        spellings = match_names({name for each in authors.values() for name in each}, table.scores)
-        self._require_lengths(table, names | spellings, size)
-        if table.measure == "MQM" and table.texts:
-            table = _with_unedited_texts(table, outputs, names)
-        lines = self._lines(table, outputs, names, every_line)
-        scored = _Scored(table, lines, outputs, names)
+        if self.more:
+            table = merged([each._as_round(outputs, authors) for each in self._rounds], size)
+        names, spellings, scored = self._scored(table, outputs, authors, every_line)
         writers = {name: self._own(scored, name, names[name], outputs[name]) for name in names}
         problems = []
         if every_line and table.repeated:  # Several people may rate a segment, but no tool does.
@@ -154,13 +169,45 @@ class SegmentScores(Input):
         used = {system for own in writers.values() for each in own.values() for system in each}
         self._report_unused(table, {*names.values(), *spellings.values()}, used)
         warn(*problems)
-        documents = {line: table.documents.get(segment) for segment, line in lines.items()}
         return Matched(
             found,
             {*found} - {*names},
-            [documents.get(line) for line in range(size)],
+            scored.of_each_line(table.documents),
             {name: scored.raters(writers[name]) for name in found},
+            scored.of_each_line(table.domains),
         )
+
+    def _scored(
+        self, table: SegmentTable, outputs: Outputs, authors: Outputs, every_line: bool = False
+    ) -> tuple[dict[str, str], dict[str, str], "_Scored"]:
+        """Returns the table's names of the outputs and of the picks' authors, and its scores."""
+        require_distinct_spellings(outputs, self)
+        names = match_names([name for name in outputs if name not in authors], table.scores)
+        spellings = match_names({name for each in authors.values() for name in each}, table.scores)
+        self._require_lengths(table, names | spellings, len(next(iter(outputs.values()))))
+        if table.measure == "MQM" and table.texts:
+            table = _with_unedited_texts(table, outputs, names)
+        lines = self._lines(table, outputs, names, every_line)
+        return names, spellings, _Scored(table, lines, outputs, names)
+
+    def _as_round(self, outputs: Outputs, authors: Outputs) -> Round:
+        """Each round must fit the outputs by itself. Its ratings of other texts are left out."""
+        names, spellings, scored = self._scored(self._table, outputs, authors)
+        table, renamed = scored.table, {listed: n for n, listed in (spellings | names).items()}
+        if not (renamed or any(map(scored.knows, outputs.values()))):
+            raise InputError(self._other_names("any of these systems", table, outputs))
+        own = {listed: self._own(scored, n, listed, outputs[n]) for n, listed in names.items()}
+        places = {
+            (system, segment): (renamed.get(system, system), str(line + 1))
+            for system, scores in table.scores.items()
+            for segment in scores
+            if (line := scored.lines.get(segment)) is not None and line in own.get(system, [line])
+        }
+        return Round(str(self), table, places)
+
+    @cached_property
+    def _rounds(self) -> "list[SegmentScores]":
+        return [SegmentScores(path, self.reading) for path in self.paths()] if self.more else [self]
 
     @cached_property
     def _table(self) -> SegmentTable:
@@ -247,7 +294,7 @@ class _Scored:
     def __init__(
         self, table: SegmentTable, lines: Mapping[str, int], outputs: Outputs, names: dict[str, str]
     ) -> None:
-        self.table, self._size = table, len(next(iter(outputs.values())))
+        self.table, self.lines, self._size = table, lines, len(next(iter(outputs.values())))
         self._scores, self._texts = _by_line(table.scores, lines), _by_line(table.texts, lines)
         self._raters, self._edited = _by_line(table.raters, lines), _by_line(table.edited, lines)
         self._given = {listed: outputs[name] for name, listed in names.items()}
@@ -273,6 +320,14 @@ class _Scored:
                 if self._is_rated_text(system, line, text, given):
                     found.setdefault(line, []).append(system)
         return found
+
+    def knows(self, output: Sequence[str]) -> bool:
+        """Tells whether the table's systems wrote nearly all of this output's rated lines."""
+        return len(self.writers(output, [None] * self._size)) > _ENOUGH_KNOWN * len(self.rated)
+
+    def of_each_line(self, by_segment: Mapping[str, str]) -> list[str | None]:
+        by_line = {line: by_segment.get(segment) for segment, line in self.lines.items()}
+        return [by_line.get(line) for line in range(self._size)]
 
     def values(self, writers: _Writers) -> Values:
         found: Values = [None] * self._size

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -17,6 +17,7 @@ from paratune.errors import InputError
 RATINGS_FILE = "ratings.json"  # The output of `human analyse` keeps its table in this file.
 ItemScores = dict[str, dict[str, float]]  # By system, and then by the segment's or item's id.
 RaterScores = dict[str, dict[str, dict[str, float]]]  # By system, segment and rater.
+Rating = tuple[str, float]  # A rater, or "" if none is named, and the score.
 UNRATED = ("none", "nan", "null", "na", "n/a", "#n/a", "-")
 
 _MQM_HEADERS = (
@@ -49,6 +50,18 @@ class SegmentTable:
     higher_is_better: bool | None = None  # Some formats fix it, as MQM's rows of errors do.
     # The other texts that raters saw or left of a segment, by system and segment.
     edited: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    domains: dict[str, str] = field(default_factory=dict)  # Like `documents`.
+    # By system and segment, the ratings of which a score is the mean, if `raters` lacks some.
+    singles: dict[str, dict[str, list[Rating]]] = field(default_factory=dict)
+
+    def values(self) -> Iterator[float]:
+        return (value for scores in self.scores.values() for value in scores.values())
+
+    def ratings(self, system: str, segment: str) -> list[Rating]:
+        """Returns the single ratings of which this score is the mean."""
+        named = list(self.raters.get(system, {}).get(segment, {}).items())
+        singles = self.singles.get(system, {}).get(segment)
+        return singles or named or [("", self.scores[system][segment])]
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), ensure_ascii=False)
@@ -62,14 +75,20 @@ class ItemMeans:
     """Collects ratings. An item that several people rated gets the mean of their ratings."""
 
     def __init__(self) -> None:
-        self._given: dict[str, dict[str, list[tuple[str, float]]]] = {}
+        self._given: dict[str, dict[str, list[Rating]]] = {}
 
     def add(self, system: str, item: str, value: float, rater: str = "") -> None:
         self._given.setdefault(system, {}).setdefault(item, []).append((rater, value))
 
-    def repeated(self) -> int:
-        items = (given for own in self._given.values() for given in own.values())
-        return sum(len({value for _, value in given}) > 1 for given in items if given[1:])
+    def fill(self, table: SegmentTable) -> None:
+        """Gives the table these scores, with the single ratings behind them."""
+        table.scores |= self.means()
+        table.raters = self.by_rater()
+        for system, own in self._given.items():
+            for item, given in own.items():
+                table.repeated += len({value for _, value in given}) > 1
+                if len(given) > len(table.ratings(system, item)):
+                    table.singles.setdefault(system, {})[item] = given
 
     def means(self) -> ItemScores:
         return {
@@ -120,6 +139,8 @@ def read_mqm(rows: Iterable[Row]) -> SegmentTable:
             targets[system, segment].append(row.cells["target"])
         if document := row.cells.get("doc"):
             table.documents[segment] = document
+        if domain := row.cells.get("domain"):
+            table.domains[segment] = domain
         if "severity" in row.cells:
             by_rater[system, segment, rater] -= _weight(row)
             table.higher_is_better = True
@@ -128,7 +149,7 @@ def read_mqm(rows: Iterable[Row]) -> SegmentTable:
     for (system, segment, rater), score in by_rater.items():
         given.add(system, segment, score, rater)
     _record_texts(table, targets)
-    table.scores, table.raters = given.means(), given.by_rater()
+    given.fill(table)
     return table
 
 
