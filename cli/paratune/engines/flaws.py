@@ -19,6 +19,7 @@ MISSING = "missing"  # The line is left empty. Another flaw beside this one name
 EMPTY, COPIED, LOOPING = "empty", "copied", "looping"
 TOO_SHORT, CHANGED_NUMBER = "too_short", "changed_number"
 CODES_LOST, UNTRANSLATED = "codes_lost", "untranslated"
+TERM_FLAWS = MISSING_TERM, FORBIDDEN_TERM = "missing_term", "forbidden_term"
 # These flaws show in the output of any model. The gravest comes last.
 CHECKS = (CHANGED_NUMBER, TOO_SHORT, CUT_OFF, LOOPING, COPIED, EMPTY)
 OTHER_SAMPLE = "in a sample that was left out"  # The detail of a flaw in an LLM's dropped sample.
@@ -37,6 +38,8 @@ _WARNINGS = {
     LOOPING: "The translation is looping in {lines}",
     TOO_SHORT: "The translation, or a sentence of it, is far too short in {lines}",
     CHANGED_NUMBER: "A number has changed in {lines}",
+    MISSING_TERM: "A term of the glossary is missing in {lines}",
+    FORBIDDEN_TERM: "A translation that the glossary forbids is used in {lines}",
 }
 _LINES_NAMED = 20
 _DETAILS_WIDTH = 60  # A warning takes no further details once they fill this many characters.
@@ -49,7 +52,7 @@ class Flaw(NamedTuple):
 
 def damage(flaws: Iterable[Flaw]) -> str | None:
     """Returns the name of the first flaw that makes the translation unfit for training on."""
-    return next((name for name, _ in flaws if name != UNKNOWN_CHARACTERS), None)
+    return next((name for name, _ in flaws if name not in (UNKNOWN_CHARACTERS, *TERM_FLAWS)), None)
 
 
 def is_missing(flaws: Iterable[Flaw]) -> bool:
@@ -58,6 +61,10 @@ def is_missing(flaws: Iterable[Flaw]) -> bool:
 
 def is_cut_off(flaws: Iterable[Flaw]) -> bool:
     return any(name == CUT_OFF and detail != OTHER_SAMPLE for name, detail in flaws)
+
+
+def count_wrong_terms(flaws: Iterable[Flaw]) -> int:
+    return sum(name in TERM_FLAWS for name, _ in flaws)
 
 
 class FlawTally:

@@ -16,6 +16,7 @@ METRICS = Registry[type[Metric]](
         "bleu": "paratune.metrics.bleu:Bleu",
         "chrf": "paratune.metrics.chrf:Chrf",
         "ter": "paratune.metrics.ter:Ter",
+        "terms": "paratune.metrics.terms:Terms",
         "comet": "paratune.metrics.learned.comet:Comet",
         "metricx": "paratune.metrics.learned.metricx:MetricX",
         "similarity": "paratune.metrics.learned.similarity:Similarity",

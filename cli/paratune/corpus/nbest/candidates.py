@@ -30,6 +30,7 @@ class Candidate:
     system: str | None = None  # In a pool, this is the system that wrote the text.
     sentence_ends: tuple[int, ...] = ()  # Where the decoder's sentences end in a paragraph.
     cut_off: bool = False  # The decoder's length limit ended the text, or one of its sentences.
+    wrong_terms: int = 0  # So many of a glossary's terms are missing, or translated as it forbids.
 
     def sentences(self) -> list[str]:
         """Returns the sentences that the decoder joined, or none if that is not known."""

@@ -99,6 +99,7 @@ def _candidate_fields(candidate: Candidate) -> dict[str, Any]:
         "system": candidate.system,
         "sentence_ends": candidate.sentence_ends,
         "cut_off": candidate.cut_off,
+        "wrong_terms": candidate.wrong_terms,
     }
     known = {key: value for key, value in optional.items() if value}
     return {"text": candidate.text, **known, "features": candidate.features}
@@ -139,7 +140,10 @@ def _candidate(fields: Any) -> Candidate:
         raise ValueError("sentence_ends are not whole numbers in rising order")
     if not isinstance(cut_off := fields.get("cut_off") or False, bool):
         raise TypeError("cut_off is neither true nor false")
-    return Candidate(text, fields.get("features", {}), fields.get("system"), ends, cut_off)
+    if type(wrong_terms := fields.get("wrong_terms") or 0) is not int or wrong_terms < 0:
+        raise ValueError("wrong_terms is not a count")
+    features, system = fields.get("features", {}), fields.get("system")
+    return Candidate(text, features, system, ends, cut_off, wrong_terms)
 
 
 def _entry(fields: Any) -> Entry:

@@ -69,10 +69,14 @@ class OutputChecks:
         """Tells for each candidate whether another one has no flaws, or only lesser ones.
 
         Only flaws that are nearly certain count. A missing number may have been converted.
+        Wrong terms are the least of the flaws, and the fewer the better.
         """
         source = _Source(entry.source, self)
         flaws = (source.flaws(each, CHECKS, only_certain=True) for each in entry.candidates)
-        gravity = [sum(1 << CHECKS.index(name) for name, _ in own) for own in flaws]
+        gravity = [
+            (sum(1 << CHECKS.index(name) for name, _ in own), candidate.wrong_terms)
+            for own, candidate in zip(flaws, entry.candidates, strict=True)
+        ]
         least = min(gravity)
         return [each > least for each in gravity]
 

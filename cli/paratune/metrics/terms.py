@@ -1,0 +1,76 @@
+"""terms:GLOSSARY is the percentage of the source's terms that are translated as the glossary says."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from paratune.corpus.glossary.files import GlossaryFile
+from paratune.corpus.glossary.terms import Term
+from paratune.metrics.metric import Metric, MetricSettings, Streams
+from paratune.storage.task import Input
+
+if TYPE_CHECKING:
+    from paratune.arrays import Floats
+
+
+class TermCount(NamedTuple):
+    term: str
+    wanted: str
+    lines: tuple[int, ...]  # The segments whose source has the term. They count from 0.
+    missed: tuple[int, ...]  # Those of them that lack its translation, or have a forbidden one.
+
+
+class Terms(Metric):
+    """Its statistics are [terms that are right, all terms]. A term counts once in a segment."""
+
+    title = "Terms"
+    takes_model = True
+    needs_source, needs_reference, reads_reference = True, False, False
+
+    def __init__(self, settings: MetricSettings) -> None:
+        super().__init__(settings)
+        self._glossary = GlossaryFile(settings.model).open(target=settings.language)
+
+    @classmethod
+    def inputs(cls, model: str) -> list[Input]:
+        return [GlossaryFile(model)]
+
+    def statistics(
+        self,
+        hypotheses: Sequence[str],
+        references: Streams,
+        segments: Sequence[int] | None = None,
+        sources: Sequence[str] | None = None,
+    ) -> "Floats":
+        import numpy as np
+
+        assert sources is not None
+        rows = np.zeros((len(hypotheses), 2))
+        numbers = range(len(hypotheses)) if segments is None else segments
+        for row, text, number in zip(rows, hypotheses, numbers, strict=True):
+            terms = len(self._glossary.find(sources[number]))
+            row[:] = terms - len(self._glossary.failures(sources[number], text)), terms
+        return rows
+
+    def score(self, totals: "Floats") -> "Floats":
+        """Without terms, none is wrong."""
+        wrong: Floats = (totals[..., 1] - totals[..., 0]) / totals[..., 1].clip(1e-300)
+        return 100 * (1 - wrong)
+
+    def signature(self, references: int) -> str:
+        return f"{self.name}|lang:{self._glossary.languages}|terms:{len(self._glossary)}"
+
+    def by_term(self, hypotheses: Sequence[str], sources: Sequence[str]) -> list[TermCount]:
+        """Returns each term that occurs, with the most often missed first."""
+        lines, missed = defaultdict[Term, list[int]](list), defaultdict[Term, list[int]](list)
+        for number, (text, source) in enumerate(zip(hypotheses, sources, strict=True)):
+            for term in self._glossary.find(source):
+                lines[term].append(number)
+            for failure in self._glossary.failures(source, text):
+                missed[failure.term].append(number)
+        counts = (TermCount(t.source, _wanted(t), tuple(lines[t]), tuple(missed[t])) for t in lines)
+        return sorted(counts, key=lambda count: (-len(count.missed), count.term))
+
+
+def _wanted(term: Term) -> str:
+    return ", ".join([*term.allowed, *(f"not {text}" for text in term.forbidden)])
