@@ -33,9 +33,9 @@ from paratune.reranking.features import (
 from paratune.reranking.provenance import Provenance
 from paratune.storage.locate import locate
 from paratune.storage.output import Out, produce
-from paratune.storage.result import Result
+from paratune.storage.result import Result, open_result
 from paratune.storage.task import Input, Task, digest
-from paratune.storage.workspace import Workspace
+from paratune.storage.workspace import Step, Workspace
 from paratune.text.languages import Languages
 
 logger = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class SystemFolder(Input):
 class PoolTask(Task):
     command: ClassVar[str] = "rerank pool"
     kind: ClassVar[str] = "nbest"
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
 
     systems: tuple[System, ...]
     source: Text
@@ -97,6 +97,33 @@ class PoolTask(Task):
         require_distinct_features(
             [*(n for n, _ in self.scores), *[CONSENSUS.name] * self.consensus]
         )
+
+    def implied_inputs(self) -> list[Input]:
+        return [_Engines(self.systems)]
+
+
+@dataclass(frozen=True)
+class _Engines(Input):
+    """Another prompt can give the same dev text, and still translate new text otherwise."""
+
+    systems: tuple[System, ...]
+    path: str = "the engines' steps"  # The manifest lists the fingerprint under this label.
+
+    def fingerprint(self) -> str:
+        return digest([step and step["key"] for step in self.steps().values()])
+
+    def paths(self) -> list[str]:
+        return [path for system in self.systems for path in system.text.paths()]
+
+    def steps(self) -> dict[str, Step | None]:
+        """Returns the `decode` that wrote each system's output, if one did."""
+        found: dict[str, Step | None] = {}
+        for system in self.systems:
+            place = locate(system.text.paths()[0])
+            manifest = None if place.is_file() else open_result(place).manifest
+            is_decoded = manifest and manifest.command == "decode"
+            found[system.name] = manifest.as_step() if manifest and is_decoded else None
+        return found
 
 
 def pool(task: PoolTask, out: Out) -> Result:
@@ -121,6 +148,8 @@ def pool(task: PoolTask, out: Out) -> Result:
             entries = [entry.in_document(names[number]) for entry, number in kept]
         write_nbest(workspace, entries, task.also_moses)
         workspace.counts["systems"] = len(outputs)
+        steps = _Engines(task.systems).steps()
+        workspace.lineage = {"engines": {name: steps.get(name) for name in outputs}}
         if len(entries) < len(sources):
             workspace.details["subset"] = task.subset
         workspace.details.update(_provenance(task).details())

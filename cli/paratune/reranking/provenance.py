@@ -1,6 +1,7 @@
 """What n-best lists and weights record of where their candidates and features came from."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -66,7 +67,7 @@ class ListSteps(Input):
 
     def fingerprint(self) -> str:
         result = find_result(locate(self.nbest.path))
-        return result.manifest.key if result and result.manifest.command != "rerank pool" else ""
+        return result.manifest.key if result else ""
 
     def paths(self) -> list[str]:
         return self.nbest.paths()
@@ -80,6 +81,17 @@ def list_lineage(nbest: NBest) -> Lineage:
         with suppress(InputError):  # Only `rerank export` needs all steps, and it looks again.
             lineage["steps"] = all_steps(result)
     return lineage
+
+
+def engine_usage(nbest: NBest) -> dict[str, Counter[str]]:
+    """Returns what each engine of a pool used, such as input_tokens, where `decode` recorded it."""
+    steps = list_lineage(nbest)["steps"]
+    engines = steps[0].get("engines", {}) if steps else {}
+    return {
+        name: sum(map(Counter, usage.values()), Counter[str]())
+        for name, step in engines.items()
+        if step and (usage := step.get("usage"))
+    }
 
 
 def recorded_steps(result: Result) -> list[Step]:

@@ -135,6 +135,8 @@ class Manifest(BaseModel):
             inputs=self.inputs,
             details=self.details,
             folder=self.lineage.get("folder", ""),
+            usage=self.usage,
+            engines=self.lineage.get("engines", {}),
         )
 
     def serialised(self) -> bytes:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from paratune.storage.location import Location
+from paratune.storage.usage import Usage
 
 
 class EngineUse(NamedTuple):
@@ -47,6 +48,8 @@ class Step(TypedDict):
     inputs: dict[str, str]
     details: Details
     folder: NotRequired[str]
+    usage: NotRequired[Usage]
+    engines: NotRequired[dict[str, "Step | None"]]  # Only a pool has them. See `Lineage`.
 
 
 class Lineage(TypedDict, total=False):
@@ -57,6 +60,8 @@ class Lineage(TypedDict, total=False):
 
     folder: str  # The command ran here, so its relative paths start here.
     steps: list[Step]  # The earlier commands, beginning with the one that made the candidates.
+    # A pool's systems in their order, each with its `decode`, unless it was made otherwise.
+    engines: dict[str, Step | None]
     sources: list[str]  # Weights keep some dev segments,
     picks: list[str]  # and their picks for them.
 
