@@ -22,7 +22,7 @@ servers:
 programs: compilers
 	$(APT) chromium mmdebstrap buildah podman runc catatonit containerd \
 		containernetworking-plugins iproute2 iptables openssl \
-		libreoffice-calc-nogui poppler-utils >/dev/null
+		libreoffice-calc-nogui poppler-utils gettext >/dev/null
 
 wheels: venv compilers
 	make build/compiled/.wheels

@@ -24,6 +24,7 @@ _CODE = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 _POSIX_LOCALE = re.compile(
     r"(?P<code>[a-z]{2,3}(?:_[A-Z]{2})?)(?=[.@])(?:\.(?i:utf-?8))?(?:@(?P<modifier>[A-Za-z]+))?"
 )
+_MODIFIERS = {"Latn": "latin", "Cyrl": "cyrillic", "Deva": "devanagari", "valencia": "valencia"}
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,15 @@ def language_tag(code: str) -> str:
     if language := _by_code(code):
         return language.simplify_script().to_tag()
     return "-".join(filter(None, _resolve(code)[:3]))
+
+
+def posix_locale(code: str) -> str:
+    """Returns gettext's spelling: pt_BR for pt-BR, and sr@latin for sr-Latn."""
+    if (posix := _POSIX_LOCALE.fullmatch(code)) and posix["modifier"]:
+        return f"{posix['code']}@{posix['modifier']}"
+    subtags = language_tag(code).split("-")
+    modifiers = [_MODIFIERS[each] for each in subtags if each in _MODIFIERS]
+    return "@".join(["_".join(each for each in subtags if each not in _MODIFIERS), *modifiers[:1]])
 
 
 @cache

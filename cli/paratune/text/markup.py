@@ -40,6 +40,7 @@ _FIRST_MARKER = 0x100000  # Unicode's last plane is for private use.
 _ROLE_ROOM = 8
 MARKER_NUMBERS = 0x10000 // _ROLE_ROOM
 MARKER = re.compile("[\U00100000-\U0010ffff]")
+ITEM = r"(?:[-*+•]|[0-9]{1,2}[.)])[ ]+"  # An item of a list starts so.
 
 _BLOCKS = frozenset(
     re.findall(
@@ -111,6 +112,17 @@ def marker(number: int, role: Role) -> str:
     return chr(_FIRST_MARKER + _ROLE_ROOM * number + role)
 
 
+def spelt_out(text: str) -> str:
+    """Writes each marker as a tag that people and LLMs can read: <g1>, </g1> or <x2/>."""
+
+    def tag(found: re.Match[str]) -> str:
+        number, role = divmod(ord(found[0]) - _FIRST_MARKER, _ROLE_ROOM)
+        forms: dict[int, str] = {Role.OPENING: "<g{}>", Role.CLOSING: "</g{}>"}
+        return forms.get(role, "<x{}/>").format(number + 1)
+
+    return MARKER.sub(tag, text)
+
+
 def find_codes(
     text: str, patterns: Sequence[re.Pattern[str]] = (), is_plural: bool = False
 ) -> list[Code]:
@@ -124,6 +136,18 @@ def find_codes(
     codes = list(_known_codes(text, is_plural)) if _SIGNS.search(text) else []
     matches = [found for each in patterns for found in each.finditer(text) if found[0]]
     return _united(text, codes, matches) if matches else codes
+
+
+def without_codes(text: str, kept: str = "") -> str:
+    """Replaces each character of a code by NUL, so that the words keep their positions.
+
+    A code that has only `kept` characters stays.
+    """
+    masked = list(text)
+    for code in find_codes(text):
+        if code.text.strip(kept):
+            masked[code.start : code.end] = (c if c in kept else "\0" for c in code.text)
+    return "".join(masked)
 
 
 def _known_codes(text: str, is_plural: bool) -> Iterator[Code]:

@@ -4,26 +4,41 @@ import codecs
 import io
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 from itertools import islice
 
-from paratune.corpus.documents.document import Document, Gap, line_end_of, spliced
+from paratune.corpus.documents.document import (
+    Document,
+    Gap,
+    Status,
+    declared_in,
+    line_end_of,
+    names_its_source,
+    spliced,
+    with_edges,
+)
 from paratune.corpus.formats.po import (
     ESCAPES,
+    FORM_SEPARATOR,
     FUZZY,
     PLURAL_FORMS,
     Po,
     PoEntry,
     header_direction,
+    joined_forms,
     plural_forms,
     plural_rule,
 )
 from paratune.errors import InputError
-from paratune.text.languages import language_tag
+from paratune.text.languages import posix_locale
 from paratune.text.markup import find_codes
 
-_NOTE = "# Machine translation by paratune"
+_NOTES = {
+    Status.MACHINE: "Machine translation by paratune",
+    Status.OTHER_CONTEXT: "From the translation memory, where it has another context",
+    Status.MEMORY: "From the translation memory",
+}
 _ESCAPED = str.maketrans(
     {character: f"\\{letter}" for letter, character in ESCAPES.items()} | {"\\": r"\\", '"': r"\""}
 )
@@ -42,34 +57,59 @@ class PoDocument(Document):
         self._direction = header_direction(self._fields)
         self._language = self._direction[1]
         self._has_open_plurals = False
-        self._filled: dict[int, tuple[PoEntry, dict[str, str]]] = {}  # By the entry's first line.
+        # By its first line: an entry, and its new translations by keyword.
+        self._filled: dict[int, tuple[PoEntry, dict[str, tuple[str, Status]]]] = {}
 
     @classmethod
     def output_name(cls, name: str) -> str:
         """A template that has been filled is a PO file."""
         return re.sub(r"(?i)\.pot$", ".po", super().output_name(name))
 
-    def gaps(self, target: str | None) -> Iterator[Gap]:
+    def _sources(self, target: str | None) -> Iterator[tuple[str, list[Gap]]]:
+        if names_its_source(self._direction, target) and all(map(_is_copy, self._reader.entries())):
+            self.is_relabelled, self._direction = True, (self._direction[0], None)
         self._language = self._direction[1] or target
+        self._fields = self._without_own_language() if self.is_relabelled else self._fields
         for entry in self._reader.entries():
-            for source, keywords in self._empty_forms(entry).items():
-                fill = partial(self._fill, entry, keywords)
-                yield Gap(source, entry.lines["msgid"][0] + 1, self._direction, fill)
+            if entry.strings["msgid"]:
+                forms = self._empty_forms(entry).items()
+                yield entry.strings["msgid"], [self._gap(entry, *form) for form in forms]
+
+    def _without_own_language(self) -> str:
+        return re.sub(r"(?m)^(Language|Plural-Forms):.*", r"\1: ", self._fields)
+
+    def _gap(self, entry: PoEntry, source: str, keywords: list[str]) -> Gap:
+        notes = " ".join(each for each in entry.comments if each not in _NOTES.values())
+        return Gap(
+            source,
+            entry.lines["msgid"][0] + 1,
+            self._direction,
+            partial(self._fill, entry, source, keywords),
+            entry.strings.get("msgctxt", ""),
+            (notes,) if notes else (),
+            *declared_in(entry.flags),
+            joined_forms(entry.sources()) if "msgid_plural" in entry.strings else "",
+        )
 
     def written(self) -> bytes:
-        if not self._filled:
+        # msgfmt refuses an entry that has only some of its forms.
+        changes = [
+            (entry, new)
+            for entry, new in self._filled.values()
+            if len(new) == sum(map(len, self._empty_forms(entry).values()))
+        ]
+        if not changes:
             return self.original
-        changes = list(self._filled.values())
-        fields = self._new_fields()
-        if self._header and fields != self._fields:
-            changes.append((self._header, {"msgstr": fields}))
-        text = self.original.decode(self._encoding)
+        text, fields = self.original.decode(self._encoding), self._new_fields()
         mark = "\ufeff" * text.startswith("\ufeff")
-        editor = _Editor(text.removeprefix(mark), [entry for entry, _ in changes])
-        for entry, strings in changes:
-            if entry is not self._header:
-                editor.mark_as_machine_translation(entry)
-            editor.replace_translations(entry, strings)
+        entries = [*(entry for entry, _ in changes), *filter(None, [self._header])]
+        editor = _Editor(text.removeprefix(mark), entries)
+        if self._header and fields != self._header.strings.get("msgstr"):
+            editor.replace_translations(self._header, {"msgstr": fields})
+        for entry, new in changes:
+            editor.mark(entry, min(status for _, status in new.values()))
+            kept = [] if self.is_relabelled else [key for key in entry.lines if entry.strings[key]]
+            editor.replace_translations(entry, {key: new[key][0] for key in new}, kept)
         header = [] if self._header else ['msgid ""', *_spelt("msgstr", fields), "", ""]
         text = mark + editor.line_end.join(header) + editor.edited()
         try:
@@ -80,22 +120,29 @@ class PoDocument(Document):
                 f"{text[error.start]!r}. Convert the file with `msgconv --to-code=UTF-8`."
             ) from error
 
-    def _fill(self, entry: PoEntry, keywords: list[str], translation: str) -> None:
-        # A form without a translation stays empty, and one that the language lacks is dropped.
-        empty = {key: "" for own in self._empty_forms(entry).values() for key in own}
-        _, strings = self._filled.setdefault(entry.start, (entry, empty))
-        strings.update(dict.fromkeys(keywords, translation))
+    def _fill(
+        self, entry: PoEntry, source: str, keywords: list[str], text: str, status: Status
+    ) -> bool:
+        """A match from the memory may have all of a plural's forms."""
+        new = dict.fromkeys(keywords, text)
+        if len(forms := text.split(FORM_SEPARATOR)) > 1:
+            rule = plural_rule(self._fields, self._language)
+            if not rule or len(forms) != rule[0]:
+                return False
+            new = {key: with_edges(source, forms[int(key[-2])]) for key in keywords}
+        elif len(keywords) > 1 and status != Status.MACHINE:
+            return False  # One approved wording does not serve both 2 and 5 in Russian.
+        _, strings = self._filled.setdefault(entry.start, (entry, {}))
+        strings.update({key: (each, status) for key, each in new.items()})
+        return True
 
     def _empty_forms(self, entry: PoEntry) -> dict[str, list[str]]:
         """Returns each source that has to be translated, and the keywords that it is for."""
-        strings = entry.strings
+        strings = {} if self.is_relabelled else entry.strings  # A template's copies do not count.
         forms: dict[str, list[str]] = {}
-        if not strings["msgid"]:
-            return {}
-        if "msgid_plural" not in strings:
-            return {} if strings.get("msgstr") else {strings["msgid"]: ["msgstr"]}
-        written = [text for keyword, text in strings.items() if keyword.startswith("msgstr")]
-        if all(written):
+        if "msgid_plural" not in entry.strings:
+            return {} if strings.get("msgstr") else {entry.strings["msgid"]: ["msgstr"]}
+        if strings and all(entry.translations()):
             return {}
         self._has_open_plurals, rule = True, plural_rule(self._fields, self._language)
         by_number = plural_forms(rule, str(self.file))
@@ -118,7 +165,7 @@ class PoDocument(Document):
         """Returns the header with the fields that a template leaves open."""
         fields, charset = self._fields, _CHARSET.search(self._fields)
         if not self._direction[1] and self._language:
-            fields = _with_field(fields, "Language", language_tag(self._language).replace("-", "_"))
+            fields = _with_field(fields, "Language", posix_locale(self._language))
         if not charset or charset[1].upper() in _TEMPLATE_CHARSETS:
             name = codecs.lookup(self._encoding).name.upper().replace("ISO8859", "ISO-8859")
             fields = _with_field(fields, "Content-Type", f"text/plain; charset={name}")
@@ -127,6 +174,11 @@ class PoDocument(Document):
         if rule and needs_rule and not PLURAL_FORMS.search(fields):
             fields = _with_field(fields, "Plural-Forms", f"nplurals={rule[0]}; plural={rule[1]};")
         return fields
+
+
+def _is_copy(entry: PoEntry) -> bool:
+    """Tells whether an entry has no translation but its source, as msginit writes for English."""
+    return entry.is_header() or set(entry.translations()) <= {"", *entry.sources()}
 
 
 def _source_for(entry: PoEntry, form: int, by_number: list[int]) -> str:
@@ -164,14 +216,14 @@ class _Editor:
             deque(islice(lines, number - previous), 0)
             self._offsets[number], previous = lines.tell(), number
 
-    def mark_as_machine_translation(self, entry: PoEntry) -> None:
+    def mark(self, entry: PoEntry, status: Status) -> None:
         """Adds the note and the flag, each where gettext's order of comments has it."""
         start = self._offsets[entry.start]
         end = self._offsets[min(own[0] for own in entry.lines.values())]
-        if _NOTE not in self._text[start:end]:
+        if _NOTES[status] not in entry.comments:
             later = _TOOL_COMMENT.search(self._text, start, end)
-            self._insert(later.start() if later else end, _NOTE + self.line_end)
-        if entry.is_fuzzy:
+            self._insert(later.start() if later else end, f"# {_NOTES[status]}{self.line_end}")
+        if entry.is_fuzzy or status == Status.MEMORY:
             return
         flags = _FLAGS_OR_PREVIOUS.search(self._text, start, end)
         if flags and flags[0].endswith(","):
@@ -179,10 +231,12 @@ class _Editor:
         else:
             self._insert(flags.start() if flags else end, f"#, {FUZZY}{self.line_end}")
 
-    def replace_translations(self, entry: PoEntry, strings: dict[str, str]) -> None:
-        """`strings` has the new ones by keyword. The other translations keep their lines."""
+    def replace_translations(
+        self, entry: PoEntry, strings: dict[str, str], kept: Container[str] = ()
+    ) -> None:
+        """`strings` has the new ones by keyword. Of the others, only the `kept` ones stay."""
         old = {key: self._span(own) for key, own in entry.lines.items() if key.startswith("msgstr")}
-        new = {key: self._text[slice(*old[key])] for key in old if entry.strings[key]}
+        new = {key: self._text[slice(*old[key])] for key in old if key in kept}
         new |= {key: self.line_end.join(_spelt(key, text)) for key, text in strings.items()}
         lines = self.line_end.join(new[key] for key in sorted(new))
         self._edits.append((min(old.values())[0], max(old.values())[1], lines))

@@ -1,47 +1,71 @@
-"""Fills the empty targets of XLIFF 1.2 and 2, and marks them as machine translation."""
+"""Fills the empty targets of XLIFF 1.2 and 2, and marks where they come from."""
 
-import codecs
 import re
 from collections import ChainMap, deque
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from functools import partial
-from itertools import count
+from itertools import chain
 
-from lxml import etree
-
-from paratune.corpus.documents.document import Document, Gap, line_end_of, spliced
-from paratune.corpus.documents.xliff_codes import CodedText
+from paratune.corpus.documents.document import Document, Gap, Status, declared_in, names_its_source
+from paratune.corpus.documents.edited_xml import EditedXml
 from paratune.corpus.formats.directions import Direction
+from paratune.corpus.formats.inline_codes import CodedText
 from paratune.corpus.formats.xliff import (
     CONFIRMED_IN_PHRASE,
     REVIEWED_STATES,
     STALE_STATES,
     Xliff,
     codes_in,
+    context_of,
     declared_direction,
     is_po_header,
     is_untranslatable,
     marked_sentences,
     trados_markup,
 )
-from paratune.corpus.formats.xml_stream import XML_LANG, XML_SPACE, Element, local_name
+from paratune.corpus.formats.xml_stream import (
+    XML_LANG,
+    XML_SPACE,
+    Element,
+    local_name,
+    segment_text,
+)
 from paratune.errors import InputError
 from paratune.limits import DOCUMENT_NODES
-from paratune.text.languages import language_tag
+from paratune.text.languages import language_tag, same_language
+from paratune.text.markup import MARKER
 
-_MARKS_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
-_MARKS_2 = {"state": "translated", "subState": "paratune:machine-translation"}
-_MARKS_IN_TRADOS = {"conf": "Draft", "origin": "mt", "origin-system": "paratune"}
-# Where a unit has one of these tools' own attributes, it gets this value.
-_MARKS_OF_TOOLS = {
-    "{MQXliff}status": "MachineTranslated",
-    "{http://www.memsource.com/mxlf/2.0}trans-origin": "mt",
+_MARKS_1 = {
+    Status.MACHINE: {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
+    Status.OTHER_CONTEXT: {"state": "needs-review-translation", "state-qualifier": "leveraged-tm"},
+    Status.MEMORY: {"state": "translated", "state-qualifier": "leveraged-tm"},
 }
-_CHANGEABLE = {"xliff", "file", "trans-unit", "unit"}
-_MARKUP = re.compile(
-    r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<(?:"[^"]*"|'[^']*'|[^<>"']++)*+>""", re.DOTALL
-)
+_MARKS_2 = {
+    Status.MACHINE: {"state": "translated", "subState": "paratune:machine-translation"},
+    Status.OTHER_CONTEXT: {"state": "initial", "subState": "paratune:translation-memory"},
+    Status.MEMORY: {"state": "translated", "subState": "paratune:translation-memory"},
+}
+_MARKS_IN_TRADOS = {
+    Status.MACHINE: {"conf": "Draft", "origin": "mt", "origin-system": "paratune"},
+    Status.OTHER_CONTEXT: {"conf": "Draft", "origin": "tm", "origin-system": "paratune"},
+    Status.MEMORY: {"conf": "Translated", "origin": "tm", "origin-system": "paratune"},
+}
+# Where a unit has one of these tools' own attributes, it gets the value for a machine or a memory.
+_MARKS_OF_TOOLS = {
+    "{MQXliff}status": ("MachineTranslated", "PreTranslated"),
+    "{http://www.memsource.com/mxlf/2.0}trans-origin": ("mt", "tm"),
+}
+# A datatype that has one of these words declares this format, for its messages with arguments.
+_FORMATS = {
+    "java": "java-format",
+    "properties": "java-format",
+    "icu": "icu-message-format",
+    "resx": "csharp-format",
+    "csharp": "csharp-format",
+}
+_DATATYPE = re.compile(rf"\b({'|'.join(_FORMATS)})(?!script)")
+_SIZE = "{urn:oasis:names:tc:xliff:sizerestriction:2.0}sizeRestriction"
 
 
 class XliffDocument(Document):
@@ -55,49 +79,87 @@ class XliffDocument(Document):
                 "limit for a file that is written again. Split it."
             )
         deque(reader.units(), 0)  # The reader checks the limits, and explains a broken file.
-        self._xml = _EditedXml(self.original, self.file)
-
-    def gaps(self, target: str | None) -> Iterator[Gap]:
-        for file in self._xml.root.iter("{*}file"):
-            markup = {tag.get("id"): trados_markup(tag) for tag in file.iter("{*}tag")}
-            direction = declared_direction(file) or declared_direction(self._xml.root)
-            for unit in list(file.iter("{*}trans-unit", "{*}unit")):
-                if not (is_untranslatable(unit) or _is_locked(unit) or is_po_header(unit)):
-                    yield from self._gaps_in(unit, markup, direction or (None, None), target)
+        self._xml = EditedXml(self.original, self.file)
+        self._templates: set[Element] = set()  # These name their source language as the target's.
+        self._statuses: dict[Element, Status] = {}
 
     def written(self) -> bytes:
         return self._xml.written()
 
-    def _gaps_in(
-        self, unit: Element, markup: MutableMapping[str, str], pair: Direction, target: str | None
-    ) -> Iterator[Gap]:
-        markup, is_phrase = ChainMap(codes_in(unit), markup), CONFIRMED_IN_PHRASE in unit.attrib
-        if pair[1] is None and (existing := unit.find("{*}target")) is not None:
+    def _sources(self, target: str | None) -> Iterator[tuple[str, list[Gap]]]:
+        for file in self._xml.root.iter("{*}file"):
+            markup = {tag.get("id"): trados_markup(tag) for tag in file.iter("{*}tag")}
+            owner = file if declared_direction(file) else self._xml.root
+            pair = declared_direction(owner) or (None, None)
+            if owner in self._templates or (names_its_source(pair, target) and _has_copies(owner)):
+                self._templates.add(owner)
+                self.is_relabelled, pair = True, (pair[0], None)
+            for unit in list(file.iter("{*}trans-unit", "{*}unit")):
+                if not (is_untranslatable(unit) or is_po_header(unit)):
+                    own = ChainMap(codes_in(unit), markup)
+                    yield from self._sources_in(unit, own, pair, target, owner in self._templates)
+
+    def _sources_in(
+        self,
+        unit: Element,
+        markup: Mapping[str, str],
+        pair: Direction,
+        target: str | None,
+        is_template: bool,
+    ) -> Iterator[tuple[str, list[Gap]]]:
+        if pair[1] is None and not is_template and (existing := unit.find("{*}target")) is not None:
             pair = pair[0], existing.get(XML_LANG)
-        for source in _open_sources(unit):
-            if (coded := CodedText(source, markup, is_phrase)).text.strip():
-                fill = partial(self._fill, unit, source, coded, pair[1] or target)
-                yield Gap(coded.text, source.sourceline, pair, fill)
+        sentences = list(_sentences(unit, is_template))
+        for source, is_open in sentences:
+            if not is_open or _is_locked(unit):
+                yield from ((text, []) for text in [segment_text(source, markup)] if text)
+                continue
+            coded = CodedText(source, markup, CONFIRMED_IN_PHRASE in unit.attrib)
+            if coded.text.strip():
+                flags, limit = declared_in(_flags(unit, coded.text))
+                gap = Gap(
+                    coded.text,
+                    source.sourceline,
+                    pair,
+                    partial(self._fill, unit, source, coded, pair[1] or target),
+                    context_of(unit),
+                    (*_notes(unit), *coded.legend()),
+                    flags,
+                    limit if len(sentences) == 1 else None,  # It is the whole unit's.
+                )
+                yield coded.text, [gap]
 
     def _fill(
-        self, unit: Element, source: Element, coded: CodedText, language: str | None, text: str
-    ) -> None:
+        self,
+        unit: Element,
+        source: Element,
+        coded: CodedText,
+        language: str | None,
+        text: str,
+        status: Status,
+    ) -> bool:
         is_second = local_name(unit) == "unit"
         holder = source.getparent() if is_second else unit
         self._declare(unit, language, is_second)
         target = _target_of(holder, language)
         coded.write(text, _sentence_in(target, source) if local_name(source) == "mrk" else target)
-        (holder if is_second else target).attrib.update(_MARKS_2 if is_second else _MARKS_1)
-        unit.attrib.update({key: new for key, new in _MARKS_OF_TOOLS.items() if key in unit.attrib})
         if (definition := _trados_definition(unit, source)) is not None:
-            definition.attrib.update(_MARKS_IN_TRADOS)
+            definition.attrib.update(_MARKS_IN_TRADOS[status])
+        # The sentences of a paragraph share one target, which needs a review if any of them does.
+        status = self._statuses[holder] = min(status, self._statuses.get(holder, status))
+        (holder if is_second else target).attrib.update(
+            (_MARKS_2 if is_second else _MARKS_1)[status]
+        )
+        for key in _MARKS_OF_TOOLS.keys() & unit.attrib.keys():
+            unit.set(key, _MARKS_OF_TOOLS[key][status != Status.MACHINE])
         self._xml.changed(unit)
+        return True
 
     def _declare(self, unit: Element, language: str | None, is_second: bool) -> None:
         """Adds the target language to a file that does not name one."""
         owner = next(unit.iterancestors("{*}xliff" if is_second else "{*}file"), self._xml.root)
         attribute = "trgLang" if is_second else "target-language"
-        if owner.get(attribute):
+        if owner.get(attribute) and owner not in self._templates:
             return
         if language:
             owner.set(attribute, language_tag(language))
@@ -108,26 +170,60 @@ class XliffDocument(Document):
             )
 
 
-def _open_sources(unit: Element) -> Iterator[Element]:
-    """Yields each source, or marked sentence in one, that waits for a translation."""
+def _has_copies(file: Element) -> bool:
+    """Tells whether all the targets are empty or copies of their sources."""
+    holders = file.iter("{*}trans-unit", "{*}segment")
+    pairs = ((each.find("{*}source"), each.find("{*}target")) for each in holders)
+    return all(source is None or _is_open(source, target, True) for source, target in pairs)
+
+
+def _notes(unit: Element) -> Iterator[str]:
+    """Angular also writes where a message is used as a note, which does not help to translate."""
+    for note in chain(unit.iterfind("{*}note"), unit.iterfind("{*}notes/{*}note")):
+        if note.get("category") != "location" and (text := segment_text(note)):
+            yield text
+
+
+def _flags(unit: Element, text: str) -> list[str]:
+    """Returns what the attributes of a unit and its groups declare, as the flags of a PO file."""
+
+    def inherited(name: str) -> str:
+        return next(filter(None, (each.get(name) for each in (unit, *unit.iterancestors()))), "")
+
+    flags = [flag.strip() for flag in unit.get("weblate-flags", "").split(",")]
+    datatype = inherited("datatype").lower().removeprefix("x-")
+    if datatype.endswith("-format"):
+        flags.append(datatype)
+    # A program hands a message to its formatter only if it has arguments.
+    elif (known := _DATATYPE.search(datatype)) and ("{" in text or MARKER.search(text)):
+        flags.append(_FORMATS[known[1]])
+    # The standard's default unit is the pixel, but tools that name none mean characters.
+    width = inherited("maxwidth") if inherited("size-unit") in ("", "char", "glyph") else ""
+    return [*flags, f"max-length:{width or unit.get(_SIZE, '').rpartition(',')[2]}"]
+
+
+def _sentences(unit: Element, is_template: bool) -> Iterator[tuple[Element, bool]]:
+    """Yields each source, or marked sentence in one, and whether it waits for a translation."""
     for holder in unit.findall("{*}segment") if local_name(unit) == "unit" else [unit]:
         source, target = holder.find("{*}source"), holder.find("{*}target")
         state = holder.get("state") or (None if target is None else target.get("state"))
+        if source is None:
+            continue
         # Somebody meant a reviewed target to be empty.
-        if source is None or state in REVIEWED_STATES or _is_locked(holder):
+        if state in REVIEWED_STATES or _is_locked(holder):
+            yield source, False
             continue
         sources, targets = marked_sentences(holder.find("{*}seg-source")), marked_sentences(target)
-        is_new = state in STALE_STATES
+        is_new = is_template or state in STALE_STATES
         is_open = _is_open(source, target, is_new)
         if not sources or not (targets or is_open):
-            yield from [source] * is_open
+            yield source, is_open
             continue
         for label, sentence in sources.items():
             definition = _trados_definition(unit, sentence)
-            if definition is not None and _is_locked(definition):
-                continue
-            if _is_open(sentence, targets.get(label), is_new or _is_copy_in_trados(definition)):
-                yield sentence
+            is_locked = definition is not None and _is_locked(definition)
+            is_stale = is_new or _is_copy_in_trados(definition)
+            yield sentence, not is_locked and _is_open(sentence, targets.get(label), is_stale)
 
 
 def _is_open(source: Element, target: Element | None, is_new: bool) -> bool:
@@ -161,6 +257,8 @@ def _trados_definition(unit: Element, sentence: Element) -> Element | None:
 def _target_of(holder: Element, language: str | None) -> Element:
     """Returns the target. A new one goes where the schema wants it, indented like the source."""
     if (target := holder.find("{*}target")) is not None:
+        if language and not same_language(target.get(XML_LANG, language), language):
+            target.set(XML_LANG, language_tag(language))
         return target
     *_, before = holder.iterchildren("{*}source", "{*}seg-source")
     target = holder.makeelement(holder.tag.removesuffix(local_name(holder)) + "target")
@@ -191,71 +289,3 @@ def _sentence_in(target: Element, sentence: Element) -> Element:
         else:
             target.insert(0, marks[label])
     return marks[label]
-
-
-class _EditedXml:
-    """An XML tree of which only the changed elements are written anew.
-
-    A parser forgets how a file was spelt: its quotes, entities, line ends and the spaces in its
-    tags. Writing the whole tree would therefore change lines that nobody has touched.
-    """
-
-    def __init__(self, original: bytes, name: object) -> None:
-        """The file must have passed the checks of `xml_elements`."""
-        parser = etree.XMLParser(resolve_entities=False, strip_cdata=False, huge_tree=True)
-        self._original, self._name = original, name
-        self.root = etree.fromstring(original, parser)
-        self._original_places = self._places()
-        self._changed: dict[Element, bool] = {}
-
-    def changed(self, element: Element, content: bool = True) -> None:
-        """Notes a change. Without `content`, only the element's attributes have changed."""
-        self._changed[element] = content
-
-    def written(self) -> bytes:
-        if not self._changed:
-            return self._original
-        encoding = self._encoding()
-        old, new = self._original.decode(encoding), etree.tostring(self.root, encoding="unicode")
-        old_spans = self._spans(old, self._original_places)
-        new_spans = self._spans(new, self._places())
-        line_end = line_end_of(old)
-        edits = (
-            (start, end, new[slice(*new_spans[element])].replace("\n", line_end))
-            for element, (start, end) in old_spans.items()
-        )
-        return spliced(old, edits).encode(encoding, "xmlcharrefreplace")
-
-    def _places(self) -> dict[int, Element]:
-        """Returns the elements that may change, by their number among all in document order."""
-        numbered = enumerate(self.root.iter(etree.Element))
-        return {n: each for n, each in numbered if not n or local_name(each) in _CHANGEABLE}
-
-    def _encoding(self) -> str:
-        """Returns a codec that keeps the byte order and its mark, which plain utf-16 does not."""
-        for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-            if self._original.startswith(("\ufeff".encode(name), "<".encode(name))):
-                return name
-        if self._original.startswith(codecs.BOM_UTF8):
-            return "utf-8"
-        declared: str = self.root.getroottree().docinfo.encoding
-        try:
-            return codecs.lookup(declared).name
-        except LookupError as error:
-            raise InputError(
-                f"{self._name} cannot be written in {declared}. Save it as UTF-8."
-            ) from error
-
-    def _spans(self, text: str, places: dict[int, Element]) -> dict[Element, tuple[int, int]]:
-        """Returns the start and end in `text` of each changed element. lxml knows only lines."""
-        spans, opened, numbers = {}, [], count()
-        for tag in _MARKUP.finditer(text):
-            if (kind := text[tag.start() + 1]) in "!?":
-                continue
-            if kind != "/":
-                opened.append((places.get(next(numbers)), tag))
-            if kind == "/" or tag[0].endswith("/>"):
-                element, first = opened.pop()
-                if element in self._changed:
-                    spans[element] = first.start(), (tag if self._changed[element] else first).end()
-        return spans

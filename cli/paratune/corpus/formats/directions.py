@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from datetime import UTC, datetime
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -25,6 +26,21 @@ class TranslationUnit(NamedTuple):
     direction: Direction
     origin: Origin = Origin()
     problem: str = ""  # If this is no usable pair, it says why.
+    # The other fields are for a translation memory.
+    context: str = ""  # It tells equal sources apart, as gettext's msgctxt does.
+    date: float | None = None
+    is_reviewed: bool = True
+    exact: Pair | None = None  # The two texts with the breaks, codes or plurals that those lack.
+
+
+@lru_cache(maxsize=16)
+def timestamp(date: str | None) -> float | None:
+    """Reads the dates of PO, XLIFF and TMX. A template's YEAR-MO-DA is none."""
+    try:
+        moment = datetime.fromisoformat((date or "").strip())
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def match_both(languages: Languages, offered: Sequence[str]) -> Direction:
@@ -66,7 +82,15 @@ def _is_close(code: str, wanted: str) -> bool:
 def directed_pairs(
     read_units: Callable[[], Iterator[TranslationUnit]], languages: Languages, name: object
 ) -> Iterator[tuple[Pair, Origin]]:
-    """Turns each unit to the wanted direction, and leaves out the units of other languages."""
+    for unit in directed_units(read_units, languages, name):
+        pair = unit.source, unit.target
+        yield LeftOut(unit.problem, *pair) if unit.problem else pair, unit.origin
+
+
+def directed_units(
+    read_units: Callable[[], Iterator[TranslationUnit]], languages: Languages, name: object
+) -> Iterator[TranslationUnit]:
+    """Turns each unit to the wanted direction. For a unit of other languages, that is a problem."""
     varieties = Varieties(lambda: (code for unit in read_units() for code in unit.direction))
 
     @cache
@@ -79,12 +103,13 @@ def directed_pairs(
         return None
 
     found = None
-    for source, target, direction, origin, problem in read_units():
-        reverse = is_reversed(direction)
+    for unit in read_units():
+        reverse = is_reversed(unit.direction)
         found = found or reverse is not None
-        pair = (target, source) if reverse else (source, target)
-        problem = "other languages" if reverse is None else problem
-        yield LeftOut(problem, *pair) if problem else pair, origin
+        if reverse:
+            exact = unit.exact and (unit.exact[1], unit.exact[0])
+            unit = unit._replace(source=unit.target, target=unit.source, exact=exact)
+        yield unit._replace(problem="other languages") if reverse is None else unit
     if found is False:
         raise no_such_language(name, f"{languages} pairs", varieties.codes)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from paratune.corpus.formats.directions import Bilingual, Direction, TranslationUnit
+from paratune.corpus.formats.directions import Bilingual, Direction, TranslationUnit, timestamp
 from paratune.corpus.lines import unwrapped
 from paratune.corpus.pairs import UNTRANSLATED
 from paratune.corpus.segments import Origin
@@ -21,6 +21,9 @@ ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "v": "\v", "a": "\a", "b"
 _AS_TEXT = str.maketrans("\r\t\f\v", "\n   ", "\a\b")
 PLURAL_FORMS = re.compile(r"(?im)^Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\n]+)")
 FUZZY = "fuzzy"  # This flag marks a translation that a tool has guessed.
+FORM_SEPARATOR = "\0"  # As in gettext's compiled files, it joins the forms of a plural entry.
+_MOST_COMMENTS = 50  # An entry keeps no more flags, or lines of comments, in memory.
+_DATE = re.compile(r"^PO-Revision-Date:(.*)", re.MULTILINE)
 
 
 @dataclass
@@ -30,7 +33,24 @@ class PoEntry:
     start: int
     strings: dict[str, str] = field(default_factory=dict)  # They are unescaped, by keyword.
     lines: dict[str, list[int]] = field(default_factory=dict)  # Each string is on these lines.
-    is_fuzzy: bool = False
+    flags: list[str] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)  # The translators' and the programmers'.
+
+    @property
+    def is_fuzzy(self) -> bool:
+        return FUZZY in self.flags
+
+    def add_comment(self, line: str) -> None:
+        if line[1] in ",=":
+            self.flags = [*self.flags, *map(str.strip, line[2:].split(","))][-_MOST_COMMENTS:]
+        elif len(self.comments) < _MOST_COMMENTS:
+            self.comments.append(line[2:].strip())
+
+    def sources(self) -> list[str]:
+        return [text for keyword, text in self.strings.items() if keyword.startswith("msgid")]
+
+    def translations(self) -> list[str]:
+        return [self.strings[key] for key in sorted(self.strings) if key.startswith("msgstr")]
 
     def is_header(self) -> bool:
         return not self.strings["msgid"] and "msgctxt" not in self.strings
@@ -43,20 +63,28 @@ class Po(Bilingual):
     document = "paratune.corpus.documents.po:PoDocument"
 
     def units(self) -> Iterator[TranslationUnit]:
-        header, direction = "", header_direction("")
+        header, direction, date = "", header_direction(""), None
         for entry in self.entries():
             if entry.is_header():
                 header = entry.strings.get("msgstr", "")
                 direction = header_direction(header)
+                date = timestamp("".join(_DATE.findall(header)))
             if not entry.strings["msgid"]:
                 continue
             strings = {keyword: text.translate(_AS_TEXT) for keyword, text in entry.strings.items()}
+            context = entry.strings.get("msgctxt", "")
+            exact = joined_forms(entry.sources()), joined_forms(entry.translations())
             for source, target in self._forms(strings, header):
-                text, translation = unwrapped(source), unwrapped(target)
-                problem = UNTRANSLATED if entry.is_fuzzy or not translation else ""
-                label = "|".join(filter(None, [strings.get("msgctxt"), text]))
+                pair = unwrapped(source), unwrapped(target)
+                label = "|".join(filter(None, [strings.get("msgctxt"), pair[0]]))
                 yield TranslationUnit(
-                    text, translation, direction, Origin(None, None, label), problem
+                    *pair,
+                    direction,
+                    Origin(None, None, label),
+                    UNTRANSLATED if entry.is_fuzzy or not pair[1] else "",
+                    context,
+                    date,
+                    exact=None if exact == pair else exact,
                 )
 
     def _forms(self, entry: dict[str, str], header: str) -> list[tuple[str, str]]:
@@ -86,8 +114,8 @@ class Po(Bilingual):
                 entry, parts, keyword, size = PoEntry(number - 1), {}, "", 0
             if line.startswith("#~") and not keyword:
                 entry = PoEntry(number)  # The comments so far were an obsolete entry's.
-            elif line.startswith("#,") and FUZZY in line:
-                entry.is_fuzzy = True
+            elif line.startswith(("#,", "#=", "#. ", "# ")):
+                entry.add_comment(line)
             elif line and not line.startswith("#"):
                 found = _LINE.fullmatch(line)
                 if not found or found[1] in parts or not (keyword := found[1] or keyword):
@@ -124,12 +152,16 @@ class Po(Bilingual):
         return InputError(f"{self.file}, line {number}: {cause}. Check it with gettext's msgfmt.")
 
 
+def joined_forms(forms: list[str]) -> str:
+    return FORM_SEPARATOR.join(map(str.strip, forms))
+
+
 def header_direction(header: str) -> Direction:
     return _field(header, "X-Source-Language"), _field(header, "Language")
 
 
 def _field(header: str, name: str) -> str | None:
-    found = re.search(rf"^{name}: *([A-Za-z][\w-]*)", header, re.MULTILINE)
+    found = re.search(rf"^{name}: *([A-Za-z][\w.@-]*)", header, re.MULTILINE)
     return found[1] if found and found[1] != "C" else None
 
 

@@ -9,7 +9,9 @@ from paratune.corpus.formats.directions import (
     Direction,
     TranslationUnit,
     language_or_none,
+    timestamp,
 )
+from paratune.corpus.formats.inline_codes import exact_pair
 from paratune.corpus.formats.xml_stream import (
     XML_LANG,
     Element,
@@ -18,6 +20,7 @@ from paratune.corpus.formats.xml_stream import (
     without_phrase_codes,
     xml_elements,
 )
+from paratune.corpus.lines import unwrapped
 from paratune.corpus.pairs import UNTRANSLATED
 from paratune.corpus.segments import Origin
 from paratune.errors import InputError
@@ -42,15 +45,16 @@ class Xliff(Bilingual):
     def units(self) -> Iterator[TranslationUnit]:
         direction: Direction = None, None
         codes: dict[str, str] = {}
-        document, found = None, False
+        document, date, found = None, None, False
         for event, name, element in xml_elements(self.file, _UNITS):
             if name in ("xliff", "file"):
                 direction = declared_direction(element) or direction
                 document, codes, found = element.get("original", element.get("id")), {}, True
+                date = timestamp(element.get("date"))
             elif event == "end" and name == "tag":  # Trados keeps inline codes in the header.
                 codes[element.get("id")] = trados_markup(element)
             elif event == "end" and name != "cxt-def":
-                yield from _units_in(element, direction, document, codes)
+                yield from _units_in(element, direction, document, date, codes)
         if not found:
             raise InputError(f"{self.file} has no <xliff> element. Check its suffix.")
 
@@ -72,22 +76,58 @@ def is_untranslatable(unit: Element) -> bool:
 
 
 def _units_in(
-    unit: Element, direction: Direction, document: str | None, codes: MutableMapping[str, str]
+    unit: Element,
+    direction: Direction,
+    document: str | None,
+    date: float | None,
+    codes: MutableMapping[str, str],
 ) -> Iterator[TranslationUnit]:
     """Yields a `TranslationUnit` for each sentence of an XLIFF unit."""
     codes = ChainMap(codes_in(unit), codes)
     if direction[1] is None and (target := unit.find("{*}target")) is not None:
         direction = direction[0], target.get(XML_LANG)
-    is_locked = is_untranslatable(unit)
+    is_locked, is_phrase = is_untranslatable(unit), CONFIRMED_IN_PHRASE in unit.attrib
     for label, source, target, is_stale in _segments(unit):
         text, translation = segment_text(source, codes), segment_text(target, codes)
-        if unit.get(CONFIRMED_IN_PHRASE):
+        if is_phrase:
             text, translation = (without_phrase_codes(t, codes) for t in (text, translation))
         # A unit that has only inline codes holds the document's structure, and is no sentence.
         if text and "".join(source.itertext()).strip() and not is_po_header(unit):
             origin = Origin(None, document, "/".join(filter(None, [unit.get("id"), label])) or None)
-            problem = UNTRANSLATED if is_stale or is_locked or not translation else ""
-            yield TranslationUnit(text, translation, direction, origin, problem)
+            yield TranslationUnit(
+                text,
+                translation,
+                direction,
+                origin,
+                UNTRANSLATED if is_stale or is_locked or not translation else "",
+                context_of(unit),
+                date,
+                not _awaits_review(unit),
+                exact_pair(source, target, codes, is_phrase),
+            )
+
+
+def context_of(unit: Element) -> str:
+    """Returns what tells a unit from others with its source: its name, and its stated contexts.
+
+    An id serves as a name if it is a key like menu.open, but not if a tool has numbered it.
+    """
+    key = unit.get("id", "")
+    is_key = len(key) > 3 and not any(map(str.isdigit, key))
+    names = (each.get("resname") or each.get("name") for each in (unit, *unit.iterancestors()))
+    stated = (
+        each.text
+        for each in unit.iterfind("{*}context-group/{*}context")
+        if each.get("context-type") not in ("sourcefile", "linenumber")
+    )
+    parts = next(names) or (key if is_key else next(filter(None, names), None)), *stated
+    return "; ".join(unwrapped(part) for part in parts if part)
+
+
+def _awaits_review(unit: Element) -> bool:
+    target = unit.find("{*}target")
+    is_marked = target is not None and target.get("state", "").startswith("needs-review")
+    return bool(unit.get("approved", "no" if is_marked else "yes") == "no")
 
 
 def codes_in(unit: Element) -> dict[str, str]:

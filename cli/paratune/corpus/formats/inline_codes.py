@@ -1,4 +1,4 @@
-"""Turns the content of an XLIFF source into a text with markers, and a translation of it back."""
+"""Turns the content of a segment of XLIFF or TMX into a text with markers, and back."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -18,11 +18,13 @@ from paratune.corpus.formats.xml_stream import (
     original_markup,
     pair_id,
 )
+from paratune.corpus.pairs import Pair
 from paratune.errors import InputError
-from paratune.text.markup import MARKER, MARKER_NUMBERS, Role, find_codes, marker
+from paratune.text.markup import MARKER, MARKER_NUMBERS, Role, find_codes, marker, spelt_out
 
 _CONTAINERS = {"g", "pc", "mrk"}
 _WRAPPED = re.compile(r"[ \t]*\n[ \t]+")  # A line break before indentation is only layout.
+_ALIEN = marker(MARKER_NUMBERS - 1, Role.BREAK)
 _MARKERS = re.compile(f"({MARKER.pattern})")
 _PHRASE_OR_MARKER = re.compile(f"{PHRASE_CODE.pattern}|{MARKER.pattern}")
 
@@ -33,11 +35,20 @@ class _Inline(NamedTuple):
     whole: Element | str | None = None
     opens: Element | None = None
 
+    def label(self) -> tuple[str, str]:
+        """Returns what a code of a source has in common with the same code of its target."""
+        element = self.opens if self.whole is None else self.whole
+        if element is None or isinstance(element, str):
+            return "", element or ""
+        # TMX matches codes by x, and its i counts within one text.
+        ids = map(element.get, ("x", "id", "mid", "startRef", "i"))
+        return local_name(element), next(filter(None, ids), element.text or "")
+
 
 class CodedText:
     """A source as `text`, in which each inline code is one character from `markup.marker`."""
 
-    def __init__(self, source: Element, markup: Mapping[str, str], is_phrase: bool) -> None:
+    def __init__(self, source: Element, markup: Mapping[str, str], is_phrase: bool = False) -> None:
         """`markup` has the original codes by id. Phrase writes its codes into the text."""
         self._source, self._markup = source, markup
         self._literal = _PHRASE_OR_MARKER if is_phrase else MARKER
@@ -47,6 +58,36 @@ class CodedText:
         spaces = (each.get(XML_SPACE) for each in (source, *source.iterancestors()))
         self._keeps_spaces = next(filter(None, spaces), None) == "preserve"
         self.text = "".join(self._content(source))
+
+    def legend(self) -> Iterator[str]:
+        """Says what the placeholders stand for, where the file tells: `<x1/> is {{name}}`."""
+        for character, (whole, _) in self._inlines.items():
+            if not isinstance(whole, str | None) and local_name(whole) in ("x", "ph"):
+                shown, kept = original_markup(whole, self._markup)
+                if meaning := (shown or kept).strip():
+                    yield f"{spelt_out(character)} is {meaning}"
+
+    def numbered_like(self, source: "CodedText") -> str:
+        """Returns a target's text with its source's markers. A code that those lack stays alien."""
+        free: dict[tuple[str, str], list[str]] = {}
+        for character, label in source._labels():
+            free.setdefault(label, []).append(character)
+        same = {
+            ord(character): free[label].pop(0) if free.get(label) else _ALIEN
+            for character, label in self._labels()
+        }
+        return self.text.translate(same)
+
+    def _labels(self) -> Iterator[tuple[str, tuple[str, str]]]:
+        """A closing marker goes by the label of its opening one."""
+        opened: dict[str, tuple[str, str]] = {}
+        for character, inline in self._inlines.items():
+            code, label = find_codes(character)[0], inline.label()
+            if code.role == Role.OPENING:
+                opened[code.name] = label
+            elif code.role == Role.CLOSING:
+                label = "/", " ".join(opened.get(code.name, label))
+            yield character, label
 
     def write(self, translation: str, target: Element) -> None:
         """Replaces the content of `target`."""
@@ -133,6 +174,24 @@ class CodedText:
         character = marker(len(self._inlines) if number is None else number, role)
         self._inlines[character] = inline
         return character
+
+
+def exact_pair(
+    source: Element | None,
+    target: Element | None,
+    markup: Mapping[str, str] = {},
+    is_phrase: bool = False,
+) -> Pair | None:
+    """Returns two segments as a memory keeps them, or None if they are plain lines anyway."""
+    if source is None or target is None:
+        return None
+    if not (is_phrase or any(len(each) or "\n" in (each.text or "") for each in (source, target))):
+        return None
+    try:
+        first, second = (CodedText(each, markup, is_phrase) for each in (source, target))
+    except InputError:  # A source with so many codes is never looked up.
+        return None
+    return first.text.strip(), second.numbered_like(first).strip()
 
 
 def _role(types: str, markup: str) -> Role:

@@ -1,0 +1,72 @@
+"""A menu's shortcut mark, as in `_Open`, `E&xit` or `~Print`, would spoil its word for a model."""
+
+import re
+from typing import NamedTuple
+
+import regex
+
+from paratune.text.languages import primary_language
+from paratune.text.markup import without_codes
+
+_LONGEST = 100  # A text with more characters is no label.
+_MARK = re.compile(r"(?<!&)&(?=[^\W_])|(?<!_)_(?=[^\W_])|(?<!~)~(?=[^\W\d_])")
+# The word has nothing else that an identifier, a path or a formula would have.
+_WORD = re.compile(r"""(?<![^\s("'“\0])(?:[^\W_]+[-/])?([^\W_]*)([&_~])([^\W_]+)(?![\w=(]|\.\w)""")
+_APPENDED = re.compile(r" ?\(([&_~])([A-Za-z0-9])\)")
+_WITHOUT_KEYS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+_ENDING = re.compile(r"(?:\.\.\.|[…:：\s])*\Z")
+
+
+class Shortcut(NamedTuple):
+    mark: str
+    key: str
+
+    def placed_in(self, text: str) -> str:
+        """Marks the same key if the translation has it, or else its first letter.
+
+        No single key types a Chinese, Japanese or Korean character, so these get `開く(_O)`.
+        """
+        words = without_codes(text)
+        for sign in reversed(list(re.finditer(self.mark, words))):  # Doubled, it is no mark.
+            text, words = (each[: sign.end()] + each[sign.start() :] for each in (text, words))
+        if _WITHOUT_KEYS.search(words):
+            return _ENDING.sub(rf"({self.mark}{self.key.upper()})\g<0>", text, count=1)
+        # A plain letter comes before one like É, which may take two keys.
+        for wanted in (rf"\b{self.key}", self.key, r"(?<!\w)[a-z]", r"[^\W_]"):
+            if found := re.search(wanted, words, re.IGNORECASE):
+                return text[: found.start()] + self.mark + text[found.start() :]
+        return text
+
+
+def without_shortcut(text: str, language: str) -> tuple[str, Shortcut | None]:
+    """Returns `File` for `Fi_le`, and its shortcut. `R&D`, `user_name` and `&amp;` have none."""
+    label = text.strip()
+    if len(label) > _LONGEST or "\n" in label or not _MARK.search(label):
+        return text, None
+    words = without_codes(text)
+    if found := _APPENDED.search(words):
+        return text[: found.start()] + text[found.end() :], Shortcut(found[1], found[2])
+    is_label = not words.lstrip()[0].islower()  # "cannot find _start" is a compiler's message.
+    for found in _WORD.finditer(words):
+        before, mark, after = found.groups()
+        if _MARK.findall(words).count(mark) != 1:
+            continue
+        if _is_one_word(before, mark, after, language) if before else is_label:
+            return text[: found.start(2)] + text[found.end(2) :], Shortcut(mark, after[0])
+    return text, None
+
+
+def _is_one_word(before: str, mark: str, after: str, language: str) -> bool:
+    """Tells `Pre_view` and `a_ll` from `user_id`, `file_name` and `Q&A`."""
+    from simplemma import is_known
+
+    if not (before + after).isalpha() or not after.islower():
+        return False
+    if before[0].isupper():
+        return True
+    if mark == "_" and min(len(before), len(after)) > 3:
+        return False
+    try:
+        return is_known(before + after, primary_language(language))
+    except ValueError:  # There is no dictionary of this language.
+        return False
