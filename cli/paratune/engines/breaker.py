@@ -9,6 +9,7 @@ class Breaker:
     """An LLM that has one raises no failure, but trips it, and returns the lines that it has."""
 
     name: str  # It keeps this engine's stored replies apart from those of the others.
+    has_stand_in: bool = False  # Another engine can serve, so a failing one gets fewer retries.
     outer: "Breaker | None" = None  # The pool may itself be an engine of another.
     failure: BaseException | None = None
 

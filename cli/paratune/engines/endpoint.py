@@ -46,7 +46,7 @@ class Endpoint:
         "Reply with the translation only.\n\n{text}"
     )
     request_fields: str = "{}"  # A JSON object that is merged into each request.
-    key_variable: str = field(default="OPENAI_API_KEY", metadata=INCIDENTAL)
+    key_variable: str = field(default="OPENAI_API_KEY", metadata=INCIDENTAL)  # Empty for no key.
     concurrency: int = field(default=8, metadata=INCIDENTAL)
     retries: int = field(default=6, metadata=INCIDENTAL)
     timeout: float = field(default=600, metadata=INCIDENTAL)  # In seconds, for one request.
@@ -76,7 +76,7 @@ class Endpoint:
             return None
         if not all(urls.values()):
             raise InputError(_URL_ADVICE)
-        if not all(keys.values()):  # A key that was pasted here may end in "=".
+        if not all(keys[name] for name in keys if name):  # A pasted key may end in "=".
             raise InputError(_VARIABLE_ADVICE)
         shared = urls.get("")
         for option, values in (("--key-variable", keys), ("--request-fields", fields)):
@@ -146,7 +146,7 @@ class Endpoint:
         """Says what to do when the server refuses the key."""
         if self.key_variable:
             return f"Check the key in {self.key_variable}."
-        return f"No key was sent. Give it as --key-variable {self.name}=VARIABLE."
+        return f"No key was sent. Name its variable: --key-variable {self._prefix()}VARIABLE."
 
     def fields(self) -> dict[str, Any]:
         """Returns the fields to send. A text such as "$TOKEN" is read from the environment."""
@@ -166,16 +166,18 @@ class Endpoint:
             request_fields, lambda _: ""
         )
         if not fits and any(_HIDDEN.fullmatch(t) or _VARIABLE.fullmatch(t) for t in texts):
-            whose = f"{self.name}=" if self.name else ""
             raise InputError(
                 "A tuned system stores no secrets. Give this with your own values: "
-                f"--request-fields '{whose}{request_fields}'"
+                f"--request-fields '{self._prefix()}{request_fields}'"
             )
         if self.prompt not in (Endpoint.prompt, prompt) or not (fits or given == "{}"):
             raise InputError(
                 "A tuned system brings its own prompt. Leave out --prompt and --request-fields."
             )
         return replace(self, prompt=prompt, request_fields=given if fits else request_fields)
+
+    def _prefix(self) -> str:
+        return f"{self.name}=" if self.name else ""
 
     def _given_fields(self) -> str:
         return getattr(self.request_fields, "given", self.request_fields)
