@@ -8,14 +8,21 @@ the three are fitted by least squares. This is the analysis of an incomplete blo
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from paratune.arrays import Floats, Integers
 from paratune.evaluation.statistics.intervals import Estimates
+from paratune.evaluation.statistics.selection import gap_weights, level_weights
 
 _NEGLIGIBLE = 1e-7
+
+
+class _Figure(NamedTuple):
+    factors: Floats  # What each single rating is multiplied by.
+    deviations: Floats  # How far each unit moves the figure. They add up to 0.
 
 
 class RatingModel:
@@ -24,6 +31,8 @@ class RatingModel:
     Args:
         ratings: For each segment and system, the score of each of its raters.
         units: Each segment's unit, numbered from 0 without gaps.
+        relative: If the segments were chosen for disagreement, `Disagreement.relative` of them.
+            The figures are then those of the whole test set.
 
     Attributes:
         groups: Each system's group. Two groups cannot be compared, since they have no segment in
@@ -31,14 +40,21 @@ class RatingModel:
         leniency: What each rater adds to a rating. It says nothing across groups.
     """
 
-    def __init__(self, ratings: Sequence[Sequence[Mapping[str, float]]], units: Integers) -> None:
+    def __init__(
+        self,
+        ratings: Sequence[Sequence[Mapping[str, float]]],
+        units: Integers,
+        relative: Floats | None = None,
+    ) -> None:
+        order = np.argsort(units, kind="stable")
+        self._relative = None if relative is None else relative[..., order]
         self._size = size = len(ratings[0])
         given = Counter(rater for systems in ratings for cell in systems for rater in cell)
         # One rating does not tell a rater's leniency from noise, so such raters count as one.
         columns = {rater: size + 1 + n for n, rater in enumerate(r for r in given if given[r] > 1)}
         rows = [
             (units[segment], place, system, columns.get(rater, size), score, 1 / len(cell))
-            for place, segment in enumerate(np.argsort(units, kind="stable").tolist())
+            for place, segment in enumerate(order.tolist())
             for system, cell in enumerate(ratings[segment])
             for rater, score in cell.items()
         ]
@@ -60,40 +76,71 @@ class RatingModel:
 
     def scores(self) -> Estimates:
         """Returns the mean that each system would have on all the segments of its group."""
-        values, parts, weights = [], [], []
+        if self._relative is None:
+            return self._estimates([self._level(system) for system in range(self._size)])
+        # The others' ratings may all be of hard segments, so they follow the most rated system.
+        counts, figures = np.bincount(self._system, self._weights).round(6), []
         for system, group in enumerate(self.groups):
-            shares = self._weights * (self.groups[self._system] == group)
-            shares /= np.bincount(self._segment, shares).clip(_NEGLIGIBLE)[self._segment]
-            shares /= shares.sum()
-            # The system's mean is its group's, plus its lead over the systems in that mean.
-            lead = np.eye(self._size)[system] - np.bincount(self._system, shares, self._size)
-            factors = self._unbiased(np.zeros_like(shares), lead)
-            value = (shares + factors) @ self._scores
-            as_its_own = self._scores - self._effects[self._system] + self._effects[system]
-            change = self._by_unit(shares * (as_its_own - value))
-            change /= (1 - self._by_unit(shares)).clip(_NEGLIGIBLE)
-            change += self._by_unit(factors * self._residuals)
-            values.append(value)
-            weights.append(self._unit_weights(shares + factors))
-            parts.append(change * (1 - weights[-1]))
-        return Estimates.of(np.round(values, 10), np.array(parts), np.array(weights))
+            anchor = int((counts * (self.groups == group)).argmax())
+            figures.append(self._level(anchor))
+            if system != anchor:
+                figures[-1] = _Figure(*map(np.add, figures[-1], self._gap(system, anchor)))
+        return self._estimates(figures)
 
     def differences(self, pairs: Sequence[tuple[int, int]]) -> Estimates:
         """Compares two systems on the segments that both have, or else by way of other systems.
 
         Shared segments come first, since gaps between systems tend to grow on harder segments.
         """
-        values, parts, weights = [], [], []
-        for first, second in pairs:
-            lead = np.eye(self._size)[first] - np.eye(self._size)[second]
-            signs = lead[self._system] * self._weights
-            shared = np.bincount(self._segment, abs(signs)) > 1.5
-            factors = self._unbiased(signs * shared[self._segment] / max(shared.sum(), 1), lead)
-            values.append(factors @ self._scores)
-            weights.append(self._unit_weights(factors))
-            expected = weights[-1] * (self._qualities_without @ lead)
-            parts.append(self._by_unit(factors * self._residuals) + expected)
-        return Estimates.of(np.round(values, 10), np.array(parts), np.array(weights))
+        return self._estimates([self._gap(first, second) for first, second in pairs])
+
+    def _level(self, system: int) -> _Figure:
+        shares = self._weights * (self.groups[self._system] == self.groups[system])
+        if self._relative is not None:
+            shares *= self._system == system
+        shares /= np.bincount(self._segment, shares).clip(_NEGLIGIBLE)[self._segment]
+        shares /= shares.sum()
+        if self._relative is not None:
+            own = np.bincount(self._segment, shares) > 0
+            weights = own.astype(float)
+            weights[own] = level_weights(self._usual_rivals(system)[own])
+            shares *= weights[self._segment]
+        # The system's mean is its group's, plus its lead over the systems in that mean.
+        lead = np.eye(self._size)[system] - np.bincount(self._system, shares, self._size)
+        factors = self._unbiased(np.zeros_like(shares), lead)
+        value = (shares + factors) @ self._scores
+        as_its_own = self._scores - self._effects[self._system] + self._effects[system]
+        change = self._by_unit(shares * (as_its_own - value))
+        change /= (1 - self._by_unit(shares)).clip(_NEGLIGIBLE)
+        change += self._by_unit(factors * self._residuals)
+        return self._figure(shares + factors, change * (1 - self._unit_weights(shares + factors)))
+
+    def _gap(self, first: int, second: int) -> _Figure:
+        lead = np.eye(self._size)[first] - np.eye(self._size)[second]
+        signs = lead[self._system] * self._weights
+        shared = np.bincount(self._segment, abs(signs)) > 1.5
+        weights, scale = shared.astype(float), 1.0
+        if self._relative is not None and shared.any():
+            gaps = np.bincount(self._segment, signs * (self._scores - self._effects[self._rater]))
+            weights[shared] = gap_weights(self._relative[first, second, shared], gaps[shared])
+            scale = weights[shared].mean()
+        factors = signs * weights[self._segment] / max(shared.sum(), 1)
+        factors = self._unbiased(factors, scale * lead)
+        expected = self._unit_weights(factors) * (self._qualities_without @ (scale * lead))
+        return self._figure(factors, self._by_unit(factors * self._residuals) + expected)
+
+    def _usual_rivals(self, system: int) -> Floats:
+        counts = np.bincount(self._system, self._weights)
+        pairs = np.minimum.outer(counts, counts) * (1 - np.eye(self._size))
+        return np.tensordot(pairs, self._relative) / pairs.sum()
+
+    def _figure(self, factors: Floats, parts: Floats) -> _Figure:
+        return _Figure(factors, parts - self._unit_weights(factors) * parts.sum())
+
+    def _estimates(self, figures: Sequence[_Figure]) -> Estimates:
+        factors, deviations = map(np.array, zip(*figures, strict=True))
+        weights = np.array([self._unit_weights(each) for each in factors])
+        return Estimates.of(np.round(factors @ self._scores, 10), deviations, weights)
 
     def _unbiased(self, factors: Floats, lead: Floats) -> Floats:
         """Corrects the factors, so that they measure this mix of the systems and no leniency."""
