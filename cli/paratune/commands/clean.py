@@ -7,8 +7,9 @@ from paratune.cleaning.task import Rules
 from paratune.commands.command import Prepared
 from paratune.commands.filter_options import Exclusions, Filters, Langid
 from paratune.commands.groups import Group
-from paratune.commands.options import Compute, LanguagePair, OutFolder, Shards, count, flag, option
+from paratune.commands.options import LanguagePair, OutFolder, Shards, count, flag, option
 from paratune.commands.reading_options import Data, TableReading
+from paratune.commands.search_options import MetricCompute
 from paratune.corpus.parallel import Corpus
 from paratune.engines.models import Model
 from paratune.errors import InputError
@@ -54,7 +55,7 @@ def clean(
     selection: Annotated[Selection | None, Group(_selection, "Contrastive data selection")],
     filters: Filters,
     reading: TableReading,
-    runtime: Compute,
+    runtime: MetricCompute,
     sharding: Shards,
     drop_undecodable: Annotated[
         bool,

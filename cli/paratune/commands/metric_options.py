@@ -1,11 +1,14 @@
 """The options that choose metrics and set them up."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
 from paratune.commands.groups import Group
 from paratune.commands.options import flag, option
+from paratune.commands.reading_options import TextReading
+from paratune.corpus.glossary.files import GlossaryFile
 from paratune.metrics.metric import Tokeniser
 from paratune.metrics.table import MetricOptions, metric_class
 
@@ -33,5 +36,22 @@ def _metric_options(
     return MetricOptions(tokenize, lowercase, tgt_lang)
 
 
+def _glossary(
+    reading: TextReading,
+    glossary: Annotated[
+        str | None, option("FILE", "The terms that a judge is told.", rich_help_panel="LLMs")
+    ] = None,
+) -> GlossaryFile | None:
+    return GlossaryFile(glossary, reading) if glossary else None
+
+
+JudgesGlossary = Annotated[GlossaryFile | None, Group(_glossary)]
 Metrics = Annotated[tuple[str, ...], Group(_metrics)]
 Scoring = Annotated[MetricOptions, Group(_metric_options)]
+
+
+def _with_glossary(scoring: Scoring, glossary: JudgesGlossary) -> MetricOptions:
+    return replace(scoring, glossary=glossary)
+
+
+ScoringWithGlossary = Annotated[MetricOptions, Group(_with_glossary)]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from paratune.corpus.segments import WHOLE_SET, Origin, subsets_of
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.scores import NO_REFERENCE, RATINGS, Column, Scale
-from paratune.metrics.metric import Metric
+from paratune.metrics.metric import ErrorSpan, Metric
 
 SystemValues = Mapping[str, Sequence[float | None]]  # None marks a segment without a score.
 SystemRaters = Mapping[str, Sequence[Mapping[str, float]]]  # Each rater's score of each segment.
@@ -30,6 +31,7 @@ class Measure:
     present: Booleans  # (systems, covered segments). A table may lack some scores.
     metric: Metric | None = None  # Without one, the statistics are [score, 1].
     raters: NDArray[np.object_] | None = None  # In the shape of `present`: each rater's score.
+    errors: NDArray[np.object_] | None = None  # Likewise: the `ErrorSpan`s that a judge found.
 
     def score(self, totals: Floats) -> Floats:
         return self.metric.score(totals) if self.metric else totals[..., 0] / totals[..., 1]
@@ -62,6 +64,7 @@ class Measure:
             statistics=self.statistics[:, kept],
             present=self.present[:, kept],
             raters=None if self.raters is None else self.raters[:, kept],
+            errors=None if self.errors is None else self.errors[:, kept],
         )
 
     def with_subsets(self, origins: Sequence[Origin]) -> list["Measure"]:
@@ -85,10 +88,12 @@ class MetricRuns:
             if not set(numbers).isdisjoint(reference.numbers)
         ]
         self._titles = Counter(metric.title for metric in metrics)
+        # For each run of a judge, these are the errors by segment and system.
+        self._errors: list[dict[int, list[tuple[ErrorSpan, ...]]]] = [{} for _ in self._runs]
 
     def statistics(self, numbers: Sequence[int]) -> list[Floats]:
         """Returns each run's statistics, for those of the segments that its reference covers."""
-        return [self._statistics(*run, set(numbers)) for run in self._runs]
+        return [self._statistics(run, set(numbers)) for run in range(len(self._runs))]
 
     def records(self, numbers: Sequence[int]) -> Iterable[list[object]]:
         """Gives the statistics of each segment in a form that a shard can store as JSON."""
@@ -96,31 +101,45 @@ class MetricRuns:
         for (_, reference), rows in zip(self._runs, self.statistics(numbers), strict=True):
             covered = sorted(set(numbers).intersection(reference.numbers))
             by_run.append(dict(zip(covered, rows.swapaxes(0, 1).tolist(), strict=True)))
-        return ([rows.get(number) for rows in by_run] for number in numbers)
+        return (
+            [[rows.get(number) for rows in by_run], [own.get(number) for own in self._errors]]
+            for number in numbers
+        )
 
-    @staticmethod
-    def from_records(records: Iterable[list[object]]) -> list[Floats]:
-        by_run = zip(*records, strict=True)
+    def from_records(self, records: Iterable[list[Any]]) -> list[Floats]:
+        statistics, errors = zip(*records, strict=True)
+        for number, by_run in zip(self.numbers, errors, strict=True):
+            for known, by_system in zip(self._errors, by_run, strict=True):
+                if by_system:
+                    known[number] = [tuple(ErrorSpan(*e) for e in own) for own in by_system]
+        by_run = zip(*statistics, strict=True)
         return [np.array([row for row in rows if row], float).swapaxes(0, 1) for rows in by_run]
 
     def measures(self, statistics: Sequence[Floats]) -> list[Measure]:
         found = []
-        for (metric, reference), rows in zip(self._runs, statistics, strict=True):
+        for (metric, reference), rows, errors in zip(
+            self._runs, statistics, self._errors, strict=True
+        ):
+            covered = sorted(set(self.numbers).intersection(reference.numbers))
+            spans = (own for number in covered for own in errors.get(number, ()))
+            grid = np.fromiter(spans, object).reshape(len(covered), -1).T if errors else None
             title = metric.title if self._titles[metric.title] == 1 else metric.name
             found.append(
                 Measure(
                     Column(reference.name, reference.subset, metric.name),
                     replace(Scale.of(metric), title=title),
                     metric.signature(len(reference.streams)),
-                    sorted(set(self.numbers).intersection(reference.numbers)),
+                    covered,
                     rows,
                     np.ones(rows.shape[:2], bool),
                     metric,
+                    errors=grid,
                 )
             )
         return found
 
-    def _statistics(self, metric: Metric, reference: AlignedReference, wanted: set[int]) -> Floats:
+    def _statistics(self, run: int, wanted: set[int]) -> Floats:
+        metric, reference = self._runs[run]
         outputs, sources = self._compared.outputs.values(), self._compared.sources
         numbers = [number for number in reference.numbers if number in wanted]
         if not numbers:
@@ -135,12 +154,16 @@ class MetricRuns:
             ]
             for output in outputs
         ]
-        rows = metric.statistics(
+        texts = (
             [text for _, text in distinct],
             [[stream[place] for place in positions] for stream in reference.streams],
             [place for place, _ in distinct],
             None if sources is None else [sources[number] for number in numbers],
         )
+        rows = metric.statistics(*texts)
+        if errors := metric.errors(*texts):
+            by_segment = ([errors[row] for row in own] for own in zip(*order, strict=True))
+            self._errors[run].update(zip(numbers, by_segment, strict=True))
         if not np.isfinite(rows).all():
             raise InputError(f"The metric {metric.name} gave a score that is no finite number.")
         return np.take(np.reshape(rows, (len(distinct), -1)), order, 0)

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
+from paratune.corpus.glossary.terms import Glossary
 from paratune.engines.protocols import Runtime
 from paratune.storage.task import Input
 from paratune.storage.workspace import EngineUse
@@ -26,6 +27,7 @@ class MetricSettings:
     lowercase: bool = False
     language: str | None = None  # The language of the translations.
     runtime: Runtime = field(default_factory=Runtime)
+    glossary: Glossary | None = None  # It is for a metric that `reads_glossary`.
 
     @property
     def model(self) -> str:
@@ -33,10 +35,21 @@ class MetricSettings:
         return self.name.partition(":")[2]
 
 
+class ErrorSpan(NamedTuple):
+    """An error that a metric has found in a translation."""
+
+    span: str  # It is quoted from the translation, or for an omission from the source.
+    category: str
+    severity: str  # It is minor, major or critical, or empty if the metric did not say.
+
+
 class Metric(ABC):
     title: ClassVar[str]  # The metric's name in tables.
     higher_is_better: ClassVar[bool] = True
     takes_model: ClassVar[bool] = False  # Whether it is spelt NAME:MODEL.
+    argument_name: ClassVar[str] = "NAME"  # What help texts call that MODEL.
+    loads_network: ClassVar[bool] = True  # Whether that MODEL runs here, and so needs torch.
+    reads_glossary: ClassVar[bool] = False
     decimals: ClassVar[int] = 2  # The number of decimal places that tables show.
     # A learned metric sets these four when it has read its model's configuration.
     needs_source: bool = False
@@ -74,6 +87,16 @@ class Metric(ABC):
     def score_each(self, rows: "Floats") -> "Floats":
         """Turns the statistics of single segments into their scores, along the last axis."""
         return self.score(rows)
+
+    def errors(
+        self,
+        hypotheses: Sequence[str],
+        references: Streams,
+        segments: Sequence[int],
+        sources: Sequence[str] | None,
+    ) -> list[tuple[ErrorSpan, ...]] | None:
+        """Returns the errors of hypotheses that it has just scored, if the metric names any."""
+        return None
 
     def signature(self, references: int) -> str:
         """Names the settings that two scores must share to be comparable."""

@@ -1,8 +1,9 @@
 """The table of metrics, and how a name such as `bleu` or `comet:NAME` finds its row."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from paratune.corpus.glossary.files import GlossaryFile
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.metrics.metric import Metric, MetricSettings, Tokeniser
@@ -20,6 +21,7 @@ METRICS = Registry[type[Metric]](
         "comet": "paratune.metrics.learned.comet:Comet",
         "metricx": "paratune.metrics.learned.metricx:MetricX",
         "similarity": "paratune.metrics.learned.similarity:Similarity",
+        "judge": "paratune.metrics.judge.judge:Judge",
     },
 )
 
@@ -29,12 +31,26 @@ class MetricOptions:
     tokenise: Tokeniser | None = None  # BLEU's tokeniser. By default it follows the language.
     lowercase: bool = False
     language: str | None = None
+    glossary: GlossaryFile | None = None  # A judge is told its terms.
 
     def build(self, name: str, runtime: Runtime | None = None) -> Metric:
-        settings = MetricSettings(
-            name, self.tokenise, self.lowercase, self.language, runtime or Runtime()
-        )
-        return metric_class(name)(settings)
+        row, language = metric_class(name), self.language
+        file = self.glossary if row.reads_glossary else None
+        glossary = file.open(target=language) if file else None
+        words = self.tokenise, self.lowercase, language
+        return row(MetricSettings(name, *words, runtime or Runtime(), glossary))
+
+    def build_all(self, names: Iterable[str], runtime: Runtime) -> list[Metric]:
+        """Builds each metric once. Without a glossary of its own, a judge gets that of terms:."""
+        distinct = list(dict.fromkeys(names))
+        if self.glossary and not any(metric_class(name).reads_glossary for name in distinct):
+            raise InputError(
+                "Only judge:NAME reads --glossary here. To score the terms, write "
+                f"--metric terms:{self.glossary.path} instead."
+            )
+        beside = (each for each in metric_inputs(distinct) if isinstance(each, GlossaryFile))
+        options = replace(self, glossary=self.glossary or next(beside, None))
+        return [options.build(name, runtime) for name in distinct]
 
 
 def metric_class(name: str) -> type[Metric]:
@@ -42,7 +58,7 @@ def metric_class(name: str) -> type[Metric]:
     row, _, model = name.partition(":")
     found = METRICS.load(row)
     if found.takes_model and not model:
-        raise InputError(f"The metric {row} needs a model. Write {row}:NAME or {row}:FOLDER.")
+        raise InputError(f"The metric {row} is incomplete. Write {_spelling(row)}.")
     if name != row and not found.takes_model:
         raise InputError(f"The metric {row} takes no model. Write just {row}.")
     return found
@@ -54,7 +70,12 @@ def metric_inputs(names: Iterable[str]) -> list[Input]:
 
 
 def metric_spellings() -> str:
-    return ", ".join(f"{row}:NAME" if METRICS.load(row).takes_model else row for row in METRICS)
+    return ", ".join(map(_spelling, METRICS))
+
+
+def _spelling(row: str) -> str:
+    found = METRICS.load(row)
+    return f"{row}:{found.argument_name}" if found.takes_model else row
 
 
 def require_texts(metric: Metric, has_source: bool, has_reference: bool) -> None:

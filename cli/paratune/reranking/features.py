@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from paratune.corpus.folders import record_languages, recorded_languages
+from paratune.corpus.glossary.files import GlossaryFile
 from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.nbest.files import NBest, write_nbest
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
@@ -16,6 +17,7 @@ from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.evaluation.alignment import require_aligned
 from paratune.evaluation.compared import target_language
+from paratune.metrics.table import metric_class
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind
 from paratune.reranking.feature_kinds.table import build_feature_kind
 from paratune.reranking.provenance import (
@@ -54,6 +56,10 @@ class Feature:
 
     def kind(self) -> FeatureKind:
         return build_feature_kind(self.role, self.argument)
+
+    def reads_glossary(self) -> bool:
+        metric = self.kind().metric()
+        return bool(metric and metric_class(metric).reads_glossary)
 
     def identity(self, context: FeatureContext) -> str:
         """Identifies all that the feature's values depend on, apart from the candidates."""
@@ -118,11 +124,14 @@ class FeaturesTask(Task):
     also_moses: bool = False
     runtime: Runtime = field(default_factory=Runtime)
     languages: Languages | None = None  # For a list that does not record its own.
+    glossary: GlossaryFile | None = None  # A judge is told its terms.
 
     def __post_init__(self) -> None:
         require_distinct_features([feature.name for feature in self.features])
         for feature in self.features:
             feature.kind()  # This refuses a misspelt kind at once.
+        if self.glossary and not any(feature.reads_glossary() for feature in self.features):
+            raise InputError("Only a judge reads --glossary here. Add --quality judge:NAME.")
 
     def implied_inputs(self) -> list[Input]:
         kinds = {f"feature {f.name}": f.kind() for f in self.features}
@@ -229,7 +238,10 @@ class _Featuring(ShardedWork[Entry]):
         given = languages.target if languages else self._details.get("tgt_lang")
         target = given or target_language(None, [], task.source)
         split = self._details.get("split", True)
-        return FeatureContext(task.runtime, languages, target_language=target, split=split)
+        glossary = task.glossary.open(languages, target) if task.glossary else None
+        return FeatureContext(
+            task.runtime, languages, target_language=target, split=split, glossary=glossary
+        )
 
     @cached_property
     def _taken(self) -> set[str]:
@@ -255,6 +267,8 @@ class _Featuring(ShardedWork[Entry]):
 
     def _names_of(self, feature: Feature) -> list[str]:
         """Returns the names under which the list already has this feature's values."""
+        if self._task.glossary and feature.reads_glossary():
+            return []  # The identity leaves out the glossary, since a team's keeps growing.
         identity = feature.identity(self._context)
         stored = Provenance.from_details(self._details).identities
         # A stored identity may name no languages, which is enough unless others are given now.

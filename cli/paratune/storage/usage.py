@@ -14,7 +14,7 @@ from paratune.storage.location import Location
 
 FOLDER = "usage"  # It lies in a task's saved state, and has a file for each process.
 # Each model's name has some of these counts, which docs/outputs.md explains: source_characters,
-# output_characters, requests, input_tokens, output_tokens, requests_without_tokens and reused.
+# output_characters, requests, input_tokens, output_tokens and requests_without_tokens.
 Usage = Mapping[str, Mapping[str, int]]
 
 

@@ -1,6 +1,5 @@
 """A language model behind an OpenAI-compatible endpoint, which the user must name."""
 
-from paratune.engines.endpoint import Endpoint
 from paratune.engines.kinds.kind import ModelKind
 from paratune.engines.protocols import Runtime, Search, Translator, TranslatorSetup
 from paratune.errors import InputError
@@ -11,7 +10,8 @@ class OpenAiKind(ModelKind):
 
     @classmethod
     def check_options(cls, search: Search, runtime: Runtime) -> None:
-        _endpoint(runtime)
+        if runtime.endpoint is None:
+            raise _no_endpoint()
         if search.nbest == 1:  # A longer list is always sampled, with or without --sampling.
             search.require_one_sample_or_beam()
 
@@ -22,13 +22,14 @@ class OpenAiKind(ModelKind):
             raise InputError(
                 "Write openai:NAME, with the name by which the server knows the model."
             )
-        return LlmTranslator(self.model.name, _endpoint(setup.runtime), setup)
+        given = setup.runtime.endpoint
+        if not (endpoint := given and given.serving(self.model.path, self.model.name)):
+            raise _no_endpoint()
+        return LlmTranslator(self.model.path, endpoint, setup)
 
 
-def _endpoint(runtime: Runtime) -> Endpoint:
-    if runtime.endpoint is None:
-        raise InputError(
-            "An openai: model needs --endpoint, such as http://localhost:8000/v1. There is no "
-            "default, so that your text goes only to a server that you have named."
-        )
-    return runtime.endpoint
+def _no_endpoint() -> InputError:
+    return InputError(
+        "An openai: model needs --endpoint, such as http://localhost:8000/v1. There is no "
+        "default, so that your text goes only to a server that you have named."
+    )

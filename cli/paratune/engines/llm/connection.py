@@ -1,7 +1,6 @@
 """Sends requests to the endpoint through the official client, and retries temporary failures."""
 
 import logging
-import os
 import random
 import re
 import threading
@@ -9,14 +8,16 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-import openai
-
+from paratune.engines.breaker import BREAKER
 from paratune.engines.endpoint import Endpoint
 from paratune.errors import InputError, ParatuneError
 from paratune.storage import usage
+
+if TYPE_CHECKING:
+    import openai
 
 logger = logging.getLogger(__name__)
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
@@ -52,12 +53,18 @@ class _Temporary(Exception):
         self.status, self.retry_after = status, retry_after
 
 
+class _TimedOut(_Temporary):
+    """The server took the request, and never answered."""
+
+
 class Connection:
     """Any number of threads may share it. Setting `closing` ends their waits."""
 
     def __init__(self, endpoint: Endpoint, model: str) -> None:
+        import openai  # It is slow to import, and `--help` imports the judge.
+
         self._model = model  # The manifest has its usage under this name.
-        self._endpoint, self._key = endpoint, _read_key(endpoint.key_variable)
+        self._endpoint, self._key = endpoint, endpoint.key()
         # A value as short as "on" is no secret, and hiding it would garble every message.
         self._secrets = [self._key, *(text for text in endpoint.secrets() if len(text) > 3)]
         self.closing = threading.Event()
@@ -93,13 +100,16 @@ class Connection:
                 wait = self._wait_after(failure, failures)
 
     def _send(self, request: dict[str, Any]) -> list[Choice]:
+        import openai
+
         # The library's errors are not chained, since they may quote the key.
         try:
             body: Any = self._client.post("/chat/completions", body=request, cast_to=object)
         except openai.APIStatusError as error:
             raise self._explain(error, several="n" in request) from None
         except openai.APIConnectionError as error:
-            raise _Temporary(self._say(f"cannot be reached: {error.__cause__ or error}")) from None
+            failure = _TimedOut if isinstance(error, openai.APITimeoutError) else _Temporary
+            raise failure(self._say(f"cannot be reached: {error.__cause__ or error}")) from None
         except ValueError:
             body = "broken JSON"
         usage.record(self._model, requests=1, **_tokens(body))
@@ -109,7 +119,7 @@ class Connection:
                 return choices
         raise _Temporary(self._say(f"sent no chat completion, but {body}"))
 
-    def _explain(self, error: openai.APIStatusError, several: bool) -> Exception:
+    def _explain(self, error: "openai.APIStatusError", several: bool) -> Exception:
         status, body = error.status_code, error.body
         reason = body.get("message", body) if isinstance(body, dict) else body
         said = self._say(f"answered {status}: {reason or error.response.reason_phrase}")
@@ -121,13 +131,17 @@ class Connection:
         if status in (408, 409, 429) or status >= 500:
             return _Temporary(said, status, _retry_after(error.response.headers))
         if status == 401:
-            return InputError(f"{said} Check the key in {self._endpoint.key_variable}.")
+            return InputError(f"{said} {self._endpoint.key_advice()}")
         return InputError(
             f"{said} Check the model's name, and --endpoint, which often ends in /v1."
         )
 
     def _wait_after(self, failure: _Temporary, failures: int) -> float:
         retries = self._endpoint.retries
+        # Where a pool's other engines can serve, only a rate limit or --retries is worth a wait.
+        has_stand_in = (breaker := BREAKER.get()) and breaker.has_stand_in
+        if has_stand_in and retries == Endpoint.retries and failure.status != 429:
+            retries = 0 if isinstance(failure, _TimedOut) else _FIRST_CONTACT_RETRIES
         if failure.status is None and not self._answers:
             retries = min(retries, _FIRST_CONTACT_RETRIES)
         if failures > retries or failure.retry_after > _LONGEST_RETRY_AFTER:
@@ -174,15 +188,6 @@ def _tokens(body: Any) -> dict[str, int]:
         total = int(reported.get("total_tokens") or 0)
         return {"input_tokens": read, "output_tokens": max(written, total - read)}
     return {"requests_without_tokens": 1}
-
-
-def _read_key(variable: str) -> str:
-    key = os.environ.get(variable, "").strip()
-    if not key and variable != Endpoint.key_variable:
-        raise InputError("The environment variable that --key-variable names is not set.")
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds a character that no key has. Set it again.")
-    return key
 
 
 def _retry_after(headers: Any) -> float:

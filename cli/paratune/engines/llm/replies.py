@@ -46,6 +46,20 @@ class Reply(NamedTuple):
     flaw: Flaw | None = None
 
 
+def ending_flaw(ending: str) -> Flaw | None:
+    """Returns why a reply with this finish_reason is incomplete, if it is."""
+    if _NATURAL_ENDING.match(ending):
+        return None
+    return Flaw(CUT_OFF) if "length" in ending or "max_" in ending else Flaw(REFUSED, ending)
+
+
+def without_reasoning(content: str, source: str) -> str:
+    """Closing tags that the source has too belong to the answer."""
+    ends = [found.end() for found in _END_OF_REASONING.finditer(content)]
+    surplus = len(ends) - len(_END_OF_REASONING.findall(source))
+    return content[ends[surplus - 1] :] if surplus > 0 else content
+
+
 class ReplyReader:
     """Judges a reply against its source, so that a true translation of a preamble survives."""
 
@@ -71,13 +85,9 @@ class ReplyReader:
             content: The model's whole message.
             ending: The server's finish_reason, in lower case.
         """
-        if not _NATURAL_ENDING.match(ending):
-            is_cut_off = "length" in ending or "max_" in ending
-            return Reply("", Flaw(CUT_OFF) if is_cut_off else Flaw(REFUSED, ending))
-        # The source's own closing tags belong to the translation.
-        ends = [found.end() for found in _END_OF_REASONING.finditer(content)]
-        if (surplus := len(ends) - len(_END_OF_REASONING.findall(source))) > 0:
-            content = content[ends[surplus - 1] :]
+        if flaw := ending_flaw(ending):
+            return Reply("", flaw)
+        content = without_reasoning(content, source)
         lines = [text for line in content.splitlines() if (text := one_line(line).strip())]
         text = " ".join(lines)
         if not lines or len(lines) > len(source.splitlines()):

@@ -253,6 +253,7 @@ def _target(step: Step) -> str:
 
 
 def _learned_metric(step: Step) -> str | None:
-    """Returns the first metric with a model that any of the step's options names."""
+    """Returns the first metric with a network that any of the step's options names."""
     prefixes = (found[1] for found in map(_PREFIX.match, step.arguments()) if found)
-    return next((p for p in prefixes if p in METRICS and METRICS.load(p).takes_model), None)
+    rows = {prefix: METRICS.load(prefix) for prefix in prefixes if prefix in METRICS}
+    return next((name for name, row in rows.items() if row.takes_model and row.loads_network), None)

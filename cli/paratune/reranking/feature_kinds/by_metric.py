@@ -7,8 +7,8 @@ from paratune import progress
 from paratune.arrays import Floats
 from paratune.corpus.nbest.candidates import Entry, batches
 from paratune.errors import InputError
-from paratune.metrics.metric import Metric, Streams
-from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
+from paratune.metrics.metric import Metric, MetricSettings, Streams
+from paratune.metrics.table import metric_class, metric_inputs
 from paratune.metrics.word_boundaries import tokeniser_of_language
 from paratune.reranking.feature_kinds.kind import FeatureContext, FeatureKind, candidate_texts
 from paratune.storage.task import Input
@@ -31,19 +31,25 @@ class MetricFeature(FeatureKind):
         return f"{row} {model}" if self.inputs() else model
 
     def language_fingerprint(self, context: FeatureContext) -> str | None:
-        """The language only chooses a tokeniser, and a learned metric has its own."""
-        is_learned = metric_class(self.argument).takes_model
-        return None if is_learned else tokeniser_of_language(context.target())
+        """The language only chooses a tokeniser, which a metric with a model does not use."""
+        has_model = metric_class(self.argument).takes_model
+        return None if has_model else tokeniser_of_language(context.target())
+
+    def check(self, context: FeatureContext) -> None:
+        """A missing endpoint should show before the other features take their time."""
+        if not metric_class(self.argument).loads_network:
+            self._open(context)
+
+    def _open(self, context: FeatureContext) -> Metric:
+        name, language = self.argument, context.target()
+        settings = MetricSettings(name, None, False, language, context.runtime, context.glossary)
+        return context.loaded(("metric", name), lambda: metric_class(name)(settings))
 
     def metric(self) -> str:
         return self.argument
 
     def values(self, entries: Sequence[Entry], context: FeatureContext) -> list[float]:
-        options = MetricOptions(language=context.target())
-        metric = context.loaded(
-            ("metric", self.argument), lambda: options.build(self.argument, context.runtime)
-        )
-        values, done = list[float](), 0
+        metric, values, done = self._open(context), list[float](), 0
         for batch in batches(entries):
             values += self.scores(metric, batch)
             done += len(batch)

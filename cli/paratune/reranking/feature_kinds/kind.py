@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from paratune import progress
+from paratune.corpus.glossary.terms import Glossary
 from paratune.corpus.lines import chunks
 from paratune.corpus.nbest.candidates import Entry
 from paratune.engines.protocols import Runtime
@@ -29,6 +30,7 @@ class FeatureContext:
     split: bool = True  # A model that was trained on sentences scores a paragraph's one by one.
     # Where features are computed batch after batch, this keeps their models in memory.
     kept: dict[Hashable, Any] | None = None
+    glossary: Glossary | None = None  # A judge is told its terms.
 
     def loaded(self, key: Hashable, load: Callable[[], T]) -> T:
         """Returns what `load` opens. If models are kept, each key is loaded only once."""
