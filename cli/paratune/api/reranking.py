@@ -7,12 +7,13 @@ from types import SimpleNamespace
 
 from paratune.corpus.arguments import (
     Lines,
+    Ratings,
     ReferenceLines,
     SystemNumbers,
     as_languages,
     as_lines,
     as_names,
-    as_numbers,
+    as_rounds,
     as_streams,
 )
 from paratune.corpus.nbest.candidates import Entry
@@ -68,7 +69,7 @@ def tune(
     candidates: Candidates,
     references: ReferenceLines | None = None,
     *,
-    ratings: SystemNumbers | None = None,
+    ratings: Ratings | None = None,
     sources: Lines | None = None,
     metric: str | None = None,
     length_from: Lines | None = None,
@@ -92,6 +93,7 @@ def tune(
         candidates: Each system's lines by its name, or the n-best lists of a loaded model.
         references: A list of lines, or one such list for each reference translation.
         ratings: People's ratings by system, with None or NaN for an unrated segment.
+            A list of such tables is merged, as rounds are.
         sources: The source lines, with which more flaws can be found. Some features need them.
         metric: What to tune on, if not `ratings`.
         length_from: The standard reference. BLEU and chrF then reward length up to its length and
@@ -140,12 +142,10 @@ def _aligned(name: str, references: ReferenceLines, size: int) -> AlignedReferen
     return AlignedReference(name, WHOLE_SET, list(range(size)), as_streams(references, size))
 
 
-def _of_known_systems(
-    ratings: SystemNumbers, entries: Sequence[Entry]
-) -> dict[str, list[float | None]]:
+def _of_known_systems(ratings: Ratings, entries: Sequence[Entry]) -> dict[str, list[float | None]]:
     """Refuses a misspelt name, whose ratings would otherwise be ignored."""
     known = dict.fromkeys(author for entry in entries for author in entry.authors())
-    found = as_numbers(ratings, "the ratings")
+    found = as_rounds(ratings)
     if unknown := [name for name in found if name not in known]:
         raise InputError(f"The ratings have an {unknown_name('system', unknown[0], known)}")
     return found

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 
 from paratune.corpus.arguments import (
     Lines,
+    Ratings,
     ReferenceLines,
     SystemNumbers,
     as_lines,
     as_names,
-    as_numbers,
     as_outputs,
+    as_rounds,
     as_streams,
     as_tables,
 )
@@ -80,11 +81,12 @@ def compare(
     sources: Lines | None = None,
     metrics: str | Iterable[str] | None = None,
     baseline: str | None = None,
-    ratings: SystemNumbers | None = None,
+    ratings: Ratings | None = None,
     scores: Mapping[str, SystemNumbers] | None = None,
     lower_is_better: str | Iterable[str] = (),
     higher_is_better: str | Iterable[str] = (),
     documents: Lines | None = None,
+    domains: Lines | None = None,
     tgt_lang: str | None = None,
     tokenise: Tokeniser | None = None,
     lowercase: bool = False,
@@ -99,12 +101,14 @@ def compare(
         metrics: By default BLEU if there are references, and otherwise none.
         baseline: By default the first system.
         ratings: People's ratings: for each system, a number or None for every segment.
+            A list of such tables is merged, as rounds are.
         scores: Other tools' scores, by the tool's name, each in the form of `ratings`.
         lower_is_better, higher_is_better: Names among the `scores`, or "ratings".
         documents: Each segment's document, so that whole documents are resampled.
+        domains: Each segment's domain. Each domain gets a column, and so does their mean.
         resampling: The trials, samples and seed of the tests and intervals.
     """
-    compared = _compared(as_outputs(outputs), references, sources)
+    compared = _compared(as_outputs(outputs), references, sources, domains)
     names = ["bleu"] * bool(compared.references) if metrics is None else as_names(metrics)
     if baseline is None and len(compared.outputs) > 1:
         baseline = next(iter(compared.outputs))
@@ -112,7 +116,7 @@ def compare(
     lower, higher = as_names(lower_is_better), as_names(higher_is_better)
     stated = stated_directions(names, list(tables), ratings is not None, lower, higher)
     if ratings is not None:
-        tables[RATINGS] = as_numbers(ratings, "the ratings")
+        tables[RATINGS] = as_rounds(ratings)
     ready = {}
     for name, values in tables.items():
         numbers = (value for own in values.values() for value in own)
@@ -131,6 +135,7 @@ def compare(
         None if documents is None else as_lines(documents, "the documents"),
         copies=compared.copies(),
         noticed=noticed,
+        by_domain=domains is not None,
     )
     return PrintableScores(**vars(evaluator.scores(evaluator.measures())))
 
@@ -139,6 +144,7 @@ def _compared(
     outputs: dict[str, list[str]],
     references: ReferenceLines | Mapping[str, ReferenceLines] | None,
     sources: Lines | None,
+    domains: Lines | None,
 ) -> Compared:
     if not (size := len(next(iter(outputs.values()), ()))):
         raise InputError("There is no output to score.")
@@ -146,11 +152,12 @@ def _compared(
         references = {} if references is None else {"ref": references}
     source = None if sources is None else as_lines(sources, "the sources")
     texts = {f"the output '{name}'": lines for name, lines in outputs.items()}
-    for name, lines in [*texts.items(), ("the source", source)]:
+    kinds = [""] * size if domains is None else as_lines(domains, "the domains")
+    for name, lines in [*texts.items(), ("the source", source), ("the list of domains", kinds)]:
         if lines is not None and len(lines) != size:
             raise InputError(f"There are {size:,} segments, but {name} has {len(lines):,}.")
     aligned = [
         AlignedReference(name, WHOLE_SET, list(range(size)), as_streams(each, size))
         for name, each in references.items()
     ]
-    return Compared([Origin()] * size, source, outputs, aligned)
+    return Compared([Origin(domain=kind or None) for kind in kinds], source, outputs, aligned)

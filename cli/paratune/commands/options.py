@@ -38,7 +38,7 @@ Systems = Annotated[
     list[str], Argument(metavar="[NAME=]SYSTEM...", help="Text, SGML or output folders.")
 ]
 Subset = Annotated[
-    str, option("NAME", "Use only the segments of one original language, as in orig-en.")
+    str, option("NAME", "Use only one domain, or one original language as in orig-en.")
 ]
 Seed = Annotated[int, count("Seeds all random choices.", 0, max=2**32 - 1)]
 Json = Annotated[bool, flag("--json", "Print JSON instead of a table.")]

@@ -49,7 +49,7 @@ AllowFlawed = Annotated[
     bool, flag("--allow-flawed", "Do not avoid the candidates that fail an output check.")
 ]
 Documents = Annotated[
-    str | None, option("FILE", "Each segment's document, one a line, as in WMT's *.docs.")
+    str | None, option("FILE", "Each line's DOCUMENT, or DOMAIN<TAB>DOCUMENT as in WMT's *.docs.")
 ]
 
 
@@ -174,7 +174,8 @@ def tune(
         option("[NAME[@SUBSET]=]PATH", "A reference. One name twice is a multi-reference set."),
     ] = None,
     ratings: Annotated[
-        str | None, option("TABLE", "Tune on people's ratings of the candidates instead.")
+        list[str] | None,
+        option("TABLE", "Tune on people's ratings instead. Repeat it for more rounds."),
     ] = None,
     scores: Annotated[
         str | None, option("NAME=TABLE", "Tune on another tool's scores of them instead.")
@@ -225,7 +226,7 @@ def tune(
         raise InputError("Tune either on --ratings or on --scores, but not on both.")
     if lower_is_better and higher_is_better:
         raise InputError("Give either --lower-is-better or --higher-is-better, but not both.")
-    name, table = with_names([scores])[0] if scores else (None, ratings)
+    name, table = with_names([scores])[0] if scores else (None, None)
     task = tuning.TuneTask(
         nbest=NBest(nbest, reading),
         references=Reference.parse_all(ref or (), reading),
@@ -239,7 +240,7 @@ def tune(
         folds=folds,
         ablate=ablate,
         more_metrics=metrics[1:],
-        ratings=None if table is None else SegmentScores(table, reading),
+        ratings=SegmentScores.of([table] if table else ratings, reading),
         ratings_name=name,
         higher_is_better=False if lower_is_better else higher_is_better or None,
         verdict=not no_verdict,

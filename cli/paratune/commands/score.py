@@ -13,6 +13,7 @@ from paratune.commands.options import (
     Seed,
     Shards,
     Source,
+    Subset,
     Systems,
     count,
     flag,
@@ -95,7 +96,15 @@ def score(
         bool, flag("--against-best", "Test the others against the best single system.")
     ] = False,
     documents: Annotated[
-        str | None, option("FILE", "Each line's document, so that tests go by document.")
+        str | None,
+        option("FILE", "Each line's DOCUMENT or DOMAIN<TAB>DOCUMENT. Tests then go by document."),
+    ] = None,
+    by_domain: Annotated[
+        bool, flag("--by-domain", "Add a column for each domain, and their mean.")
+    ] = False,
+    subset: Subset = ScoreTask.subset,
+    skip: Annotated[
+        list[str] | None, option("PATTERN", "Leave out the systems with such names, as in 'ref*'.")
     ] = None,
     out: OutOrPrint,
     scoring: Scoring,
@@ -173,6 +182,9 @@ def score(
         runtime=runtime,
         stages=stages,
         higher_is_better=tuple(higher_is_better or ()),
+        by_domain=by_domain,
+        subset=subset,
+        skip=tuple(skip or ()),
     )
     render = Scores.to_json if as_json else FORMATS[form].render
     return Prepared(task, lambda: _print(task, out, sharding, render))

@@ -1,7 +1,7 @@
 """Checks the arguments that programs pass, where a mistake would otherwise give a wrong result."""
 
 import math
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from paratune.errors import InputError
@@ -12,6 +12,7 @@ Lines = Iterable[str]
 ReferenceLines = Lines | Iterable[Lines]
 # These are numbers by system, one for each segment. None or NaN marks a missing one.
 SystemNumbers = Mapping[str, Iterable[float | None]]
+Ratings = SystemNumbers | Sequence[SystemNumbers]  # One table, or one for each round.
 
 
 def as_lines(lines: Lines, noun: str) -> list[str]:
@@ -53,6 +54,29 @@ def as_numbers(table: SystemNumbers, noun: str) -> dict[str, list[float | None]]
         raise InputError(
             f'Give {noun} as numbers by system, as in {{"old": [0.5, None]}}: {error}.'
         ) from error
+
+
+def as_rounds(
+    ratings: Ratings,
+) -> dict[str, list[float | None]]:
+    """Merges rounds of ratings. A translation gets the mean of its distinct ratings."""
+    tables = ratings if isinstance(ratings, Sequence) else [ratings]
+    by_system: dict[str, list[list[float | None]]] = {}
+    for table in tables:
+        for system, values in as_numbers(table, "the ratings").items():
+            by_system.setdefault(system, []).append(values)
+    for system, rounds in by_system.items():
+        if len({*map(len, rounds)}) > 1:
+            raise InputError(
+                f"The rounds have different numbers of ratings for {system}. Give one for every "
+                "segment, with None where it is not rated."
+            )
+
+    def mean(given: tuple[float | None, ...]) -> float | None:
+        distinct = {value for value in given if value is not None}
+        return sum(distinct) / len(distinct) if distinct else None
+
+    return {s: list(map(mean, zip(*rounds, strict=True))) for s, rounds in by_system.items()}
 
 
 def as_tables(

@@ -5,40 +5,115 @@ The scores are signed so that more is better. Agreement is therefore positive fo
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
-from paratune.arrays import Floats
+from paratune.arrays import Floats, Integers
 from paratune.evaluation.measures import Measure
 from paratune.evaluation.ratings.segment_files import LEAST_SYSTEMS
-from paratune.evaluation.scores import RATINGS, Column, Correlation, Scores
+from paratune.evaluation.scores import (
+    RATINGS,
+    Accuracy,
+    Column,
+    Correlation,
+    Level,
+    MetricComparison,
+    Resampling,
+    Scores,
+)
+from paratune.evaluation.statistics.accuracy import (
+    Agreement,
+    soft_pairwise_accuracy,
+    tie_calibrated_accuracy,
+)
 
 
 def by_system(scores: Scores, people: Mapping[str, float]) -> list[Correlation]:
     """Correlates each column's scores with those that `people` gave to the same systems."""
-    columns: dict[Column, list[tuple[float, float]]] = {}
-    for each in scores.scores:
-        if each.system in people and each.metric != RATINGS:
-            own = scores.scale(each.metric).gain(each.score)
-            columns.setdefault(each.column, []).append((own, people[each.system]))
-    return [
-        _correlation(column, *np.array(pairs).T[..., None])
-        for column, pairs in columns.items()
-        if len(pairs) >= LEAST_SYSTEMS
+    columns = dict.fromkeys(each.column for each in scores.scores)
+    return list(filter(None, (_by_system(scores, column, people) for column in columns)))
+
+
+def add_agreement(
+    scores: Scores,
+    measures: Sequence[Measure],
+    systems: Mapping[str, int],
+    units: Integers,
+    resampling: Resampling,
+) -> None:
+    """Gives `scores` each metric's agreement with the ratings, and the tests between the metrics.
+
+    Args:
+        measures: The columns. Each is judged by the ratings of its subset, or else of the whole.
+        systems: Those that count, each with its row in the measures.
+        units: Each segment's document, or else its own number.
+    """
+    rated = {each.column.subset: each for each in measures if each.column.metric == RATINGS}
+    found: dict[tuple[Level, str], dict[Column, Agreement]] = {}
+    has_intervals = bool(resampling.bootstrap)
+    draws = resampling.bootstrap or Resampling.bootstrap, resampling.seed
+
+    def accuracy(level: Level, column: Column, agreement: Agreement | None) -> Accuracy | None:
+        if agreement is None:
+            return None
+        metric, guessing = found.setdefault((level, column.subset), {})[column] = agreement
+        interval = metric.interval() if has_intervals else None
+        return Accuracy(metric.value, guessing.value, interval, metric.minus(guessing).p_value())
+
+    for measure in measures:
+        column = measure.column
+        if column.metric == RATINGS or column.subset in scores.domains.keys() - rated:
+            continue
+        ratings = rated.get(column.subset, rated[scores.whole])
+        own, people = (_each_score(each, ratings.numbers, systems) for each in (measure, ratings))
+        arguments = own, people, units[ratings.numbers], *draws
+        means = {
+            score.system: ratings.scale.gain(score.score)
+            for score in scores.scores
+            if score.column == ratings.column and score.ranked and score.system in systems
+        }
+        if each := _by_system(scores, column, means):
+            soft = accuracy("system", column, soft_pairwise_accuracy(*arguments))
+            scores.correlations.append(replace(each, soft_accuracy=soft))
+        if (both := np.isfinite(own + people)).sum() >= LEAST_SYSTEMS:
+            each = _correlation(column, own, people, int(both.any(0).sum()))
+            calibrated = accuracy("segment", column, tie_calibrated_accuracy(*arguments))
+            scores.segment_correlations.append(replace(each, tie_calibrated_accuracy=calibrated))
+    for (level, _), agreements in found.items():
+        scores.metric_comparisons += _between_metrics(level, agreements, has_intervals)
+
+
+def _between_metrics(
+    level: Level, agreements: Mapping[Column, Agreement], has_intervals: bool
+) -> Iterator[MetricComparison]:
+    ranked = sorted(agreements, key=lambda column: -agreements[column].metric.value)
+    for better, other in combinations(ranked, 2):
+        lead = agreements[better].metric.minus(agreements[other].metric)
+        yield MetricComparison(
+            *(level, better.subset, better.metric, better.reference, other.metric, other.reference),
+            *(lead.value, lead.interval(-1) if has_intervals else None, lead.p_value()),
+        )
+
+
+def _each_score(measure: Measure, numbers: list[int], systems: Mapping[str, int]) -> Floats:
+    """Returns the signed scores of these segments and systems, with NaN where there is none."""
+    part, found = measure.on(numbers), np.full((len(systems), len(numbers)), np.nan)
+    found[:, np.isin(numbers, part.numbers)] = part.each_score()[list(systems.values())]
+    return measure.scale.gain(1) * found
+
+
+def _by_system(scores: Scores, column: Column, people: Mapping[str, float]) -> Correlation | None:
+    pairs = [
+        (scores.scale(column.metric).gain(each.score), people[each.system])
+        for each in scores.scores
+        if each.column == column and each.system in people
     ]
-
-
-def by_segment(measure: Measure, ratings: Measure, systems: Sequence[int]) -> Correlation | None:
-    """Correlates the scores of all the translations that these systems have a rating for."""
-    own, people = (
-        each.scale.gain(1) * each.on(other.numbers).each_score()[list(systems)]
-        for each, other in ((measure, ratings), (ratings, measure))
-    )
-    both = np.isfinite(own + people)
-    if both.sum() < LEAST_SYSTEMS:
+    if len(pairs) < LEAST_SYSTEMS:
         return None
-    return _correlation(measure.column, own, people, int(both.any(0).sum()))
+    return _correlation(column, *np.array(pairs).T[..., None])
 
 
 def _correlation(

@@ -1,22 +1,20 @@
-"""Gives a table its figures: each score with its interval, and each difference with its test."""
+"""Gives a table its figures: each score with its interval and rank, and each difference's test."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from paratune.arrays import Floats, Integers
+from paratune.arrays import Integers
+from paratune.corpus.segments import WHOLE_SET
 from paratune.evaluation.measures import Measure
+from paratune.evaluation.samples import DomainMean, MeasureSample, Sample
 from paratune.evaluation.scores import SIGNIFICANCE, Column, Comparison, Resampling, Score
-from paratune.evaluation.statistics import intervals, significance
-from paratune.evaluation.statistics.intervals import ENOUGH_DOCUMENTS, Estimates
-from paratune.metrics.bleu import Bleu, length_part, length_ratio
+from paratune.evaluation.statistics import significance
+from paratune.evaluation.statistics.intervals import ENOUGH_DOCUMENTS
+from paratune.evaluation.statistics.significance import Contrasts, Pairs
 from paratune.warning import ScoreWarning
-
-Pairs = list[tuple[int, int]]
-_MANY_SEGMENTS = 200  # From here on sacreBLEU's intervals hold, so a metric gets those.
 
 
 class TableEstimates:
@@ -27,12 +25,14 @@ class TableEstimates:
         systems: The names of the measures' rows.
         resampling: By default it takes whole documents, if there are enough of them.
         documents: Each segment's document, or None where that is not known.
+        mean: The columns are domains, and those of each reference get a column for their mean.
 
     Attributes:
-        scores: Each system's score in each column.
+        scores: Each system's score in each column. `rank` adds their ranks.
         leaders: Each column's best system and the next, if it has a best one.
         incomparable: For a column whose systems cannot all be compared, why not.
-        warnings: What cannot be compared or tested. `compare` adds to them.
+        units: The number of each segment's unit, which is its document or itself.
+        warnings: What cannot be compared or tested. `compare` and `rank` add to them.
     """
 
     def __init__(
@@ -41,49 +41,98 @@ class TableEstimates:
         systems: Sequence[str],
         resampling: Resampling,
         documents: Sequence[str | None],
+        *,
+        mean: bool = False,
     ) -> None:
         self._resampling, self.warnings = resampling, list[ScoreWarning]()
-        units = self._units(measures, documents)
-        self._samples = [
-            _Sample(each, systems, units[each.numbers], resampling, self.by_document)
+        self.units = self._units(measures, documents)
+        samples: list[Sample] = [
+            MeasureSample(each, systems, self.units[each.numbers], resampling, self.by_document)
             for each in measures
         ]
+        self._samples = list(_with_means(samples, systems)) if mean else samples
         self.scores: list[Score] = []
         self.leaders: dict[Column, list[str]] = {}
         self.incomparable: dict[Column, str] = {}
+        self._orders: dict[Sample, list[int]] = {}  # From the best down, where there is a best.
+        self._tested: dict[Sample, dict[tuple[int, int], Comparison]] = {}
         for sample in self._samples:
             self._add_scores(sample)
 
-    def compare(
-        self,
-        baselines: Mapping[Column, str],
-        *,
-        picked: bool = False,
-        only: Mapping[Column, str] | None = None,
-    ) -> list[Comparison]:
+    def compare(self, baselines: Mapping[Column, str], *, picked: bool = False) -> list[Comparison]:
         """Tests the systems against each column's baseline.
 
         Args:
             baselines: A column that has none, or no score for it, gets no tests.
             picked: Whether the baselines were picked for having won.
-            only: The one system of each column whose test is wanted.
         """
-        tested = [
-            (sample, contrasts)
-            for sample in self._samples
-            if (contrasts := sample.contrasts(baselines.get(sample.measure.column), picked))
-        ]
-        if not tested:
-            return []
-        trials, seed, found = self._resampling.trials, self._resampling.seed, []
-        corrections = significance.step_down([each for _, each in tested], trials, seed)
-        for (sample, contrasts), floors in zip(tested, corrections, strict=True):
-            rivals = [sample.names.index(only[sample.measure.column])] if only else sorted(floors)
-            pairs = [(rival, contrasts.baseline) for rival in rivals]
-            for rival, each in zip(rivals, sample.comparisons(pairs), strict=True):
-                found.append(replace(each, p_value=max(each.p_value, floors[rival])))
-            if self.by_document or not only:  # The card of a lead says it for segments.
-                self.warnings += self._powerless(sample, pairs)
+        contrasts, found = dict[Sample, Contrasts](), []
+        for sample in self._samples:
+            if (name := baselines.get(sample.column)) in sample.names:
+                base = sample.names.index(name)
+                comparable = np.flatnonzero(sample.groups == sample.groups[base]).tolist()
+                if rivals := [n for n in comparable if n != base]:
+                    pairs = [(n, base) for n in rivals] + [*combinations(rivals, 2)] * picked
+                    contrasts[sample] = sample.contrasts(pairs, [base])
+        for sample, floors in self._floors(contrasts).items():
+            pairs = sorted(floors)
+            found += self._tests(sample, pairs, floors)
+            self.warnings += self._powerless(sample, pairs)
+        return found
+
+    def rank(self) -> list[Comparison]:
+        """Gives the `scores` their ranks, and returns each system against its column's best.
+
+        Each system is tested against those below it as a winner is: corrected for every pair among
+        them. A pair that `compare` has tested keeps that p-value, so ranks agree with stars.
+        """
+        contrasts = {
+            sample: sample.contrasts([(low, high) for high, low in combinations(order, 2)], order)
+            for sample, order in self._orders.items()
+            if len(order) > 1
+        }
+        is_new = any({*c.pairs} - self._tested[s].keys() for s, c in contrasts.items())
+        floors, gaps, ranked = self._floors(contrasts if is_new else {}), [], {}
+        for sample, order in self._orders.items():
+            tested, best = self._tested[sample], [(n, order[0]) for n in order[1:]]
+            if untested := [pair for pair in best if pair not in tested]:
+                self._tests(sample, untested, floors[sample])
+            p = np.ones((len(sample.names),) * 2)
+            if own := contrasts.get(sample):
+                for pair, delta in zip(own.pairs, own.differences(), strict=True):
+                    # With uneven ratings, the lower mean can be ahead on the shared segments.
+                    if sample.scale.gain(delta) <= 0:
+                        known = tested[pair].p_value if pair in tested else floors[sample][pair]
+                        p[pair] = p[pair[::-1]] = known
+                if self.by_document:  # The card of a lead says it for segments.
+                    self.warnings += self._powerless(sample, best[:1])
+            gaps += (replace(tested[pair], p_value=p[pair].item()) for pair in best)
+            places = significance.rank_ranges(p[np.ix_(order, order)] < SIGNIFICANCE)
+            for n, (rank, cluster) in zip(order, places, strict=True):
+                p_values = {
+                    sample.names[other]: p[n, other].item() for other in order if other != n
+                }
+                ranked[sample.column, sample.names[n]] = rank, cluster, p_values
+        for number, score in enumerate(self.scores):
+            if score.ranked:
+                rank, cluster, p_values = ranked[score.column, score.system]
+                self.scores[number] = replace(score, rank=rank, cluster=cluster, p_values=p_values)
+        return gaps
+
+    def _floors(
+        self, contrasts: Mapping[Sample, Contrasts]
+    ) -> dict[Sample, dict[tuple[int, int], float]]:
+        trials, seed = self._resampling.trials, self._resampling.seed
+        found = significance.step_down([*contrasts.values()], trials, seed) if contrasts else []
+        return dict(zip(contrasts, found, strict=True))
+
+    def _tests(
+        self, sample: Sample, pairs: Pairs, floors: Mapping[tuple[int, int], float]
+    ) -> list[Comparison]:
+        found = []
+        for pair, each in zip(pairs, sample.comparisons(pairs), strict=True):
+            found.append(replace(each, p_value=max(each.p_value, floors[pair])))
+            self._tested[sample] |= {pair: found[-1], (pair[1], pair[0]): found[-1].mirrored()}
         return found
 
     def _units(self, measures: Sequence[Measure], documents: Sequence[str | None]) -> Integers:
@@ -100,8 +149,8 @@ class TableEstimates:
             self.warnings.append(ScoreWarning(message, metric=measures[0].column.metric))
         return np.arange(len(documents))
 
-    def _add_scores(self, sample: "_Sample") -> None:
-        scores, column, scale = sample.scores(), sample.measure.column, sample.measure.scale
+    def _add_scores(self, sample: Sample) -> None:
+        scores, column, scale = sample.scores(), sample.column, sample.scale
         order = sorted(range(len(scores)), key=lambda n: -scale.gain(scores[n].score))
         best, doubt = [sample.names[n] for n in order[:2]], None
         if len(groups := dict.fromkeys(sample.groups.tolist())) > 1:
@@ -121,131 +170,38 @@ class TableEstimates:
             else:
                 self.leaders[column] = best
         if doubt:
-            message = f"No system is best by {scale.title}: {doubt}"
+            message = f"No system is best by {scale.title}{_within(column)}: {doubt}"
             self.warnings.append(ScoreWarning(message, None, *column))
+        else:
+            self._orders[sample] = order
+        self._tested[sample] = {}
         self.scores += (replace(score, ranked=not doubt) for score in scores)
 
-    def _powerless(self, sample: "_Sample", pairs: Pairs) -> Iterator[ScoreWarning]:
+    def _powerless(self, sample: Sample, pairs: Pairs) -> Iterator[ScoreWarning]:
         trials = self._resampling.trials
         for count in (sample.differences(pairs).weights > 1e-12).sum(1).tolist():
             if (least := significance.least_p_value(count, trials)) < SIGNIFICANCE:
                 continue
-            cause, advice = f"{count} segment(s)", ""
+            cause, advice = f"{count} segment(s){_within(sample.column)}", ""
             if least == 1 / (trials + 1):
                 cause = f"{trials} trial(s)"
             elif self.by_document:
-                cause = f"{count} document(s)"
+                cause = f"{count} document(s){_within(sample.column)}"
                 advice = " For a result that holds just for these, add --resample-by segment."
             message = (
                 f"A test with {cause} cannot reach significance: p is at least {least:.2g}, "
                 f"however much the systems differ.{advice}"
             )
-            yield ScoreWarning(message, None, *sample.measure.column)
+            yield ScoreWarning(message, None, *sample.column)
 
 
-class _Sample:
-    """One column. Its systems are numbered among those that have a score in it."""
+def _with_means(domains: Sequence[Sample], systems: Sequence[str]) -> Iterator[Sample]:
+    for reference in dict.fromkeys(each.column.reference for each in domains):
+        yield from (own := [each for each in domains if each.column.reference == reference])
+        names = [name for name in systems if all(name in each.names for each in own)]
+        if len(own) > 1 and names:
+            yield DomainMean(own, names)
 
-    def __init__(
-        self,
-        measure: Measure,
-        systems: Sequence[str],
-        units: Integers,
-        resampling: Resampling,
-        by_document: bool,
-    ) -> None:
-        rows = np.flatnonzero(measure.present.any(1))
-        self.measure, self.names = measure, [systems[row] for row in rows.tolist()]
-        self._present, self._settings = measure.present[rows], resampling
-        self._units, numbers = np.unique(units, return_inverse=True)
-        self._statistics, sizes = intervals.by_unit(measure.statistics[rows], numbers)
-        self._totals = self._statistics.sum(1)
-        self._as_sacrebleu = bool(measure.metric and resampling.bootstrap and not by_document) and (
-            len(sizes) >= _MANY_SEGMENTS
-        )
-        if ratings := measure.uneven_ratings():
-            from paratune.evaluation.statistics.adjustment import RatingModel
 
-            self._model: RatingModel | None = RatingModel(ratings, numbers)
-            self._levels, self.groups = self._model.scores(), self._model.groups
-        else:
-            self._model, self.groups = None, np.zeros(len(rows), int)
-            self._levels = intervals.jackknife(measure.score, self._statistics, sizes)
-
-    def scores(self) -> list[Score]:
-        measure, values = self.measure, self._levels.values.tolist()
-        if self._as_sacrebleu:
-            ends = intervals.percentile_intervals(self._resampled)
-        else:
-            ends = self._levels.intervals(self._settings.bootstrap, self._settings.seed)
-        return [
-            Score(
-                *(name, *measure.column, values[row], measure.signature),
-                segments=int(self._present[row].sum()),
-                interval=ends[row],
-                length_ratio=length_ratio(totals) if isinstance(measure.metric, Bleu) else None,
-                unadjusted=float(measure.score(totals)) if self._model else None,
-            )
-            for row, (name, totals) in enumerate(zip(self.names, self._totals, strict=True))
-        ]
-
-    def differences(self, pairs: Pairs) -> Estimates:
-        if self._model:
-            return self._model.differences(pairs)
-        (values, parts, weights), (first, second) = self._levels, np.transpose(pairs)
-        return Estimates(
-            values[first] - values[second], parts[first] - parts[second], weights[first]
-        )
-
-    def contrasts(self, name: str | None, picked: bool) -> significance.Contrasts | None:
-        """Returns None if no system can be compared with this baseline."""
-        if name is None or name not in self.names:
-            return None
-        base = self.names.index(name)
-        rivals = [n for n, own in enumerate(self.groups) if own == self.groups[base] and n != base]
-        pairs = [(rival, base) for rival in rivals] + [*combinations(rivals, 2)] * picked
-        if not pairs:
-            return None
-        if self._model:
-            parts, mix = self._model.differences(pairs).parts, np.eye(len(pairs))
-        else:  # A row for each system is far less work than one for each pair.
-            first, second = np.eye(len(self.names))[np.transpose(pairs)]
-            parts, mix = self._levels.parts - self._levels.parts[base], first - second
-        return significance.Contrasts(pairs, base, self._units, parts, mix)
-
-    def comparisons(self, pairs: Pairs) -> Iterator[Comparison]:
-        """The pairs share their baseline. Their p-values are not yet corrected."""
-        rivals, base, settings = [first for first, _ in pairs], pairs[0][1], self._settings
-        found = self.differences(pairs)
-        if self._as_sacrebleu:
-            changes = self._resampled[:, rivals] - self._resampled[:, [base]]
-            ends = intervals.percentile_intervals(changes)
-        else:
-            ends = found.intervals(settings.bootstrap, settings.seed)
-        statistics = self._statistics[[base, *rivals]]
-        if self._model:  # The baseline's row is zero, and the others hold the differences.
-            parts = np.pad(found.parts, ((1, 0), (0, 0)))
-            statistics = np.stack([parts, np.ones_like(parts)], -1)
-        p = np.full(len(rivals), 1 / (settings.trials + 1))
-        if (close := ~significance.is_beyond_chance(found.parts)).any():
-            p[close] = significance.randomisation_p_values(
-                self.measure.score, statistics[[True, *close]], settings.trials, settings.seed
-            )
-        for row, rival in enumerate(rivals):
-            each = Comparison(
-                *(self.names[rival], self.names[base], *self.measure.column),
-                delta=found.values[row].item(),
-                p_value=p[row].item(),
-                interval=ends[row],
-                segments=int((self._present[rival] & self._present[base]).sum()),
-                uncorrected_p_value=p[row].item(),
-            )
-            if isinstance(self.measure.metric, Bleu):
-                part = length_part(self._totals[rival], self._totals[base])
-                each = replace(each, length_part=part, ngram_part=each.delta - part)
-            yield each
-
-    @cached_property
-    def _resampled(self) -> Floats:
-        samples, seed = self._settings.bootstrap, self._settings.seed
-        return intervals.bootstrap_scores(self.measure.score, self._statistics, samples, seed)
+def _within(column: Column) -> str:
+    return "" if column.subset == WHOLE_SET else f" in '{column.subset}'"

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from paratune.arrays import Floats
+from paratune.corpus.segments import WHOLE_SET, domains_of, select_subset, subsets_of
 from paratune.errors import InputError, unknown_name
-from paratune.evaluation import agreement
+from paratune.evaluation.agreement import add_agreement
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.estimates import TableEstimates
 from paratune.evaluation.measures import Measure, MetricRuns, ScoreTable, table_measure
 from paratune.evaluation.report.layout import column_label
 from paratune.evaluation.scores import (
+    DOMAIN_MEAN,
     RATINGS,
     Column,
     Comparison,
@@ -27,6 +29,7 @@ from paratune.warning import ScoreWarning, collect_warnings, warn
 
 _OPPOSED = -0.3  # A correlation below this is more likely a wrong sign than a weak metric.
 _SURELY_OPPOSED = 30  # With this many segments, such a correlation is no chance.
+_FEW_SEGMENTS = 10  # A domain with fewer has a score that is mostly chance.
 
 
 @dataclass
@@ -45,6 +48,8 @@ class Evaluator:
     against_best: bool = False
     rated_only: bool = False
     noticed: list[ScoreWarning] = field(default_factory=list)  # About the inputs and the metrics.
+    by_domain: bool = False
+    subset: str = WHOLE_SET  # Only these segments are scored.
 
     def __post_init__(self) -> None:
         compared, self._systems = self.compared, list(self.compared.outputs)
@@ -52,11 +57,17 @@ class Evaluator:
             raise InputError(f"--baseline: {unknown_name('system', self.baseline, self._systems)}")
         for metric in self.metrics:
             require_texts(metric, compared.sources is not None, bool(compared.references))
-        numbers = list(range(len(compared.origins)))
+        numbers = select_subset(compared.origins, self.subset)
         self._tables = {
-            name: table_measure(name, table, self._systems, len(numbers))
+            name: table_measure(name, table, self._systems, len(compared.origins))
             for name, table in self.tables.items()
         }
+        if self.subset != WHOLE_SET:
+            self._tables = {name: self._in_subset(each) for name, each in self._tables.items()}
+            for reference in compared.references:
+                if set(numbers).isdisjoint(reference.numbers):
+                    raise InputError(f"{reference.name} covers no segment of '{self.subset}'.")
+        self._domains = self._known_domains(set(numbers))
         if self.rated_only:
             numbers = self._rated_for_all()
             self._tables = {name: table.on(numbers) for name, table in self._tables.items()}
@@ -73,6 +84,8 @@ class Evaluator:
             with collect_warnings(self.noticed):
                 statistics = self.runs.statistics(self.runs.numbers)
         found = [*self.runs.measures(statistics), *self._tables.values()]
+        if self.subset != WHOLE_SET:
+            found = list(map(self._in_subset, found))
         for measure in found:
             for output, reference in self.copies:
                 if reference == measure.column.reference:
@@ -81,32 +94,42 @@ class Evaluator:
 
     def scores(self, measures: Sequence[Measure]) -> Scores:
         parts = [part for each in measures for part in each.with_subsets(self.compared.origins)]
-        by_metric: dict[str, list[Measure]] = {}
-        for part in parts:
-            by_metric.setdefault(part.column.metric, []).append(part)
+        domains = [
+            part
+            for each in measures
+            for name, numbers in (self._domains.items() if self.by_domain else ())
+            if (part := each.on(numbers, name)).numbers
+        ]
+        # The domains are tables of their own, so that asking for them changes no other figure.
         tables = [
-            TableEstimates(columns, self._systems, self.resampling, self._documents)
-            for columns in by_metric.values()
+            TableEstimates(own, self._systems, self.resampling, self._documents, mean=mean)
+            for metric in dict.fromkeys(each.column.metric for each in measures)
+            for columns, mean in ((parts, False), (domains, True))
+            if (own := [each for each in columns if each.column.metric == metric])
         ]
         found = Scores(
-            [score for table in tables for score in table.scores],
             scales={each.column.metric: each.scale for each in measures},
             resampled_by="document" if any(table.by_document for table in tables) else "segment",
             rated_only=self.rated_only,
+            whole=self.subset,
+            domains={name: len(numbers) for name, numbers in self._domains.items()},
         )
         baseline = self._best_system(found, tables[0]) if self.against_best else self.baseline
         for table in tables:
-            baselines = {} if baseline is None else {part.column: baseline for part in parts}
-            tests = table.compare(baselines, picked=self.against_best)
-            found.comparisons += tests
-            found.leads += _leads(
-                table, tests if self.against_best or len(self._systems) < 3 else []
-            )
-        if ratings := self._tables.get(RATINGS):
-            self._add_agreement(found, parts, ratings)
+            if baseline is not None:
+                baselines = {score.column: baseline for score in table.scores}
+                found.comparisons += table.compare(baselines, picked=self.against_best)
+            found.gaps += (gaps := table.rank())
+            found.leads += (g.mirrored() for g in gaps if g.system == table.leaders[g.column][1])
+            found.scores += table.scores
+        if RATINGS in self._tables:
+            # Picks would count their systems' translations twice, and references are the judges.
+            rows = {name: self._systems.index(name) for name in self._single}
+            add_agreement(found, [*parts, *domains], rows, tables[0].units, self.resampling)
         misleading = [
             *self._flattered(measures),
-            *self._gaps(),
+            *self._missing_scores(),
+            *(self._thin_domains(measures, found) if self.by_domain else ()),
             *self._wrong_signs(found),
             *_gains_by_length(found),
             *(warning for table in tables for warning in table.warnings),
@@ -114,6 +137,30 @@ class Evaluator:
         warn(*misleading)
         found.cautions = list(dict.fromkeys([*self.noticed, *misleading]))
         return found
+
+    def _in_subset(self, measure: Measure) -> Measure:
+        part = measure.on(select_subset(self.compared.origins, self.subset), self.subset)
+        if not part.numbers:
+            raise InputError(f"'{measure.column.metric}' has no score in '{self.subset}'.")
+        return part
+
+    def _known_domains(self, scored: set[int]) -> dict[str, list[int]]:
+        """Leaves out the domain that --subset has chosen, since its columns are the whole."""
+        origins = self.compared.origins
+        domains = {
+            name: kept
+            for name, numbers in domains_of(origins).items()
+            if (kept := sorted(scored.intersection(numbers)))
+        }
+        if self.by_domain and not domains:
+            raise InputError(
+                "--by-domain finds no domains. Give --documents a file with DOMAIN<TAB>DOCUMENT in "
+                "each line, or --src a test set with a domain field."
+            )
+        taken = domains.keys() & {*subsets_of(origins), DOMAIN_MEAN}
+        if self.by_domain and taken:
+            raise InputError(f"A domain cannot be called '{min(taken)}'. Rename it.")
+        return {name: own for name, own in domains.items() if name not in {self.subset, *taken}}
 
     def _rated_for_all(self) -> list[int]:
         ratings = self._tables[RATINGS]
@@ -142,19 +189,6 @@ class Evaluator:
         if not (single := [score.system for score in ranked if score.system in self._single]):
             raise InputError("--against-best needs a system that is not a reranker's picks.")
         return single[0]
-
-    def _add_agreement(self, found: Scores, parts: Sequence[Measure], ratings: Measure) -> None:
-        """Picks would count their systems' translations twice, and references are the judges."""
-        means = {
-            score.system: ratings.scale.gain(score.score)
-            for score in found.scores
-            if score.column == ratings.column and score.ranked and score.system in self._single
-        }
-        found.correlations = agreement.by_system(found, means)
-        single = list(map(self._systems.index, self._single))
-        judges = (part for part in parts if part.column.metric != RATINGS)
-        correlations = (agreement.by_segment(part, ratings, single) for part in judges)
-        found.segment_correlations = list(filter(None, correlations))
 
     def _flattered(self, measures: Sequence[Measure]) -> Iterator[ScoreWarning]:
         """Names the outputs that the test set or a judge has helped to choose."""
@@ -191,8 +225,8 @@ class Evaluator:
                 )
                 yield from (ScoreWarning(message, system, metric=name) for system in by_learned)
 
-    def _gaps(self) -> Iterator[ScoreWarning]:
-        """Says where a table lacks scores. People often rate only a sample, so that is no gap."""
+    def _missing_scores(self) -> Iterator[ScoreWarning]:
+        """Says where a table lacks scores. People often rate only a sample, so that is normal."""
         for name, table in self._tables.items():
             expected = len(table.numbers if name == RATINGS else self.runs.numbers)
             counts = zip(self._systems, table.present.sum(1).tolist(), strict=True)
@@ -205,10 +239,42 @@ class Evaluator:
             )
             yield from (ScoreWarning(message, system, metric=name) for system in short)
 
+    def _thin_domains(self, measures: Sequence[Measure], scores: Scores) -> Iterator[ScoreWarning]:
+        """Says what the mean of domains lacks, and where a few segments sway it."""
+        for measure in measures:
+            covered, title = set(measure.numbers), measure.scale.title
+            counts = {name: len(covered.intersection(own)) for name, own in self._domains.items()}
+            mean, messages = measure.column._replace(subset=DOMAIN_MEAN), []
+            if empty := [name for name, count in counts.items() if not count]:
+                messages.append(
+                    f"There is no {title} for {_quoted(empty)}, so no mean includes it."
+                )
+            if len(counts) - len(empty) > 1:
+                messages += (
+                    f"'{name}' has only {count} scored segment(s), yet it counts as much as any "
+                    "other in the mean of domains."
+                    for name, count in counts.items()
+                    if 0 < count < _FEW_SEGMENTS
+                )
+                whole, averaged = (
+                    [each.system for each in scores.scores if each.column == column]
+                    for column in (measure.column, mean)
+                )
+                if lacking := [name for name in whole if name not in averaged]:
+                    messages.append(
+                        f"{_quoted(lacking)}: some domain has no {title}, so there is no mean of "
+                        "domains."
+                    )
+            yield from (ScoreWarning(message, None, *mean) for message in messages)
+
     def _wrong_signs(self, scores: Scores) -> Iterator[ScoreWarning]:
         """Notices a table that runs against people, or ratings that run against every metric."""
         for name, table in sorted(self.tables.items(), key=lambda item: item[0] == RATINGS):
-            own = [each for each in scores.segment_correlations if name in (each.metric, RATINGS)]
+            own = [
+                each
+                for each in scores.segment_correlations
+                if name in (each.metric, RATINGS) and each.subset not in scores.domains
+            ]
             if own and not table.is_stated and all((c.pearson or 0) < _OPPOSED for c in own):
                 other = "the metrics" if name == RATINGS else "the ratings"
                 better, opposite = (
@@ -222,19 +288,6 @@ class Evaluator:
                 if (own[0].segments or 0) >= _SURELY_OPPOSED:
                     raise InputError(message)
                 yield ScoreWarning(message, metric=name)
-
-
-def _leads(table: TableEstimates, tests: Sequence[Comparison]) -> list[Comparison]:
-    """Tests each column's best system against the next, unless `tests` already has."""
-    both_ways = (each for test in tests for each in (test, test.mirrored()))
-    known = {(each.column, each.system, each.baseline): each for each in both_ways}
-    wanted = [(column, best, second) for column, (best, second) in table.leaders.items()]
-    if not known.keys() >= set(wanted):
-        baselines = {column: best for column, best, _ in wanted}
-        rivals = {column: second for column, _, second in wanted}
-        for each in table.compare(baselines, picked=True, only=rivals):
-            known.setdefault((each.column, each.baseline, each.system), each.mirrored())
-    return [known[lead] for lead in wanted]
 
 
 def _quoted(names: Sequence[str]) -> str:

@@ -8,7 +8,8 @@ from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from paratune.corpus.folders import HISTORY, WEIGHTS, open_kind
-from paratune.corpus.references import Reference, System
+from paratune.corpus.references import Reference, System, unbundled, without_skipped
+from paratune.corpus.segments import WHOLE_SET
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
@@ -79,7 +80,7 @@ class Included(Input):
 class ScoreTask(Task):
     command: ClassVar[str] = "score"
     kind: ClassVar[str] = "scores"
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
 
     systems: tuple[System, ...]
     references: tuple[Reference, ...]
@@ -101,6 +102,9 @@ class ScoreTask(Task):
     runtime: Runtime = field(default_factory=Runtime)
     stages: bool = False  # Each system is built on the one before it.
     higher_is_better: tuple[str, ...] = ()  # Like `lower_is_better`, for a table in doubt.
+    by_domain: bool = False
+    subset: str = WHOLE_SET  # Only this domain or original language is scored.
+    skip: tuple[str, ...] = ()  # Systems whose names fit one of these patterns are left out.
 
     def __post_init__(self) -> None:
         if not any(system.text.is_bundle() for system in self.systems):
@@ -168,9 +172,10 @@ class _Scoring(ShardedWork[int]):
         from paratune.evaluation.measures import ScoreTable
 
         task, language = self._task, self._task.metric_options.language
-        compared = Compared.read(
-            task.systems, task.references, task.source, language, task.documents
-        )
+        # A file that is skipped may be no output at all, so it is not opened.
+        given = [each.for_target(language) for each in without_skipped(task.systems, task.skip)]
+        kept = without_skipped(unbundled(given), task.skip)
+        compared = Compared.read(kept, task.references, task.source, language, task.documents)
         outputs = compared.outputs
         task.require_baseline(list(outputs))
         check_references(compared.sources, outputs, compared.references)
@@ -193,6 +198,8 @@ class _Scoring(ShardedWork[int]):
             )
             for name, table in tables.items()
         }
+        if task.ratings:
+            compared.origins = matched[RATINGS].with_domains(compared.origins)
         documents = [str(o.document) for o in compared.origins] if task.documents else None
         options = replace(task.metric_options, language=compared.language)
         return Evaluator(
@@ -208,6 +215,8 @@ class _Scoring(ShardedWork[int]):
             against_best=task.against_best,
             rated_only=task.rated_only,
             noticed=self._noticed,
+            by_domain=task.by_domain,
+            subset=task.subset,
         )
 
     def _match(self, name: str, table: SegmentScores, compared: Compared) -> Matched:

@@ -14,6 +14,7 @@ from unicodedata import normalize
 
 from paratune.corpus.folders import open_kind
 from paratune.corpus.lines import Reading
+from paratune.corpus.segments import Origin
 from paratune.corpus.tables.sheets import Sheet
 from paratune.errors import InputError
 from paratune.evaluation.ratings import direction
@@ -53,6 +54,12 @@ class Matched:
     # For each output and line, the score of each rater that the table names.
     raters: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     domains: list[str | None] = field(default_factory=list)  # Like `documents`.
+
+    def with_domains(self, origins: Sequence[Origin]) -> list[Origin]:
+        """Gives a test set that names no domains those of the table."""
+        if any(origin.domain for origin in origins):
+            return list(origins)
+        return [o._replace(domain=name) for o, name in zip(origins, self.domains, strict=True)]
 
 
 @dataclass(frozen=True)

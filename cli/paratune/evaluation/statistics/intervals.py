@@ -120,9 +120,14 @@ def jackknife(score: Scorer, statistics: Floats, sizes: Integers) -> Estimates:
 
 def bootstrap_scores(score: Scorer, statistics: Floats, samples: int, seed: int) -> Floats:
     """Scores sacreBLEU's resamples of the units (Koehn, 2004), as (samples, systems)."""
+    return score(resampled_sums(statistics, samples, seed)[1:])
+
+
+def resampled_sums(statistics: Floats, samples: int, seed: int) -> Floats:
+    """Returns the sums over all units, and then those of each resample."""
     rows = units_first(statistics)
-    resamples = _resamples(samples, len(rows), seed)
-    return np.concatenate([score(weighted_sums(counts, rows)) for counts in resamples])
+    resampled = (weighted_sums(counts, rows) for counts in _resamples(samples, len(rows), seed))
+    return np.concatenate([statistics.sum(1)[None], *resampled])
 
 
 def percentile_intervals(resampled: Floats) -> list[list[float] | None]:

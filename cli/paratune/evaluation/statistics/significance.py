@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from paratune.arrays import Booleans, Floats, Integers
 from paratune.evaluation.statistics.intervals import Scorer, blocks, units_first, weighted_sums
 
+Pairs = list[tuple[int, int]]  # Each is a system and its baseline.
+_BEYOND_CHANCE = 7  # For a difference of so many standard errors, Hoeffding (1963) gives p < 5e-11.
 _ROUNDING, _FLOAT32_ROUNDING = 1e-9, 1e-4
 
 
@@ -47,8 +49,10 @@ def _swaps(trials: int, units: int, seed: int) -> Iterator[NDArray[np.uint8]]:
 
 
 def is_beyond_chance(parts: Floats) -> Booleans:
-    """Marks the differences that no trial will reach: Hoeffding (1963) bounds p by 5e-11."""
-    return np.asarray(abs(parts.sum(1)) > 7 * np.linalg.norm(parts, axis=1) + _ROUNDING)
+    """Marks the differences that no trial will reach."""
+    return np.asarray(
+        abs(parts.sum(1)) > _BEYOND_CHANCE * np.linalg.norm(parts, axis=1) + _ROUNDING
+    )
 
 
 def least_p_value(units: int, trials: int) -> float:
@@ -59,14 +63,22 @@ def least_p_value(units: int, trials: int) -> float:
 class Contrasts(NamedTuple):
     """Differences between the systems of one column, as sums over units."""
 
-    pairs: list[tuple[int, int]]  # Those that end with the baseline are the tests.
-    baseline: int
+    pairs: Pairs  # Those that end with a baseline are the tests.
+    baselines: list[int]  # Each has its turn, and then leaves.
     units: Integers  # The units that the column covers.
     parts: Floats  # (rows, units)
-    mix: Floats  # (pairs, rows). `mix @ parts` is each unit's part in each difference.
+    mix: Floats | None  # (pairs, rows). It makes the pairs of the rows, unless each row is a pair.
+
+    def by_pair(self, rows: NDArray[np.floating]) -> NDArray[np.floating]:
+        return rows if self.mix is None else self.mix.astype(rows.dtype) @ rows
+
+    def differences(self) -> list[float]:
+        return list(self.by_pair(self.parts.sum(1)).round(10).tolist())
 
 
-def step_down(columns: Sequence[Contrasts], trials: int, seed: int) -> list[dict[int, float]]:
+def step_down(
+    columns: Sequence[Contrasts], trials: int, seed: int
+) -> list[dict[tuple[int, int], float]]:
     """Corrects a table's tests for their number, by step-down max-T (Westfall & Young, 1993).
 
     The clearest difference is compared with the largest that chance makes among all the pairs.
@@ -75,45 +87,82 @@ def step_down(columns: Sequence[Contrasts], trials: int, seed: int) -> list[dict
     the model confidence set (Hansen, Lunde & Nason, 2011).
 
     Returns:
-        For each column and system, a floor for its test's own p-value.
+        For each column and tested pair, its p-value. For the first baseline that is only a floor,
+        to be combined with the test's own p-value.
     """
-    mixes, observed, tests = [], {}, []
-    for number, column in enumerate(columns):
-        differences = column.mix @ column.parts
-        spread = np.linalg.norm(differences, axis=1)
-        spread[spread < _ROUNDING] = np.inf
-        mixes.append((column.mix / spread[:, None]).astype(np.float32))
-        for (system, other), size in zip(column.pairs, differences.sum(1) / spread, strict=True):
-            if other == column.baseline:
-                tests.append((number, system))
-                observed[number, system] = abs(size)
-    tests.sort(key=observed.__getitem__, reverse=True)
-    step_of = {test: step for step, test in enumerate(tests)}
-    last_steps = np.array(
-        [
-            min(step_of.get((number, system), len(tests)) for system in pair)
-            for number, column in enumerate(columns)
-            for pair in column.pairs
-        ]
-    )
-    as_extreme = np.zeros(len(tests))
+    differences = np.concatenate([column.by_pair(column.parts) for column in columns])
+    spread = np.linalg.norm(differences, axis=1)
+    spread[spread < _ROUNDING] = np.inf
+    observed = abs(differences.sum(1)) / spread
+    turns = list(_turns(columns, observed))
+    as_extreme = np.zeros(len(observed))
+    for shuffled in _shuffled(columns, trials, seed) if len(observed) > 1 else ():
+        shuffled = abs(shuffled) / spread[:, None].astype(np.float32)
+        for turn, steps in enumerate(turns):
+            largest = np.zeros(shuffled.shape[1], np.float32)
+            for test, leaving in reversed(steps):
+                if observed[test] > _BEYOND_CHANCE:
+                    break
+                largest = np.maximum(largest, shuffled[leaving].max(0))
+                if turn or test != steps[-1][0]:  # The last test stands alone.
+                    reached = largest >= observed[test].item() - _FLOAT32_ROUNDING
+                    as_extreme[test] += np.count_nonzero(reached)
+    found: list[dict[tuple[int, int], float]] = [{} for _ in columns]
+    places = [(own, pair) for own, each in zip(found, columns, strict=True) for pair in each.pairs]
+    for steps in turns:
+        tests = [test for test, _ in steps]
+        for test, count in zip(tests, np.maximum.accumulate(as_extreme[tests]), strict=True):
+            own, pair = places[test]
+            own[pair] = float(count + 1) / (trials + 1)
+    return found
+
+
+def _turns(columns: Sequence[Contrasts], observed: Floats) -> Iterator[list[tuple[int, Integers]]]:
+    """Yields each turn's tests from the clearest down, each with the pairs that leave after it.
+
+    Both are numbered through the pairs of all columns.
+    """
+    numbered = [(number, *pair) for number, each in enumerate(columns) for pair in each.pairs]
+    column, first, second = np.transpose(numbered)
+    remaining = np.ones(len(numbered), bool)
+    for turn in range(max(len(each.baselines) for each in columns)):
+        baselines = [each.baselines[turn] if each.baselines[turn:] else -1 for each in columns]
+        tests = np.flatnonzero(remaining & (second == np.take(baselines, column)))
+        left, steps = remaining.copy(), []
+        for test in tests[np.argsort(-observed[tests], kind="stable")].tolist():
+            has_system = (first == first[test]) | (second == first[test])
+            leaving = np.flatnonzero(left & has_system & (column == column[test]))
+            left[leaving] = False
+            steps.append((test, leaving))
+        remaining[tests] = False
+        yield steps
+
+
+def _shuffled(
+    columns: Sequence[Contrasts], trials: int, seed: int
+) -> Iterator[NDArray[np.floating]]:
+    """Yields every pair's difference after random swaps, in blocks of the shape (pairs, trials)."""
     units = np.unique(np.concatenate([column.units for column in columns]))
     parts = [np.zeros((len(column.parts), len(units)), np.float32) for column in columns]
     for own, column in zip(parts, columns, strict=True):
         own[:, np.searchsorted(units, column.units)] = column.parts
-    for bits in _swaps(trials, len(units), seed) if len(tests) > 1 else ():
+    for bits in _swaps(trials, len(units), seed):
         swaps = bits.astype(np.float32).T
         sums = (own.sum(1, keepdims=True) - 2 * (own @ swaps) for own in parts)
-        shuffled = abs(np.concatenate(list(map(np.matmul, mixes, sums))))
-        largest = np.zeros(len(bits), np.float32)
-        for step, test in reversed(list(enumerate(tests))):
-            largest = np.maximum(largest, shuffled[last_steps == step].max(0))
-            if step < len(tests) - 1:  # The last test stands alone.
-                as_extreme[step] += (largest >= observed[test] - _FLOAT32_ROUNDING).sum()
-    floors: list[dict[int, float]] = [{} for _ in columns]
-    for (number, system), count in zip(tests, np.maximum.accumulate(as_extreme), strict=True):
-        floors[number][system] = float(count + 1) / (trials + 1)
-    return floors
+        yield np.concatenate(list(map(Contrasts.by_pair, columns, sums)))
+
+
+def rank_ranges(differ: Booleans) -> list[tuple[list[int], int]]:
+    """Returns each system's range of ranks and its cluster, as WMT does (Kocmi et al., 2024).
+
+    Args:
+        differ: Marks the pairs that differ significantly, with the systems from the best down.
+    """
+    size, beats = len(differ), np.triu(differ, 1)
+    ranges = np.stack([1 + beats.sum(0), size - beats.sum(1)], 1)
+    # A cluster begins where all systems above beat all from here on.
+    clusters = np.cumsum([beats[:n, n:].all() for n in range(size)])
+    return list(zip(ranges.tolist(), clusters.tolist(), strict=True))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
