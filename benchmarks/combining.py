@@ -15,9 +15,9 @@ import numpy as np
 from benchmarks.inputs import read
 from paratune.corpus.segments import Origin, Segment
 from paratune.evaluation.ratings.segment_scores import SegmentScores
-from paratune.reranking.dev_set import tune_on_ratings
 from paratune.reranking.pool import pool_outputs
 from paratune.reranking.reranker import Reranker
+from paratune.reranking.tuning import tune_on_ratings
 
 _ENGINES, _RATINGS = 5, 600
 _DRAWS_OF_A_POOL = 4  # Pooling takes longer than tuning, so some draws share their engines.

@@ -14,7 +14,6 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from threading import Thread
-from xml.sax.saxutils import escape
 
 import pytest
 from sacrebleu.dataset import DATASETS
@@ -126,7 +125,7 @@ def test_wmt20_is_joined_from_its_publishers_formats(mirror, data, monkeypatch):
 
     def sgml(name):
         texts = groupby(zip(documents, lines(rated / name), strict=True), itemgetter(0))
-        bodies = ((d, "".join(f"<seg>{escape(t)}</seg>\n" for _, t in own)) for d, own in texts)
+        bodies = ((d, "".join(f"<seg>{t}</seg>\n" for _, t in own)) for d, own in texts)
         return "".join(f'<doc docid="{d}">\n{body}</doc>\n' for d, body in bodies).encode()
 
     def table(path):

@@ -12,8 +12,8 @@ from scipy import stats
 
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.segments import Origin
-from paratune.reranking.dev_set import tune_on_ratings
 from paratune.reranking.settings import TuningSettings
+from paratune.reranking.tuning import tune_on_ratings
 from support import attempt, lines, manifest, paratune, records, refusal, write
 
 SIZE, SYSTEMS = 120, {"good": -2, "fair": -3, "poor": -5}

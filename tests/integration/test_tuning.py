@@ -175,10 +175,14 @@ def test_a_reference_among_the_candidates_is_not_judged_against_itself(honeypot)
     systems = [write(f"s{n}", *(each[n]["text"] for each in entries)) for n in range(2)]
     pooling = "rerank", "pool", "standard", *systems, "--src", write("src", *["s"] * 150)
     tuning = "rerank", "tune", "--ref", "standard", "--keep-weights", "--out", "w", "--nbest"
-    paratune(*pooling, "--consensus", "--out", "voted")
-    assert "standard is the reference itself" in refusal(*tuning, "voted")
-    paratune(*pooling, "--by-system", "--out", "pool")
+    paratune(*pooling, "--consensus", "--by-system", "--out", "pool")
     paratune(*tuning, "pool")
     paratune("rerank", "apply", "--nbest", "pool", "--weights", "w", "--out", "picks")
     assert "standard" not in lines("picks/systems.txt") + lines("w/systems.txt")
     assert weights("w")["dev_score"]["after"] < 70
+    # Its votes would make the consensus look better than it is on new text.
+    with_it = lines("picks/translations.txt"), weights("w")["dev_score"]
+    paratune(*pooling, "--skip", "standard", "--consensus", "--by-system", "--out", "others")
+    paratune(*tuning, "others", "--force")
+    picks = paratune("rerank", "apply", "--nbest", "others", "--weights", "w").splitlines()
+    assert with_it == (picks, weights("w")["dev_score"])

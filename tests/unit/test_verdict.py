@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from paratune.corpus.nbest.candidates import Candidate, Entry
-from paratune.reranking.dev_set import tune_on_ratings
 from paratune.reranking.reranker import Reranker
 from paratune.reranking.settings import TuningSettings
+from paratune.reranking.tuning import tune_on_ratings
 from paratune.reranking.verdict import deal_folds
 
 

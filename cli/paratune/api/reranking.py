@@ -23,12 +23,14 @@ from paratune.engines.protocols import Runtime
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
 from paratune.metrics.table import MetricOptions, metric_class
-from paratune.reranking.dev_set import tune_on_ratings, tune_on_references
 from paratune.reranking.feature_kinds.kind import FeatureContext
 from paratune.reranking.features import CONSENSUS, LENGTH, Feature, with_features
 from paratune.reranking.pool import Candidates, as_entries, require_lengths
+from paratune.reranking.prices import Costs
 from paratune.reranking.reranker import Reranker
 from paratune.reranking.settings import Method, TuningSettings
+from paratune.reranking.tuning import tune_on_ratings, tune_on_references
+from paratune.reranking.voting import Voting
 from paratune.text.languages import Languages
 
 # A pickle of version 0.1.0 names `Reranker` and `_Featurer` in this module, and then those two.
@@ -84,6 +86,8 @@ def tune(
     device: str = "auto",
     allow_flawed: bool = False,
     keep_weights: bool = False,
+    prices: Mapping[str, float] | None = None,
+    margin: float | None = None,
 ) -> Reranker:
     """Learns to pick the candidates that score best by `ratings`, or else by `metric` (BLEU).
 
@@ -110,11 +114,16 @@ def tune(
         allow_flawed: Also pick a candidate that fails an output check.
         keep_weights: Keep the tuned weights, even if they do not beat the first-best or the best
             system on held-out segments. By default the reranker then picks that baseline.
+        prices: Each system's price for a million source characters. `report["costs"]` then has the
+            quality and cost of each system alone, and of the best sets of them.
+        margin: Keep only the cheapest set that scores at most this much worse than the best.
     """
     if (ratings is None) == (references is None and metric is None):
         raise InputError("Tune either on ratings, or on references and a metric.")
     if ratings is not None and length_from is not None:
         raise InputError("length_from applies to a metric, and not to ratings.")
+    if margin is not None and not prices:
+        raise InputError("margin chooses the cheapest systems, so it needs their prices.")
     runtime = Runtime(device=device)
     context = FeatureContext(runtime, as_languages(src_lang, tgt_lang), target_language=tgt_lang)
     wanted = [LENGTH, *map(Feature.parse, as_names(features))]
@@ -126,15 +135,22 @@ def tune(
         entries = list(map(Entry.in_document, entries, names))
 
     checks = None if allow_flawed else OutputChecks(src_lang, tgt_lang)
-    settings = TuningSettings(method, seed=seed, checks=checks, keep_weights=keep_weights)
+    votes = tuple(feature for feature in (CONSENSUS, *wanted) if feature.role == CONSENSUS.role)
+    settings = TuningSettings(
+        method,
+        seed=seed,
+        checks=checks,
+        keep_weights=keep_weights,
+        voting=Voting(votes, context),
+        costs=Costs(dict(prices), margin=margin) if prices else None,
+    )
     if ratings is not None:
         tuned = tune_on_ratings(entries, _of_known_systems(ratings, entries), settings)
     else:
         judge = MetricOptions(language=tgt_lang).build(metric or "bleu", runtime)
-        votes = [f.name for f in (CONSENSUS, *wanted) if f.role == CONSENSUS.role]
         aligned = [] if references is None else [_aligned("ref", references, len(entries))]
         lengths = None if length_from is None else _aligned("standard", length_from, len(entries))
-        tuned = tune_on_references(entries, aligned, [judge], settings, lengths, votes)
+        tuned = tune_on_references(entries, aligned, [judge], settings, lengths)
     return replace(tuned, features=tuple((feature, context) for feature in wanted))
 
 

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 class ApplyTask(Task):
     command: ClassVar[str] = "rerank apply"
     kind: ClassVar[str] = "translations"
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
 
     nbest: NBest
     weights: Weights | None = None  # Without them, the consensus or else the first one is picked.

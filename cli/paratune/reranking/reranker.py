@@ -7,7 +7,7 @@ import json
 import logging
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -29,6 +29,7 @@ from paratune.reranking.features import (
 )
 from paratune.reranking.pool import Candidates, as_entries
 from paratune.reranking.provenance import Provenance
+from paratune.reranking.voting import Voting
 from paratune.storage.location import File
 from paratune.storage.task import Input
 from paratune.storage.workspace import Details
@@ -56,7 +57,7 @@ class Reranker:
     segment_marks: frozenset[str] = frozenset()  # They identify the dev set's segments.
     tuned_for: tuple[str, ...] = ()  # The metrics that were tuned on.
     best_system: str | None = None  # The single system that did best on the dev set.
-    left_out: frozenset[str] = frozenset()  # Tuning could not judge these systems.
+    left_out: frozenset[str] = frozenset()  # These systems are neither picked nor let vote.
     is_baseline: bool = False  # The weights just pick the first-best, or rank the systems.
     report: Mapping[str, Any] = field(default_factory=dict)  # All of weights.json.
     # For each dev segment, the pick of weights that were not tuned on it, or the stored baseline's.
@@ -147,10 +148,10 @@ class Reranker:
         """
         if not entries:
             return Picks([])
+        entries = self._voting().without(entries, self.left_out)
         for feature, context in self.features:
             if feature.name in self.used():
                 with_features(entries, [feature], replace(context, lines=lines))
-        entries = without_systems(entries, self.left_out)
         self._add_indicators(entries)
         self._require_features(entries)
         return self._by_weights(entries)
@@ -174,6 +175,10 @@ class Reranker:
         )
         return found[True]
 
+    def _voting(self) -> Voting:
+        recipes = {n: each for n, each in self.provenance.recipes.items() if n in self.used()}
+        return Voting.of(recipes, FeatureContext(target_language=self.report.get("tgt_lang")))
+
     def _by_weights(self, entries: Sequence[Entry]) -> Picks:
         from paratune.reranking.search.matrix import FeatureMatrix
 
@@ -183,7 +188,7 @@ class Reranker:
             # The other candidates need checking only where the best one is flawed.
             avoided = (
                 checks.avoided(entry)
-                if checks.flaws(entry.source, entry.candidates[rank])
+                if (own := entry.candidates[rank]).wrong_terms or checks.flaws(entry.source, own)
                 else [False] * len(entry.candidates)
                 for entry, rank in zip(entries, best, strict=True)
             )
@@ -238,13 +243,3 @@ class Weights(Input):
 
     def _file(self) -> File:
         return file_or_stored(self.path, "weights", WEIGHTS, "weights")
-
-
-def without_systems(entries: Sequence[Entry], systems: Collection[str]) -> Sequence[Entry]:
-    """Leaves out these systems' candidates, except in a segment that has no others."""
-    if not systems:
-        return entries
-    kept = ([c for c in entry.candidates if c.system not in systems] for entry in entries)
-    return [
-        replace(e, candidates=own or e.candidates) for e, own in zip(entries, kept, strict=True)
-    ]

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
+from paratune.reranking.prices import Costs
+from paratune.reranking.voting import Voting
 
 if TYPE_CHECKING:
     from paratune.reranking.search.matrix import Problem
@@ -24,6 +26,8 @@ class TuningSettings:
     # A candidate that fails these is not picked where there is another. None allows any.
     checks: OutputChecks | None = field(default_factory=OutputChecks)
     keep_weights: bool = False  # Store the weights, whatever the verdict is.
+    voting: Voting = field(default_factory=Voting)  # It is redone if a system is left out.
+    costs: Costs | None = None  # With them, sets of a pool's engines are compared.
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -19,9 +19,12 @@ from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.evaluation.scores import length_explains
 from paratune.metrics.table import MetricOptions, metric_class, metric_inputs
 from paratune.reranking.apply import write_picks
-from paratune.reranking.provenance import ListSteps, Provenance, list_lineage
+from paratune.reranking.feature_kinds.kind import FeatureContext
+from paratune.reranking.prices import Costs, Price, cost_table
+from paratune.reranking.provenance import ListSteps, Provenance, engine_usage, list_lineage
 from paratune.reranking.reranker import Reranker
 from paratune.reranking.settings import Method, TuningSettings
+from paratune.reranking.voting import Voting
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result
 from paratune.storage.task import Input, Task
@@ -36,7 +39,7 @@ _SAMPLE = 50
 class TuneTask(Task):
     command: ClassVar[str] = "rerank tune"
     kind: ClassVar[str] = "weights"
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
 
     nbest: NBest
     references: tuple[Reference, ...]  # With several names, the mean of their scores is tuned.
@@ -58,6 +61,8 @@ class TuneTask(Task):
     runtime: Runtime = field(default_factory=Runtime)
     allow_flawed: bool = False  # Leave it to the weights whether a flawed candidate is picked.
     keep_weights: bool = False  # Store the weights even if they do not beat the baseline.
+    prices: tuple[Price, ...] = ()  # With them, sets of a pool's engines are compared.
+    margin: float | None = None  # Keep the cheapest set that is at most this far behind the best.
 
     def __post_init__(self) -> None:
         if self.ratings and (self.references or self.more_metrics or self.metric != "bleu"):
@@ -70,6 +75,10 @@ class TuneTask(Task):
         if self.higher_is_better is not None and not self.ratings:
             flag = "--higher-is-better" if self.higher_is_better else "--lower-is-better"
             raise InputError(f"{flag} applies to a table. A metric knows its direction.")
+        if self.margin is not None and not self.prices:
+            raise InputError(
+                "--margin chooses the cheapest engines, so it needs each one's --price."
+            )
         if self.length_from and self.ratings:
             raise InputError("--length-from applies to a metric, and not to a table.")
 
@@ -83,10 +92,34 @@ class TuneTask(Task):
     def implied_inputs(self) -> list[Input]:
         return [*metric_inputs(self.metrics()), ListSteps(self.nbest)]
 
-    def settings(self) -> TuningSettings:
-        checks = None if self.allow_flawed else OutputChecks.recorded_in(self.nbest.details())
-        search = self.method, self.restarts, self.seed, self.folds
-        return TuningSettings(*search, self.ablate, self.verdict, checks, self.keep_weights)
+    def settings(self, entries: Sequence[Entry]) -> TuningSettings:
+        details = self.nbest.details()
+        checks = None if self.allow_flawed else OutputChecks.recorded_in(details)
+        recipes = Provenance.from_details(details).recipes
+        context = FeatureContext(self.runtime, target_language=details.get("tgt_lang"))
+        return TuningSettings(
+            *(self.method, self.restarts, self.seed, self.folds, self.ablate, self.verdict),
+            checks=checks,
+            keep_weights=self.keep_weights,
+            voting=Voting.of(recipes, context),
+            costs=self._costs(entries, recipes) if self.prices else None,
+        )
+
+    def _costs(self, entries: Sequence[Entry], recipes: Mapping[str, Mapping[str, str]]) -> Costs:
+        if subset := self.nbest.details().get("subset"):
+            raise InputError(
+                f"The engines' usage is for a whole text, and {self.nbest} has only {subset}. "
+                "Pool without --subset, and give it to the reference, as NAME@SUBSET=PATH."
+            )
+        spent = [step.get("usage", {}) for step in list_lineage(self.nbest)["steps"]]
+        judges = {
+            feature: used[recipe["metric"]]
+            for feature, recipe in recipes.items()
+            for used in spent
+            if recipe.get("metric") in used
+        }
+        usage = {**judges, **engine_usage(self.nbest)}
+        return Costs.of(self.prices, usage, entries, self.margin)
 
 
 def tune(task: TuneTask, out: Out) -> Result:
@@ -110,8 +143,8 @@ def tune(task: TuneTask, out: Out) -> Result:
         }
         reranker = Reranker.from_report(report)
         reranker.save(workspace.files)
-        if tuned.verdict:
-            write_lines(workspace.files / VERDICT, [tuned.verdict])
+        if findings := _findings(report):
+            write_lines(workspace.files / VERDICT, findings)
         if tuned.held_out_picks:
             write_picks(workspace, entries, tuned.held_out_picks, details, reranker)
         workspace.counts.update(segments=report["segments"], features=len(tuned.weights))
@@ -126,7 +159,7 @@ def tune(task: TuneTask, out: Out) -> Result:
 def _on_references(
     task: TuneTask, entries: Sequence[Entry], language: str | None, workspace: Workspace
 ) -> Reranker:
-    from paratune.reranking.dev_set import tune_on_references
+    from paratune.reranking.tuning import tune_on_references
 
     def aligned(reference: Reference) -> AlignedReference:
         return reference.for_target(language).align([e.origin for e in entries], task.nbest)
@@ -137,16 +170,14 @@ def _on_references(
     options = replace(task.metric_options, language=target_language(language, texts, task.source))
     metrics = [options.build(name, task.runtime) for name in task.metrics()]
     entries = _in_documents(task, entries, [s.origin.document for t in texts[:1] for s in t.load()])
-    recipes = Provenance.from_details(task.nbest.details()).recipes
-    consensus = [name for name, recipe in recipes.items() if recipe["kind"] == "consensus"]
-    tuned = tune_on_references(entries, references, metrics, task.settings(), lengths, consensus)
+    tuned = tune_on_references(entries, references, metrics, task.settings(entries), lengths)
     workspace.engines.update(metric.use for metric in metrics if metric.use)
     return tuned
 
 
 def _on_ratings(task: TuneTask, table: SegmentScores, entries: Sequence[Entry]) -> Reranker:
-    from paratune.reranking.dev_set import tune_on_ratings
     from paratune.reranking.objective import without_leniency
+    from paratune.reranking.tuning import tune_on_ratings
 
     if subset := task.nbest.details().get("subset"):
         raise InputError(
@@ -164,7 +195,9 @@ def _on_ratings(task: TuneTask, table: SegmentScores, entries: Sequence[Entry]) 
         ratings, documents = table.for_systems(dict(outputs), every_system=False), []
     entries = _in_documents(task, entries, documents)
     higher_is_better = table.higher_is_better(task.ratings_name, task.higher_is_better)
-    return tune_on_ratings(entries, ratings, task.settings(), task.ratings_name, higher_is_better)
+    return tune_on_ratings(
+        entries, ratings, task.settings(entries), task.ratings_name, higher_is_better
+    )
 
 
 def _in_documents(
@@ -181,10 +214,15 @@ def _in_documents(
 
 def _record_sample(lineage: Lineage, entries: Sequence[Entry], reranker: Reranker) -> None:
     """Keeps some dev segments and their picks, on which `rerank export` tries the system out."""
-    if any(step["command"] == "decode" for step in lineage["steps"]):
+    if any(step["command"] == "decode" or step.get("engines") for step in lineage["steps"]):
         sample = entries[:: max(1, len(entries) // _SAMPLE)][:_SAMPLE]
         lineage["sources"] = [entry.require_source() for entry in sample]
         lineage["picks"] = reranker.pick(sample)
+
+
+def _findings(report: Mapping[str, Any]) -> list[str]:
+    table = cost_table(report["costs"]) if "costs" in report else []
+    return [*table, report["verdict"]] if "verdict" in report else table
 
 
 def _log_findings(report: dict[str, Any]) -> None:
@@ -194,9 +232,9 @@ def _log_findings(report: dict[str, Any]) -> None:
         logger.info("Dev %s: %.4g -> %.4g (%+.3g)", name, before, after, after - before)
     for name, worth in report.get("feature_worth", {}).items():
         logger.info("  without %s: %.3g %s", name, abs(worth), "better" if worth < 0 else "worse")
-    if "verdict" in report:
-        logger.info("%s", report["verdict"])
-    elif "cross_validation" in report:
+    for line in _findings(report):
+        logger.info("%s", line)
+    if "cross_validation" in report and "verdict" not in report:
         logger.info("Cross-validated in %(folds)d folds: %(score).4g", report["cross_validation"])
     before, after = report["dev_score"].values()
     gain, by_length = after - before, report.get("length_part")
