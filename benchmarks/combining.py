@@ -2,11 +2,13 @@
 
 Start it as `python -m benchmarks.combining FOLDER [DRAWS]`. Each folder within FOLDER is a set in
 which every system is rated on every segment. It holds `source.txt`, `systems/`, `documents.tsv`
-and `ratings.csv`, in which higher is better. DRAWS is the number for each set.
+and `ratings.csv`, in which higher is better. Any tables in `scores/` are quality estimates, and the
+set is then run both without and with them, on the same draws. DRAWS is the number for each set.
 """
 
 import random
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,7 +26,7 @@ _DRAWS_OF_A_POOL = 4  # Pooling takes longer than tuning, so some draws share th
 _LOSS = -5  # In percent of the spread.
 
 
-def gains(folder: Path, draws: int) -> Iterator[tuple[float, float, bool]]:
+def gains(folder: Path, draws: int, estimates: list[Path]) -> Iterator[tuple[float, float, bool]]:
     """Yields the gain of the default and of --keep-weights, and whether the two are the same.
 
     Ratings go to random segments from half of the documents, and the gain is that on the other
@@ -35,11 +37,12 @@ def gains(folder: Path, draws: int) -> Iterator[tuple[float, float, bool]]:
     sources = [Segment(text, Origin(document=document)) for text, document in texts]
     outputs = {path.stem: read(path) for path in sorted((folder / "systems").iterdir())}
     table = SegmentScores(str(folder / "ratings.csv")).for_systems(outputs)
+    scores = {path.stem: SegmentScores(str(path)).for_systems(outputs) for path in estimates}
     generator = random.Random(folder.name)
     for draw in range(draws):
         if draw % _DRAWS_OF_A_POOL == 0:
             engines = {name: outputs[name] for name in generator.sample(list(outputs), _ENGINES)}
-            entries = pool_outputs(sources, engines, consensus=True, by_system=True)
+            entries = pool_outputs(sources, engines, consensus=True, scores=scores, by_system=True)
             ratings = np.array([table[name] for name in engines])
         names = sorted(set(documents))
         new = set(generator.sample(names, len(names) // 2))
@@ -63,11 +66,16 @@ def main() -> None:
     folders, draws = sorted(Path(sys.argv[1]).iterdir()), int([*sys.argv, 40][2])
     print(f"| set | draws | weights stored | default: mean gain, loses over {-_LOSS}% | kept |")
     print("| --- | --- | --- | --- | --- |")
-    every = []
+    rows = defaultdict(list)
     for folder in filter(Path.is_dir, folders):
-        every += (found := list(gains(folder, draws)))
-        _print_row(folder.name, np.array(found))
-    _print_row("all", np.array(every))
+        rows["all"] += (plain := list(gains(folder, draws, [])))
+        _print_row(folder.name, np.array(plain))
+        if estimates := sorted(folder.glob("scores/*")):
+            rows["those with estimates, without them"] += plain
+            rows["those with estimates"] += (found := list(gains(folder, draws, estimates)))
+            _print_row(f"{folder.name}, with {len(estimates)} estimates", np.array(found))
+    for name, found in rows.items():
+        _print_row(name, np.array(found))
 
 
 def _print_row(name: str, found: np.ndarray) -> None:

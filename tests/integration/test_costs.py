@@ -60,7 +60,7 @@ def report(folder="w"):
 
 @pytest.mark.long
 def test_the_frontier_is_that_of_tuning_every_set_apart(engines):
-    sources, outputs, ratings, estimates = engines
+    sources, outputs, ratings, _ = engines
 
     def tuned(names, **options):
         own, rated, estimated = ({n: each[n] for n in names} for each in engines[1:])

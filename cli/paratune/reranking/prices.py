@@ -92,7 +92,7 @@ class Costs:
 
 
 def cost_table(costs: dict[str, Any]) -> list[str]:
-    """Shows the `costs` of weights.json as lines of text. An arrow marks the set that was stored."""
+    """Shows the `costs` of weights.json as lines of text. An arrow marks the stored set."""
     rows = [("", "engines", f"cost {costs['unit']}", f"cross-validated {costs['title']}")]
     rows += [
         (

@@ -76,9 +76,7 @@ class TuneTask(Task):
             flag = "--higher-is-better" if self.higher_is_better else "--lower-is-better"
             raise InputError(f"{flag} applies to a table. A metric knows its direction.")
         if self.margin is not None and not self.prices:
-            raise InputError(
-                "--margin chooses the cheapest engines, so it needs each one's --price."
-            )
+            raise InputError("--margin keeps the cheapest engines, so it needs each one's --price.")
         if self.length_from and self.ratings:
             raise InputError("--length-from applies to a metric, and not to a table.")
 
