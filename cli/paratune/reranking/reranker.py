@@ -187,9 +187,9 @@ class Reranker:
         if checks := self.checks:
             # The other candidates need checking only where the best one is flawed.
             avoided = (
-                checks.avoided(entry)
-                if (own := entry.candidates[rank]).wrong_terms or checks.flaws(entry.source, own)
-                else [False] * len(entry.candidates)
+                [False] * len(entry.candidates)
+                if checks.is_sound(entry.source, entry.candidates[rank])
+                else checks.avoided(entry)
                 for entry, rank in zip(entries, best, strict=True)
             )
             ranks = matrix.avoiding(chain(*avoided)).choose(self.weights) - matrix.offsets[:-1]

@@ -166,7 +166,7 @@ def _on_references(
     lengths = aligned(task.length_from) if task.length_from else None
     texts = [text for each in task.references for text in each.for_target(language).each_text()]
     options = replace(task.metric_options, language=target_language(language, texts, task.source))
-    metrics = [options.build(name, task.runtime) for name in task.metrics()]
+    metrics = options.build_all(task.metrics(), task.runtime)
     entries = _in_documents(task, entries, [s.origin.document for t in texts[:1] for s in t.load()])
     tuned = tune_on_references(entries, references, metrics, task.settings(entries), lengths)
     workspace.engines.update(metric.use for metric in metrics if metric.use)
