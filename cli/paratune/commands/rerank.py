@@ -34,11 +34,13 @@ from paratune.reranking import pool as pooling
 from paratune.reranking import tune as tuning
 from paratune.reranking.apply import ApplyTask, apply_weights, rerank
 from paratune.reranking.features import CONSENSUS, Feature, FeaturesTask, add_features
+from paratune.reranking.prices import Price
 from paratune.reranking.reranker import Weights
 from paratune.reranking.settings import Method
 from paratune.shipping import export as exporting
 
 _DIRECTION, _SEARCH, _VERDICT = "A table's direction, if in doubt", "Search", "Verdict"
+_COSTS = "What each engine is worth"
 List = Annotated[
     str, option("NBEST", "An output folder, a .jsonl file, or a Moses or Marian list.", "--nbest")
 ]
@@ -212,6 +214,22 @@ def tune(
     ablate: Annotated[
         bool, flag("--ablate", "Also tune without each feature in turn.", rich_help_panel=_VERDICT)
     ] = False,
+    price: Annotated[
+        list[str] | None,
+        option(
+            "NAME=PRICE",
+            "An engine's price for a million units: 20/characters, 2.5/input+10/output, or 0.",
+            rich_help_panel=_COSTS,
+        ),
+    ] = None,
+    margin: Annotated[
+        float | None,
+        option(
+            "X",
+            "Keep the cheapest engines that score within X of the best.",
+            rich_help_panel=_COSTS,
+        ),
+    ] = None,
 ) -> Prepared:
     """Find the feature weights that score best by a metric or by people's ratings.
 
@@ -248,6 +266,8 @@ def tune(
         runtime=runtime,
         allow_flawed=allow_flawed,
         keep_weights=keep_weights,
+        prices=tuple(map(Price.parse, price or ())),
+        margin=margin,
     )
     return Prepared(task, lambda: tuning.tune(task, out))
 
