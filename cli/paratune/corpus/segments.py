@@ -8,7 +8,7 @@ from paratune.corpus.lines import in_step, within_memory
 from paratune.errors import InputError
 
 WHOLE_SET = "all"
-_CANARY = "canary"  # WMT24's first line only reveals models that were trained on the test set.
+CANARY = "canary"  # WMT24's first line only reveals models that were trained on the test set.
 _Key = tuple[str | None, str | None]  # These are a document's id and a segment's.
 
 
@@ -56,7 +56,7 @@ def domains_of(origins: Sequence[Origin]) -> dict[str, list[int]]:
     """Returns the segment numbers of each domain, in alphabetical order. The canary is in none."""
     domains: dict[str, list[int]] = {}
     for number, origin in enumerate(origins):
-        if origin.domain and origin.domain != _CANARY:
+        if origin.domain and origin.domain != CANARY:
             domains.setdefault(origin.domain, []).append(number)
     return dict(sorted(domains.items()))
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+from paratune.corpus.segments import CANARY
 from paratune.corpus.tables.grids import Rows
 from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.corpus.tables.workbook import trimmed
@@ -34,6 +35,11 @@ _DIVIDING = ("lp", "language", "srclang", "trglang", "metric", "aspect", "criter
 _KNOWN = {"", "domain", *_SYSTEM, *_LINE, *_SCORE, *_DOCUMENT, *_RATER, *_DIVIDING}
 _REAL_ITEMS = ("tgt", "system", "")
 _CONTROL_NAME = re.compile(r"#(bad|dup|incomplete)\b|^[a-z]{4,6}-tutorial\d+$")
+_APPRAISE_TYPES = ("TGT", "BAD", "REF", "CHK")
+_APPRAISE = (  # Its export has no header.
+    *("rater", "system", "line", "item type", "srclang", "trglang", "score", "doc"),
+    *("whole document", "spans", "start", "end"),
+)
 _NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,eE+-]*")
 _COMET_SEGMENT = re.compile(r"Segment (\d+)")
 # A table of whole systems has these.
@@ -47,13 +53,15 @@ def read_segment_table(sheet: Sheet) -> SegmentTable:
     rows = (
         (not sheet.is_workbook() and _comet_rows(sheet))
         or sheet.rows(lambda names: is_mqm_header(names) or _is_header(names))
+        or _appraise_rows(sheet)
         or _two_column_rows(sheet)
     )
     if not rows or rows[0].cells.get("score", "").lower() in _KNOWN - {""}:
         raise InputError(
             f"{sheet} holds no segment scores. It needs rows under a header with system, line and "
             "score, or with line and each system, or under MQM's. Without a header it may be a "
-            "*.seg.score or comet-score's output. Of `human analyse`, give the folder of --out."
+            "*.seg.score, comet-score's output or Appraise's export. Of `human analyse`, give the "
+            "folder of --out."
         )
     _require_one_table(sheet, rows)
     if is_mqm_header(rows[0].cells):
@@ -96,6 +104,27 @@ def _comet_rows(sheet: Sheet) -> list[Row]:
             row.cells.update(line=line, score=score.strip(), metric="COMET")
             found.append(row)
     return found
+
+
+def _appraise_rows(sheet: Sheet) -> list[Row]:
+    """Reads Appraise's export as WMT24 does. A rater who went back has only the latest answer."""
+
+    def fits(rows: Rows) -> bool:
+        return any(
+            len(trimmed(r)) == len(_APPRAISE) and r[3].strip() in _APPRAISE_TYPES for r in rows
+        )
+
+    latest: dict[tuple[str, ...], Row] = {}
+    rows = sheet.rows_without_header(list(_APPRAISE), fits)
+    for row in sorted(rows, key=lambda row: row.number("end") or 0):
+        cells = row.cells
+        if "tutorial" in cells["system"] or cells["doc"] == CANARY:
+            continue
+        if cells["whole document"].lower() != "true":
+            cells["line"] = str(_line_in(row, "line", first=0))
+            item = "rater", "system", "line", "item type", "srclang", "trglang", "doc"
+            latest[tuple(map(cells.__getitem__, item))] = row
+    return list(latest.values())
 
 
 def _is_score(cell: str) -> bool:
@@ -197,7 +226,7 @@ def _by_line(rows: list[Row], column: str) -> SegmentTable:
     table, given, spellings = SegmentTable({}), ItemMeans(), Spellings()
     sheets: dict[tuple[str, str, str], str] = {}
     for row in rows:
-        number = _line_in(row, line)
+        number = str(_line_in(row, line))
         own = row.cells[document] if document else ""
         if own and table.documents.setdefault(number, own) != own:
             raise InputError(
@@ -221,14 +250,15 @@ def _by_line(rows: list[Row], column: str) -> SegmentTable:
     return table
 
 
-def _line_in(row: Row, column: str) -> str:
+def _line_in(row: Row, column: str, first: int = 1) -> int:
+    """Returns the line counted from 1, of a table that counts from `first`."""
     number = row.number(column)
-    if number is None or number < 1 or not number.is_integer():
+    if number is None or number < first or not number.is_integer():
         remedy = " Add 1 to every line of this table." * (number == 0)
         raise InputError(
-            f"{row.place}: {row.cells[column]!r} is no line, since lines count from 1.{remedy}"
+            f"{row.place}: {row.cells[column]!r} is no line, since lines count from {first}.{remedy}"
         )
-    return str(int(number))
+    return int(number) + 1 - first
 
 
 def human_scores(sheet: Sheet, systems: Sequence[str], pair: str | None = None) -> dict[str, float]:

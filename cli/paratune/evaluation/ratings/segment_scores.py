@@ -54,6 +54,7 @@ class Matched:
     # For each output and line, the score of each rater that the table names.
     raters: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     domains: list[str | None] = field(default_factory=list)  # Like `documents`.
+    others: list[str] = field(default_factory=list)  # The table's systems that match no output.
 
     def with_domains(self, origins: Sequence[Origin]) -> list[Origin]:
         """Gives a test set that names no domains those of the table."""
@@ -174,7 +175,7 @@ class SegmentScores(Input):
             message = self._other_names(_some(strangers), table, outputs) + _PICKS_ADVICE
             problems += [ScoreWarning(message, name) for name in strangers]
         used = {system for own in writers.values() for each in own.values() for system in each}
-        self._report_unused(table, {*names.values(), *spellings.values()}, used)
+        others = self._unused(table, {*names.values(), *spellings.values()}, used)
         warn(*problems)
         return Matched(
             found,
@@ -182,6 +183,7 @@ class SegmentScores(Input):
             scored.of_each_line(table.documents),
             {name: scored.raters(writers[name]) for name in found},
             scored.of_each_line(table.domains),
+            others,
         )
 
     def _scored(
@@ -258,8 +260,11 @@ class SegmentScores(Input):
             )
         return {segment: int(segment) - 1 for segment in ids if int(segment) <= size}
 
-    def _report_unused(self, table: SegmentTable, matched: set[str], used: set[str]) -> None:
-        """A name counts as misspelt if it resembles a matched one and fills a few of its gaps."""
+    def _unused(self, table: SegmentTable, matched: set[str], used: set[str]) -> list[str]:
+        """Returns the systems whose scores no output gets, and refuses a misspelt one.
+
+        A name counts as misspelt if it resembles a matched one and fills a few of its gaps.
+        """
         unused = {n: own for n, own in table.scores.items() if own and n not in matched}
         for name, own in unused.items():
             larger = (other for other in matched if len(table.scores[other]) >= 2 * len(own))
@@ -270,10 +275,12 @@ class SegmentScores(Input):
                     f"misspelling of '{likely[meant[0]]}'. Correct those rows or, if it is another "
                     "system, remove them or give its output too."
                 )
-        if counts := [f"{name} ({len(own):,})" for name, own in unused.items() if name not in used]:
+        others = [name for name in unused if name not in used]
+        if counts := [f"{name} ({len(unused[name]):,})" for name in others]:
             logger.info(
                 "%s scores segments of systems that have no output here: %s", self, _some(counts)
             )
+        return others
 
     def _own(self, scored: "_Scored", name: str, listed: str, output: Sequence[str]) -> _Writers:
         writers = scored.own(listed, output)
