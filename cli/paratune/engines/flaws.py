@@ -19,6 +19,7 @@ MISSING = "missing"  # The line is left empty. Another flaw beside this one name
 EMPTY, COPIED, LOOPING = "empty", "copied", "looping"
 TOO_SHORT, CHANGED_NUMBER = "too_short", "changed_number"
 CODES_LOST, UNTRANSLATED = "codes_lost", "untranslated"
+ENGINE_FAILED = "engine_failed"  # A pool served the line without the engine in the detail.
 TERM_FLAWS = MISSING_TERM, FORBIDDEN_TERM = "missing_term", "forbidden_term"
 # These flaws show in the output of any model. The gravest comes last.
 CHECKS = (CHANGED_NUMBER, TOO_SHORT, CUT_OFF, LOOPING, COPIED, EMPTY)
@@ -33,6 +34,7 @@ _WARNINGS = {
     MISSING: "{model} gave no usable translation, so nothing is written, for {lines}",
     CODES_LOST: "{model} lost a placeholder or tag, which was put back by a fallback, in {lines}",
     UNTRANSLATED: "{model} left out the words, or invented a placeholder or tag, in {lines}",
+    ENGINE_FAILED: "{model} got no translation from an engine, so the others served, for {lines}",
     EMPTY: "The translation is empty in {lines}",
     COPIED: "The source, or a sentence of it, is copied in {lines}",
     LOOPING: "The translation is looping in {lines}",
@@ -52,7 +54,8 @@ class Flaw(NamedTuple):
 
 def damage(flaws: Iterable[Flaw]) -> str | None:
     """Returns the name of the first flaw that makes the translation unfit for training on."""
-    return next((name for name, _ in flaws if name not in (UNKNOWN_CHARACTERS, *TERM_FLAWS)), None)
+    harmless = UNKNOWN_CHARACTERS, ENGINE_FAILED, *TERM_FLAWS
+    return next((name for name, _ in flaws if name not in harmless), None)
 
 
 def is_missing(flaws: Iterable[Flaw]) -> bool:

@@ -15,7 +15,7 @@ _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}\xad\u200d]--[{_UNSPACED}\p{{Hangul}}]]+"
 # A token is a character of an unspaced script, a word, or a sign such as the + of C++. A name such
 # as user_id or config.yaml is one word. Spaces and hyphens only separate.
 _TOKEN = regex.compile(
-    rf"[{_UNSPACED}][\p{{M}}ﾞﾟ]*|\p{{Hangul}}+|{_LETTERS}(?:[._]{_LETTERS})*|[^\s\p{{Cf}}\-‐‑־་]",
+    rf"[{_UNSPACED}][\p{{M}}ﾞﾟ]*|\p{{Hangul}}+|{_LETTERS}(?:(?:_|\.(?=\p{{Ll}})){_LETTERS})*|[^\s\p{{Cf}}\-‐‑־་]",
     regex.V1,
 )
 # A dictionary gives Japanese and Korean verbs an ending that other forms lack.
@@ -110,10 +110,19 @@ class PhraseFinder:
 
 def tokens_in(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list["regex.Match[str]"]:
     """Returns the words and signs, with those of each placeholder, tag or URL blanked out."""
+    return list(_TOKEN.finditer(_blanked(text, patterns)))
+
+
+def _blanked(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
+    """Keeps the positions, and the words in the branches of an ICU plural."""
     letters = list(text) if (codes := find_codes(text, patterns)) else []
     for code in codes:
         letters[code.start : code.end] = OBJECT * len(code.text)
-    return list(_TOKEN.finditer("".join(letters) or text))
+        for start, end in code.branches:
+            letters[code.start + start : code.start + end] = _blanked(
+                code.text[start:end], patterns
+            )
+    return "".join(letters) or text
 
 
 def _spellings(phrase: str) -> set[tuple[str, ...]]:

@@ -65,6 +65,11 @@ class OutputChecks:
         source = _Source(entry.source, self)
         return [list(source.flaws(candidate, names)) for candidate in entry.candidates]
 
+    def is_sound(self, source: str | None, candidate: Candidate) -> bool:
+        """Tells whether no other candidate could make this one `avoided`."""
+        flaws = _Source(source, self).flaws(candidate, CHECKS, only_certain=True)
+        return not (candidate.wrong_terms or any(flaws))
+
     def avoided(self, entry: Entry) -> list[bool]:
         """Tells for each candidate whether another one has no flaws, or only lesser ones.
 

@@ -1,28 +1,38 @@
 """Wraps any translator, so that its translations use a glossary's terms.
 
-A model that cannot be told the terms gets a source that already holds them, as in "Open the
-Vorgang". It mostly copies such a word, and fits the sentence around it.
+A model that cannot be told the terms is asked up to three times, while a term is still wrong:
+
+1. `Cancel the order`, the source as it is.
+2. `Cancel the Auftrag`. Models mostly copy such a word, inflect it, and fit the sentence around it.
+3. The source with a placeholder for the term, which then comes back uninflected.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 from paratune.corpus.glossary.terms import Glossary, Term, nfc
 from paratune.corpus.nbest.candidates import Candidate
 from paratune.engines.flaws import (
+    COPIED,
     FORBIDDEN_TERM,
     MISSING_TERM,
     TERM_FLAWS,
+    UNKNOWN_CHARACTERS,
     Flaw,
     count_wrong_terms,
     is_missing,
 )
 from paratune.engines.protocols import Hypothesis, Search, Translator
 from paratune.engines.wrappers.checks import OutputChecks
-from paratune.text.markup import find_codes
+from paratune.text.markup import MARKER_NUMBERS, Role, find_codes, marker
+from paratune.text.morphology import morphology_of
 from paratune.text.phrases import tokens_in
+
+_SHARED_WORDS = 2  # So many of the source's words may recur by chance, as `in` does in German.
 
 
 class GlossaryTranslator:
@@ -31,7 +41,7 @@ class GlossaryTranslator:
     Args:
         translator: The model, with the wrappers that split sentences and protect codes.
         glossary: The terms, in the model's direction.
-        is_told: The model gets the terms in its own way, as an LLM does in its prompt.
+        is_told: The model gets the terms in its own way, as an LLM does, and is asked only once.
     """
 
     def __init__(self, translator: Translator, glossary: Glossary, is_told: bool = False) -> None:
@@ -43,58 +53,130 @@ class GlossaryTranslator:
     ) -> list[list[Hypothesis]]:
         patterns = list(map(re.compile, search.protect_patterns))
         lines = [_Line(number, text, self._glossary, patterns) for number, text in numbered]
-        if self._is_told:
-            self._ask([(line, line.source) for line in lines], search)
-        else:
-            self._ask([(line, line.source) for line in lines if not line.terms], search)
-            # Beam search finds this many candidates anyway.
-            wide, lines_with_terms = (
-                replace(search, nbest=search.width),
-                [x for x in lines if x.terms],
-            )
-            self._ask([(line, line.source) for line in lines_with_terms], wide)
-            self._ask([(x, text) for x in lines_with_terms for text in x.further_sources()], wide)
+        guided = [line for line in lines if line.terms and not self._is_told]
+        others = [line for line in lines if not line.terms or self._is_told]
+        wide = replace(search, nbest=search.width)  # Beam search finds this many anyway.
+        self._ask([_Request(line, line.source, {}) for line in others], search)
+        self._ask([_Request(line, line.source, {}) for line in guided], wide)
+        for hides_terms in (False, True):
+            requests = [request for line in guided for request in line.retry(hides_terms)]
+            self._ask(requests, replace(wide, protect=True))
         return [line.candidates[: search.nbest] for line in lines]
 
-    def _ask(self, requests: Sequence[tuple["_Line", str]], search: Search) -> None:
-        if requests:
-            found = self._translator.translate([(x.number, text) for x, text in requests], search)
-            for (line, _), hypotheses in zip(requests, found, strict=True):
-                line.add(hypotheses)
+    def _ask(self, requests: Sequence["_Request"], search: Search) -> None:
+        numbered = [(request.line.number, request.text) for request in requests]
+        replies = self._translator.translate(numbered, search) if numbered else []
+        for request, hypotheses in zip(requests, replies, strict=True):
+            request.line.add(
+                [h._replace(text=h.text.translate(request.hidden)) for h in hypotheses]
+            )
+
+
+class _Request(NamedTuple):
+    line: "_Line"
+    text: str
+    hidden: dict[int, str]  # The translation that each marker's code point stands for.
 
 
 class _Line:
+    """A line and its candidates so far, with the fewest wrong terms first."""
+
     def __init__(
         self, number: int, source: str, glossary: Glossary, patterns: Sequence[re.Pattern[str]]
     ) -> None:
-        self.number, self.source, self._glossary, self._patterns = (
-            number,
-            source,
-            glossary,
-            patterns,
-        )
+        self.number, self.source, self.candidates = number, source, list[Hypothesis]()
         self.terms = glossary.find(source, patterns)
-        self.candidates: list[Hypothesis] = []
+        self._glossary, self._patterns = glossary, patterns
+        self._supplied, self._asked = set[Term](), {source}
 
     def add(self, hypotheses: list[Hypothesis]) -> None:
+        """Takes the model's own candidates first. Later ones stay only if they have more terms."""
         if not self.terms or is_missing(hypotheses[0].flaws):
             self.candidates = self.candidates or hypotheses
             return
-        known = {each.text for each in self.candidates}
-        self.candidates += [self._flagged(each) for each in hypotheses if each.text not in known]
-        self.candidates.sort(key=lambda each: count_wrong_terms(each.flaws))
+        flagged = list(map(self._flagged, hypotheses))
+        if not self.candidates:
+            self._first_best = flagged[0]
+            self.candidates = [each for each in flagged if _wrong(each) >= _wrong(flagged[0])]
+        better = [each for each in flagged if _wrong(each) < _wrong(self.candidates[0])]
+        better = [self._with_copy_flaw(each) for each in better if self._is_no_worse(each)]
+        self.candidates = sorted(better + self.candidates, key=_wrong)
 
-    def further_sources(self) -> list[str]:
-        failures = self._glossary.failures(self.source, self.candidates[0].text, self._patterns)
-        wanted = {failure.term for failure in failures if failure.term.allowed}
-        text = nfc(self.source)
+    def retry(self, hides_terms: bool) -> Iterator[_Request]:
+        """Yields a source that holds the terms which have been wrong, if that is a new one."""
+        if not _wrong(best := self.candidates[0]):
+            return
+        failures = self._glossary.failures(self.source, best.text, self._patterns)
+        wrong = {failure.term for failure in failures if failure.term.allowed}
+        self._supplied |= wrong
+        text, hidden = nfc(self.source), dict[int, str]()
         for start, end, term in reversed(self._glossary.occurrences(text, self._patterns)):
-            if term in wanted:
-                text = text[:start] + term.allowed[0] + text[end:]
-        return [text] if wanted else []
+            if term not in self._supplied:
+                continue
+            before, written, after = text[:start], text[start:end], text[end:]
+            wanted = written if term.is_kept else term.allowed[0]
+            if not before and written[0].isupper() and wanted.islower():
+                wanted = wanted[0].upper() + wanted[1:]
+            # The source's own word would only be translated again.
+            if (hides_terms and term in wrong) or wanted.casefold() == written.casefold():
+                stand_in = marker((-1 - len(hidden)) % MARKER_NUMBERS, Role.LONE)
+                hidden[ord(stand_in)], wanted = wanted, stand_in
+            # The term may have stood in a compound, or in a script without spaces.
+            text = before + " " * before[-1:].isalnum() + wanted + " " * after[:1].isalnum() + after
+        if wrong and text not in self._asked:
+            self._asked.add(text)
+            yield _Request(self, text, hidden)
 
     def _flagged(self, hypothesis: Hypothesis) -> Hypothesis:
         failures = self._glossary.failures(self.source, hypothesis.text, self._patterns)
         flaws = [flaw for flaw in hypothesis.flaws if flaw.name not in TERM_FLAWS]
         flaws += [Flaw(FORBIDDEN_TERM if f.forbidden else MISSING_TERM, f"({f})") for f in failures]
         return hypothesis._replace(flaws=tuple(flaws))
+
+    def _is_no_worse(self, hypothesis: Hypothesis) -> bool:
+        """A term is not worth a lost code, another flaw, or source words that are left behind."""
+        first, target = self._first_best, morphology_of(self._glossary.languages.target, True)
+        new_words = self._left_behind(hypothesis.text) - self._left_behind(first.text)
+        return (
+            self._wrong_codes(hypothesis.text) <= self._wrong_codes(first.text)
+            and len(new_words) <= _SHARED_WORDS
+            and all(map(target.knows, new_words))
+            and self._other_flaws(hypothesis) <= self._other_flaws(first)
+        )
+
+    def _with_copy_flaw(self, hypothesis: Hypothesis) -> Hypothesis:
+        """A source that the model copies is still untranslated when it has the terms in it."""
+        is_mostly_source = 2 * len(self._left_behind(hypothesis.text)) > len(self._source_words)
+        if is_mostly_source and COPIED in self._other_flaws(self._first_best):
+            return hypothesis._replace(flaws=(*hypothesis.flaws, Flaw(COPIED)))
+        return hypothesis
+
+    def _other_flaws(self, hypothesis: Hypothesis) -> set[str]:
+        checks = OutputChecks.of(self._glossary.languages)
+        flaws = *hypothesis.flaws, *checks.flaws(self.source, Candidate(hypothesis.text))
+        return {name for name, _ in flaws} - {*TERM_FLAWS, UNKNOWN_CHARACTERS}
+
+    def _wrong_codes(self, text: str) -> Counter[str]:
+        """Returns the codes that the text has lost or invented."""
+        wanted, found = (
+            Counter(code.text for code in find_codes(each, self._patterns) if not code.branches)
+            for each in (self.source, text)
+        )
+        return (wanted - found) + (found - wanted)
+
+    def _left_behind(self, text: str) -> set[str]:
+        return self._words(text) & self._source_words
+
+    @cached_property
+    def _source_words(self) -> set[str]:
+        allowed = " ".join(text for term in self.terms for text in term.allowed)
+        return self._words(self.source) - self._words(allowed)
+
+    def _words(self, text: str) -> set[str]:
+        """Single characters say nothing, since Chinese and Japanese share many."""
+        words = (token[0].lower() for token in tokens_in(nfc(text), self._patterns))
+        return {word for word in words if len(word) > 1 and word[0].isalpha()}
+
+
+def _wrong(hypothesis: Hypothesis) -> int:
+    return count_wrong_terms(hypothesis.flaws)
