@@ -24,7 +24,7 @@ class Terms(Metric):
     """Its statistics are [terms that are right, all terms]. A term counts once in a segment."""
 
     title = "Terms"
-    takes_model = True
+    takes_model, argument_name, loads_network = True, "GLOSSARY", False
     needs_source, needs_reference, reads_reference = True, False, False
 
     def __init__(self, settings: MetricSettings) -> None:

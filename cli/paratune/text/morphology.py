@@ -84,7 +84,7 @@ class Morphology:
     def _keys(self, word: str) -> frozenset[str]:
         keys = {self.fold(word), self.lemma(word)}
         if self._is_lenient or not self.knows(word):
-            keys.add(self._stem(word))
+            keys |= set(map(self._stem, keys))
         return frozenset(keys)
 
     def _parts(self, word: str) -> Iterator[tuple[int, int]]:

@@ -56,6 +56,9 @@ class Glossary:
     def __len__(self) -> int:
         return len(self.terms)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Glossary, (self.terms, self.languages)  # The caches cannot be pickled.
+
     def find(self, source: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Term]:
         """Returns the source's terms in order, each once. `patterns` match further codes."""
         return list(self._find(source, tuple(patterns)))
@@ -63,8 +66,12 @@ class Glossary:
     def occurrences(
         self, source: str, patterns: Sequence[re.Pattern[str]] = ()
     ) -> list[Occurrence]:
-        found = self._source_finder.longest(nfc(source), patterns)
-        return [Occurrence(start, end, self.terms[number]) for start, end, number in found]
+        text = nfc(source)
+        return [
+            Occurrence(start, end, self.terms[number])
+            for start, end, number in self._source_finder.longest(text, patterns)
+            if not _is_noun_as_verb(self.terms[number], text[start:end])
+        ]
 
     def failures(
         self, source: str, translation: str, patterns: Sequence[re.Pattern[str]] = ()
@@ -121,6 +128,12 @@ class Glossary:
     def _source_finder(self) -> PhraseFinder:
         phrases = (Phrase(term.source, term.is_kept) for term in self.terms)
         return PhraseFinder(phrases, morphology_of(self.languages.source, False))
+
+
+def _is_noun_as_verb(term: Term, written: str) -> bool:
+    """`stored` is no form of the store that is a Filiale. The capital shows that it is a noun."""
+    is_noun = term.source.islower() and all(text[0].isupper() for text in term.allowed or ["-"])
+    return is_noun and written.lower().endswith("ed") and not term.source.endswith("ed")
 
 
 def nfc(text: str) -> str:

@@ -32,8 +32,6 @@ from paratune.text.markup import MARKER_NUMBERS, Role, find_codes, marker
 from paratune.text.morphology import morphology_of
 from paratune.text.phrases import tokens_in
 
-_SHARED_WORDS = 2  # So many of the source's words may recur by chance, as `in` does in German.
-
 
 class GlossaryTranslator:
     """Puts the candidates with the most terms first, and gives each wrong term as a flaw.
@@ -139,7 +137,7 @@ class _Line:
         new_words = self._left_behind(hypothesis.text) - self._left_behind(first.text)
         return (
             self._wrong_codes(hypothesis.text) <= self._wrong_codes(first.text)
-            and len(new_words) <= _SHARED_WORDS
+            and len(new_words) <= 1  # One may be a word of both languages, as Name is in German.
             and all(map(target.knows, new_words))
             and self._other_flaws(hypothesis) <= self._other_flaws(first)
         )
