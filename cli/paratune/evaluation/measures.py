@@ -14,6 +14,7 @@ from paratune.corpus.segments import WHOLE_SET, Origin, subsets_of
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.scores import NO_REFERENCE, RATINGS, Column, Scale
+from paratune.evaluation.statistics.selection import Disagreement
 from paratune.metrics.metric import ErrorSpan, Metric
 
 SystemValues = Mapping[str, Sequence[float | None]]  # None marks a segment without a score.
@@ -42,9 +43,9 @@ class Measure:
         return np.where(self.present, scores, np.nan)
 
     def uneven_ratings(self) -> list[list[Mapping[str, float]]]:
-        """Returns each rater's score by segment and system, unless all had the same of both."""
+        """Returns each rater's score by segment and system, unless a plain mean is right."""
         rows = self.present.any(1)
-        if self.raters is None and self.present[rows].all():
+        if self.raters is None and self.present[rows].all() and not self.chosen_by:
             return []
         scores = self.each_score()[rows].T
         raters = np.full(scores.shape, {}) if self.raters is None else self.raters[rows].T
@@ -52,11 +53,16 @@ class Measure:
             [{} if np.isnan(s) else own or {"": s} for s, own in zip(*segment, strict=True)]
             for segment in zip(scores, raters, strict=True)
         ]
-        return [] if all(own.keys() == each[0].keys() for each in cells for own in each) else cells
+        is_even = all(own.keys() == each[0].keys() for each in cells for own in each)
+        return [] if is_even and not self.chosen_by else cells
+
+    def relative_disagreement(self) -> Floats | None:
+        rows = np.flatnonzero(self.present.any(1))
+        return self.chosen_by.relative(rows, self.numbers) if self.chosen_by else None
 
     def on(self, numbers: Iterable[int], subset: str | None = None) -> "Measure":
         """Keeps only those of its segments that are among `numbers`."""
-        kept = np.isin(self.numbers, list(numbers))
+        kept = np.isin(self.numbers, numbers := list(numbers))
         return replace(
             self,
             column=self.column._replace(subset=subset or self.column.subset),
@@ -64,6 +70,7 @@ class Measure:
             statistics=self.statistics[:, kept],
             present=self.present[:, kept],
             raters=None if self.raters is None else self.raters[:, kept],
+            chosen_by=self.chosen_by and self.chosen_by.on(numbers),
             errors=None if self.errors is None else self.errors[:, kept],
         )
 
@@ -180,8 +187,17 @@ class ScoreTable:
     raters: SystemRaters = field(default_factory=dict)
 
 
-def table_measure(name: str, table: ScoreTable, systems: Sequence[str], size: int) -> Measure:
-    """Makes a measure of the ready scores of these systems, on a test set of this `size`."""
+def table_measure(
+    name: str,
+    table: ScoreTable,
+    systems: Sequence[str],
+    size: int,
+    outputs: Mapping[str, Sequence[str]] | None = None,
+) -> Measure:
+    """Makes a measure of the ready scores of these systems, on a test set of this `size`.
+
+    The `outputs` show whether a campaign chose the segments that people rated.
+    """
     values = table.values
     absent = [system for system in systems if system not in values and name != RATINGS]
     if absent or values.keys().isdisjoint(systems):
@@ -203,6 +219,9 @@ def table_measure(name: str, table: ScoreTable, systems: Sequence[str], size: in
     scale = Scale("mean rating" if name == RATINGS else name, table.higher_is_better, decimals)
     covered = np.flatnonzero(present.any(0)).tolist()
     raters = [table.raters.get(system, [{}] * size) for system in systems]
+    chosen_by = None
+    if name == RATINGS and outputs and not present[present.any(1)].all():
+        chosen_by = Disagreement.of([outputs[system] for system in systems])
     return Measure(
         Column(NO_REFERENCE, WHOLE_SET, name),
         scale,
@@ -211,4 +230,5 @@ def table_measure(name: str, table: ScoreTable, systems: Sequence[str], size: in
         np.stack([np.where(present, grid, 0), present], -1)[:, covered],
         present[:, covered],
         raters=np.array(raters, object)[:, covered] if any(map(any, raters)) else None,
+        chosen_by=chosen_by if chosen_by and chosen_by.explains(present) else None,
     )
