@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from paratune.api.judging import Server, as_runtime
 from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import LangidModel, LanguageCheck
 from paratune.cleaning.task import Rules, judge_pairs
 from paratune.corpus.arguments import Lines, as_lines, as_names
 from paratune.corpus.pairs import Pair
-from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.text.languages import Languages
 
@@ -36,6 +36,7 @@ def clean(
     exclude: Lines = (),
     filters: str | Iterable[str] = (),
     device: str = "auto",
+    endpoint: Server = None,
     **rules: Any,
 ) -> Cleaned:
     """Splits (source, target) pairs into those that `paratune clean` keeps and those that it drops.
@@ -48,6 +49,7 @@ def clean(
         exclude: Test sentences. A pair that has one as either side is dropped.
         filters: Further filters, spelt as in `clean --filter`.
         device: Where a filter's model runs.
+        endpoint: The URL of a judge's server, for the filter `quality`.
         rules: Any of `min_words`, `max_words`, `max_ratio`, `drop_copies` and `drop_duplicates`.
     """
     given = [_as_pair(pair, number) for number, pair in enumerate(pairs, 1)]
@@ -59,7 +61,7 @@ def clean(
         held_out=HeldOut(sentences=tuple(as_lines(exclude, "the excluded sentences"))),
         language_check=LanguageCheck(model) if langid else None,
         filters=tuple(as_names(filters)),
-        runtime=Runtime(device=device),
+        runtime=as_runtime(device, endpoint),
     )
     cleaned = Cleaned([], [])
     for position, (pair, (reason, score)) in enumerate(zip(given, verdicts, strict=True)):

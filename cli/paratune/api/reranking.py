@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 
+from paratune.api.judging import GlossaryPath, Server, as_glossary, as_runtime
 from paratune.corpus.arguments import (
     Lines,
     Ratings,
@@ -19,7 +20,6 @@ from paratune.corpus.arguments import (
 from paratune.corpus.nbest.candidates import Entry
 from paratune.corpus.references import AlignedReference
 from paratune.corpus.segments import WHOLE_SET
-from paratune.engines.protocols import Runtime
 from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError, unknown_name
 from paratune.metrics.table import MetricOptions, metric_class
@@ -46,6 +46,8 @@ def combine(
     by: str = "chrf",
     tgt_lang: str | None = None,
     device: str = "auto",
+    endpoint: Server = None,
+    glossary: GlossaryPath = None,
     allow_flawed: bool = False,
 ) -> list[str]:
     """Returns the candidate of each segment that agrees best with the others.
@@ -56,13 +58,15 @@ def combine(
         by: The metric that measures agreement.
         tgt_lang: The target language, which chooses the metric's tokeniser.
         device: Where a learned metric runs.
+        endpoint: The URL of a judge's server.
+        glossary: A file with the terms that a judge is told.
         allow_flawed: Also pick a candidate that fails an output check.
     """
     feature = Feature("agreement", "consensus", argument=by)
     reranker = Reranker(
         {feature.name: 1 if metric_class(by).higher_is_better else -1},
         None if allow_flawed else OutputChecks(None, tgt_lang),
-        ((feature, FeatureContext(Runtime(device=device), target_language=tgt_lang)),),
+        ((feature, _context(device, endpoint, glossary, None, tgt_lang)),),
     )
     return reranker.pick(candidates, sources=sources)
 
@@ -84,6 +88,8 @@ def tune(
     src_lang: str | None = None,
     tgt_lang: str | None = None,
     device: str = "auto",
+    endpoint: Server = None,
+    glossary: GlossaryPath = None,
     allow_flawed: bool = False,
     keep_weights: bool = False,
     prices: Mapping[str, float] | None = None,
@@ -111,6 +117,8 @@ def tune(
         src_lang: The source language, for multilingual models and the output checks.
         tgt_lang: The target language, which also chooses the metric's tokeniser.
         device: Where models run.
+        endpoint: The URL of a judge's server.
+        glossary: A file with the terms that a judge is told.
         allow_flawed: Also pick a candidate that fails an output check.
         keep_weights: Keep the tuned weights, even if they do not beat the first-best or the best
             system on held-out segments. By default the reranker then picks that baseline.
@@ -124,8 +132,7 @@ def tune(
         raise InputError("length_from applies to a metric, and not to ratings.")
     if margin is not None and not prices:
         raise InputError("margin chooses the cheapest systems, so it needs their prices.")
-    runtime = Runtime(device=device)
-    context = FeatureContext(runtime, as_languages(src_lang, tgt_lang), target_language=tgt_lang)
+    context = _context(device, endpoint, glossary, src_lang, tgt_lang)
     wanted = [LENGTH, *map(Feature.parse, as_names(features))]
     entries = as_entries(candidates, sources, scores, by_system)
     with_features(entries, wanted, context)
@@ -147,11 +154,21 @@ def tune(
     if ratings is not None:
         tuned = tune_on_ratings(entries, _of_known_systems(ratings, entries), settings)
     else:
-        judge = MetricOptions(language=tgt_lang).build(metric or "bleu", runtime)
+        options = MetricOptions(language=tgt_lang, glossary=as_glossary(glossary))
+        judge = options.build(metric or "bleu", context.runtime)
         aligned = [] if references is None else [_aligned("ref", references, len(entries))]
         lengths = None if length_from is None else _aligned("standard", length_from, len(entries))
         tuned = tune_on_references(entries, aligned, [judge], settings, lengths)
     return replace(tuned, features=tuple((feature, context) for feature in wanted))
+
+
+def _context(
+    device: str, endpoint: Server, glossary: GlossaryPath, source: str | None, target: str | None
+) -> FeatureContext:
+    languages, file = as_languages(source, target), as_glossary(glossary)
+    terms = file.open(languages, target) if file else None
+    runtime = as_runtime(device, endpoint)
+    return FeatureContext(runtime, languages, target_language=target, glossary=terms)
 
 
 def _aligned(name: str, references: ReferenceLines, size: int) -> AlignedReference:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from paratune.api.judging import GlossaryPath, Server, as_glossary, as_runtime
 from paratune.corpus.arguments import (
     Lines,
     Ratings,
@@ -16,7 +17,6 @@ from paratune.corpus.arguments import (
 )
 from paratune.corpus.references import AlignedReference
 from paratune.corpus.segments import WHOLE_SET, Origin
-from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.evaluator import Evaluator
@@ -48,6 +48,8 @@ def score(
     tokenise: Tokeniser | None = None,
     lowercase: bool = False,
     device: str = "auto",
+    endpoint: Server = None,
+    glossary: GlossaryPath = None,
 ) -> Score:
     """Scores one system's translations. The result has `score`, `interval` and `signature`.
 
@@ -60,6 +62,8 @@ def score(
         tokenise: One of sacreBLEU's tokenisers, in place of that one.
         lowercase: Whether to ignore case.
         device: Where a learned metric runs.
+        endpoint: The URL of a judge's server.
+        glossary: A file with the terms that a judge is told.
     """
     (found,) = compare(
         {"output": outputs},
@@ -70,6 +74,8 @@ def score(
         tokenise=tokenise,
         lowercase=lowercase,
         device=device,
+        endpoint=endpoint,
+        glossary=glossary,
     ).scores
     return found
 
@@ -91,6 +97,8 @@ def compare(
     tokenise: Tokeniser | None = None,
     lowercase: bool = False,
     device: str = "auto",
+    endpoint: Server = None,
+    glossary: GlossaryPath = None,
     resampling: Resampling | None = None,
 ) -> PrintableScores:
     """Scores several systems, and tests each against the baseline. See `score` for the rest.
@@ -122,10 +130,10 @@ def compare(
         numbers = (value for own in values.values() for value in own)
         is_higher = direction.higher_is_better([name], numbers, stated.get(name))
         ready[name] = ScoreTable(values, name, is_higher, name in stated)
-    options, runtime = MetricOptions(tokenise, lowercase, tgt_lang), Runtime(device=device)
+    options = MetricOptions(tokenise, lowercase, tgt_lang, as_glossary(glossary))
     with collect_warnings(noticed := list[ScoreWarning]()):
         check_references(compared.sources, compared.outputs, compared.references)
-        built = [options.build(name, runtime) for name in dict.fromkeys(names)]
+        built = options.build_all(names, as_runtime(device, endpoint))
     evaluator = Evaluator(
         compared,
         built,

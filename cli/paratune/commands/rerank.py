@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from paratune.commands.command import Prepared
-from paratune.commands.metric_options import Metrics, Scoring
+from paratune.commands.metric_options import JudgesGlossary, Metrics, ScoringWithGlossary
 from paratune.commands.options import (
     Compute,
     ModelLanguages,
@@ -23,6 +23,7 @@ from paratune.commands.options import (
 )
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
+from paratune.commands.search_options import MetricCompute
 from paratune.corpus.lines import one_line
 from paratune.corpus.nbest.files import NBest
 from paratune.corpus.references import Reference, parse_systems, split_name, with_names
@@ -109,7 +110,8 @@ def features(
     nbest: List,
     out: OutFolder,
     reading: TextReading,
-    runtime: Compute,
+    runtime: MetricCompute,
+    glossary: JudgesGlossary,
     sharding: Shards,
     languages: ModelLanguages,
     src: Source = None,
@@ -154,7 +156,7 @@ def features(
         *[CONSENSUS] * consensus,
     )
     source = None if src is None else Text(src, reading)
-    task = FeaturesTask(NBest(nbest, reading), source, wanted, moses, runtime, languages)
+    task = FeaturesTask(NBest(nbest, reading), source, wanted, moses, runtime, languages, glossary)
     return Prepared(task, lambda: add_features(task, out, sharding))
 
 
@@ -168,9 +170,9 @@ def tune(
     nbest: List,
     out: OutFolder,
     metrics: Metrics,
-    scoring: Scoring,
+    scoring: ScoringWithGlossary,
     reading: TextReading,
-    runtime: Compute,
+    runtime: MetricCompute,
     ref: Annotated[
         list[str] | None,
         option("[NAME[@SUBSET]=]PATH", "A reference. One name twice is a multi-reference set."),
@@ -226,7 +228,7 @@ def tune(
         float | None,
         option(
             "X",
-            "Keep the cheapest engines that score within X of the best.",
+            "Keep the cheapest engines within X of the best score.",
             rich_help_panel=_COSTS,
         ),
     ] = None,

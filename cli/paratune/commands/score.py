@@ -6,7 +6,7 @@ from typer import Option
 
 from paratune.commands.command import Prepared
 from paratune.commands.groups import Group
-from paratune.commands.metric_options import Scoring
+from paratune.commands.metric_options import ScoringWithGlossary
 from paratune.commands.options import (
     Json,
     OutOrPrint,
@@ -21,6 +21,7 @@ from paratune.commands.options import (
 )
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
+from paratune.commands.search_options import _servers, _WithPrompt
 from paratune.corpus.references import Reference, parse_systems, with_baseline, with_names
 from paratune.corpus.shards import WHOLE, Sharding
 from paratune.corpus.tables.sheets import Sheet
@@ -61,6 +62,7 @@ def _resampling(
 
 
 def _runtime(
+    servers: Annotated[_WithPrompt, Group(_servers, "LLMs")],
     device: Annotated[
         str, option("NAME", "Where a learned metric runs: auto, cpu, or a GPU like cuda:0.")
     ] = Runtime.device,
@@ -69,7 +71,7 @@ def _runtime(
     ] = Runtime.precision,
     threads: Annotated[int | None, count("CPU threads; by default one for each core.")] = None,
 ) -> Runtime:
-    return Runtime(precision=precision, device=device, threads=threads)
+    return Runtime(precision=precision, device=device, threads=threads, endpoint=servers(None))
 
 
 def score(
@@ -107,7 +109,7 @@ def score(
         list[str] | None, option("PATTERN", "Leave out the systems with such names, as in 'ref*'.")
     ] = None,
     out: OutOrPrint,
-    scoring: Scoring,
+    scoring: ScoringWithGlossary,
     resampling: Annotated[Resampling, Group(_resampling, "Intervals and tests")],
     reading: TextReading,
     runtime: Annotated[Runtime, Group(_runtime, "Hardware")],

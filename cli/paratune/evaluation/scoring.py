@@ -204,7 +204,7 @@ class _Scoring(ShardedWork[int]):
         options = replace(task.metric_options, language=compared.language)
         return Evaluator(
             compared,
-            [options.build(name, task.runtime) for name in dict.fromkeys(task.metrics)],
+            options.build_all(task.metrics, task.runtime),
             task.resampling,
             task.baseline,
             ready,
