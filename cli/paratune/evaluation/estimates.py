@@ -99,7 +99,7 @@ class TableEstimates:
                 self._tests(sample, untested, floors[sample])
             p = np.ones((len(sample.names),) * 2)
             if own := contrasts.get(sample):
-                for pair, delta in zip(own.pairs, own.differences(), strict=True):
+                for pair, delta in zip(own.pairs, own.differences().round(10), strict=True):
                     # With uneven ratings, the lower mean can be ahead on the shared segments.
                     if sample.scale.gain(delta) <= 0:
                         known = tested[pair].p_value if pair in tested else floors[sample][pair]

@@ -72,8 +72,8 @@ class Contrasts(NamedTuple):
     def by_pair(self, rows: NDArray[np.floating]) -> NDArray[np.floating]:
         return rows if self.mix is None else self.mix.astype(rows.dtype) @ rows
 
-    def differences(self) -> list[float]:
-        return list(self.by_pair(self.parts.sum(1)).round(10).tolist())
+    def differences(self) -> Floats:
+        return np.asarray(self.by_pair(self.parts.sum(1)), float)
 
 
 def step_down(
@@ -90,10 +90,9 @@ def step_down(
         For each column and tested pair, its p-value. For the first baseline that is only a floor,
         to be combined with the test's own p-value.
     """
-    differences = np.concatenate([column.by_pair(column.parts) for column in columns])
-    spread = np.linalg.norm(differences, axis=1)
+    spread = np.concatenate([np.linalg.norm(c.by_pair(c.parts), axis=1) for c in columns])
     spread[spread < _ROUNDING] = np.inf
-    observed = abs(differences.sum(1)) / spread
+    observed = abs(np.concatenate([column.differences() for column in columns])) / spread
     turns = list(_turns(columns, observed))
     as_extreme = np.zeros(len(observed))
     for shuffled in _shuffled(columns, trials, seed) if len(observed) > 1 else ():
