@@ -33,6 +33,7 @@ class Measure:
     metric: Metric | None = None  # Without one, the statistics are [score, 1].
     raters: NDArray[np.object_] | None = None  # In the shape of `present`: each rater's score.
     errors: NDArray[np.object_] | None = None  # Likewise: the `ErrorSpan`s that a judge found.
+    chosen_by: Disagreement | None = None  # It is given if a campaign chose the rated segments.
 
     def score(self, totals: Floats) -> Floats:
         return self.metric.score(totals) if self.metric else totals[..., 0] / totals[..., 1]
