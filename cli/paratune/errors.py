@@ -16,8 +16,12 @@ class InputError(ParatuneError):
     exit_code = 2
 
 
+class OtherLanguages(InputError):
+    """A file has nothing in the wanted languages, though it may serve for others."""
+
+
 class QualityGateError(ParatuneError):
-    """The work was done, and its result is worse than the accepted one."""
+    """The work was done, and its result is flawed or worse than the accepted one."""
 
     exit_code = 3
 

@@ -27,6 +27,7 @@ _PLACEHOLDER = re.compile(rf"\{{({'|'.join(_LISTINGS)})\}}")
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuses a repeated option that takes one value, since Typer would keep just the last."""
+        args = self._repeated(args)
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
@@ -36,6 +37,22 @@ class Command(TyperCommand):
                     "Give it once, or run the command once for each."
                 )
         return super().parse_args(ctx, args)
+
+    def _repeated(self, args: list[str]) -> list[str]:
+        """Reads `--memory a.po b.po`, as a shell expands a pattern, as one option for each file.
+
+        That holds for the options whose values help shows with dots, such as CORPUS....
+        """
+        options = (each for each in self.params if isinstance(each, TyperOption))
+        names = {name for each in options if "..." in (each.metavar or "") for name in each.opts}
+        words, owner = list[str](), None
+        for word in args:
+            if word.startswith("-"):
+                owner = name if (name := word.partition("=")[0]) in names else None
+            elif owner and words[-1] != owner:
+                words.append(owner)
+            words.append(word)
+        return words
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         """Lists the main options first, and then the rare ones under their headings."""

@@ -7,7 +7,7 @@ from paratune.commands.metric_options import Metrics, Scoring
 from paratune.commands.options import Recompute, flag, model_languages, option
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
-from paratune.commands.search_options import Searching, TranslatorCompute
+from paratune.commands.search_options import GlossaryAndMemory, Searching, TranslatorCompute
 from paratune.corpus.lines import printable
 from paratune.engines.models import Model
 from paratune.errors import InputError
@@ -42,6 +42,7 @@ def reevaluate(
     gate: Annotated[Gate, Group(_gate)],
     metrics: Metrics,
     scoring: Scoring,
+    assets: GlossaryAndMemory,
     search: Searching,
     reading: TextReading,
     runtime: TranslatorCompute,
@@ -64,7 +65,7 @@ def reevaluate(
     languages = None if src_lang is None else model_languages(src_lang, scoring.language)
     sets = parse_sets(src, ref or (), reading)
     task = ReevaluateTask(
-        tuple(map(Model, model)), sets, metrics, scoring, gate, search, runtime, languages
+        tuple(map(Model, model)), sets, metrics, scoring, gate, search, runtime, languages, assets
     )
     return Prepared(task, lambda: _print(task, out, accept, recompute))
 

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from paratune.commands.groups import Group
 from paratune.commands.options import Compute, Seed, count, flag, option
-from paratune.commands.reading_options import TextReading
-from paratune.corpus.memory.memory import MemoryCorpus
-from paratune.corpus.texts import Text
+from paratune.commands.reading_options import TableReading
+from paratune.corpus.glossary.files import GlossaryFile
+from paratune.corpus.lines import Reading
+from paratune.corpus.memory.units import MemoryCorpus
 from paratune.engines.endpoint import Endpoint
 from paratune.engines.guidance import Assets
 from paratune.engines.protocols import Runtime, Search
@@ -104,17 +105,18 @@ def _judging(runtime: Compute, servers: Annotated[_WithPrompt, Group(_servers, _
 
 
 def _assets(
-    reading: TextReading,
+    reading: TableReading,
     glossary: Annotated[
         str | None, option("FILE", "Your terms: a table with a column for each language, or TBX.")
     ] = None,
     memory: Annotated[
         list[str] | None,
-        option("CORPUS", "Approved translations to reuse. Repeat it for more, the newest last."),
+        option("CORPUS...", "Approved translations to reuse. Give the newest last."),
     ] = None,
 ) -> Assets:
     corpora = tuple(MemoryCorpus(path, reading) for path in memory or ())
-    return Assets(Text(glossary, reading) if glossary else None, corpora)
+    terms = None if glossary is None else GlossaryFile(glossary, Reading(reading.encoding))
+    return Assets(terms, corpora)
 
 
 GlossaryAndMemory = Annotated[Assets, Group(_assets)]

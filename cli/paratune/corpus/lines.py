@@ -27,7 +27,7 @@ U = TypeVar("U")
 
 # The file is open already, and may be a bucket's stream. xopen would make these same calls, but
 # with more exceptions to catch, and with zstd's limit on memory lifted to 2 GB.
-DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".xz": lzma.open,
     ".bz2": bz2.open,
@@ -66,6 +66,15 @@ def format_of(name: str) -> str:
 
 def is_compressed(name: str) -> bool:
     return PurePosixPath(name.lower()).suffix in DECOMPRESSORS
+
+
+def compressed(content: bytes, name: str) -> bytes:
+    """Returns what a file of this name stores for the content."""
+    if (open_packed := DECOMPRESSORS.get(PurePosixPath(name.lower()).suffix)) is None:
+        return content
+    with open_packed(packed := io.BytesIO(), "wb") as file:
+        file.write(content)
+    return packed.getvalue()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from paratune.corpus import folders
 from paratune.corpus.formats.directions import match_both
+from paratune.corpus.formats.format import FileFormat
 from paratune.corpus.formats.table import (
     PLAIN,
     format_class,
@@ -73,9 +74,11 @@ class Corpus(Input):
     def pairs_with_origins(self) -> Iterator[tuple[Pair, Origin]]:
         if sides := self._sides():
             return self._aligned(*sides)
-        path, part = split_part(self.path)
-        file = format_class(path)(locate(path), self.reading, part)
-        return file.pairs_with_origins(self.direction.languages())
+        return self._file().pairs_with_origins(self.direction.languages())
+
+    def file(self) -> FileFormat | None:
+        """Returns the reader, if one file holds the pairs."""
+        return None if self._sides() else self._file()
 
     def segment_pairs(self) -> Iterator[tuple[Segment, Segment]]:
         return (
@@ -87,6 +90,10 @@ class Corpus(Input):
         """Tells whether `backtranslate` made it."""
         result = None if "::" in self.path else find_result(locate(self.path))
         return bool(result and result.manifest.details.get("synthetic"))
+
+    def _file(self) -> FileFormat:
+        path, part = split_part(self.path)
+        return format_class(path)(locate(path), self.reading, part)
 
     def _has_talk_tags(self) -> bool:
         return "train.tags." in self.path.rpartition("/")[2]
@@ -121,7 +128,7 @@ class Corpus(Input):
         if location.names():
             folders.open_kind(self.path, ("corpus",), "a corpus")
             return Text(self.path), Text(self.path)
-        endings = self._endings()
+        endings = prefix_endings(self.path)
         spellings = match_both(languages, list(endings))
         if spellings[0] and spellings[1]:
             first, second = self.path + endings[spellings[0]], self.path + endings[spellings[1]]
@@ -131,16 +138,6 @@ class Corpus(Input):
     def _with_language(self, code: str) -> Text | None:
         names = (f"{self.path}.{code}{suffix}" for suffix in ("", *DECOMPRESSORS))
         return next((Text(name, self.reading) for name in names if locate(name).is_file()), None)
-
-    def _endings(self) -> dict[str, str]:
-        """Returns the endings of the prefix's files, such as .deu or .de.xml, by language."""
-        folder, slash, prefix = self.path.rpartition("/")
-        endings: dict[str, str] = {}
-        for name in locate(folder or slash or ".").names():
-            found = re.fullmatch(rf"{re.escape(prefix)}(\.([\w-]+)(\..+)?)", name)
-            if found and _names_side(found[2], found[3] or ""):
-                endings.setdefault(found[2], found[1])
-        return endings
 
     def _not_found(self, languages: Languages, missing: str) -> InputError:
         if locate(self.path).is_file():
@@ -153,6 +150,17 @@ class Corpus(Input):
             f"train.{languages.target}), SOURCE::TARGET, an output folder, or one file of these "
             f"kinds: {format_spellings()}."
         )
+
+
+def prefix_endings(path: str) -> dict[str, str]:
+    """Returns the endings of a prefix's files, such as .deu or .de.xml, by language."""
+    folder, slash, prefix = path.rpartition("/")
+    endings: dict[str, str] = {}
+    for name in locate(folder or slash or ".").names():
+        found = re.fullmatch(rf"{re.escape(prefix)}(\.([\w-]+)(\..+)?)", name)
+        if found and _names_side(found[2], found[3] or ""):
+            endings.setdefault(found[2], found[1])
+    return endings
 
 
 def _names_side(code: str, ending: str) -> bool:

@@ -5,7 +5,7 @@ The lines are screened, those that are left are translated, and the pairs are th
 
 import gzip
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,13 +24,14 @@ from paratune.cleaning.filters.ratio import RatioFilter
 from paratune.cleaning.filters.table import build_filter, filter_inputs
 from paratune.cleaning.held_out import HeldOut
 from paratune.cleaning.langid import LanguageCheck
+from paratune.corpus.context import Line
 from paratune.corpus.folders import CorpusWriter, corpus_files
 from paratune.corpus.lines import chunks, one_line, open_for_writing, read_own_lines
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.pairs import Pair
 from paratune.corpus.shards import WHOLE, Sharding
 from paratune.corpus.texts import Text
-from paratune.decoding.decode import TranslationWork
+from paratune.decoding.decode import TranslationWork, with_matches
 from paratune.engines.flaws import FLAWS, LOOPING, FlawTally, damage, is_missing
 from paratune.engines.guidance import Assets
 from paratune.engines.models import Model
@@ -54,7 +55,7 @@ _DECISIONS = "screening.npz"
 class BacktranslateTask(Task):
     command: ClassVar[str] = "backtranslate"
     kind: ClassVar[str] = "corpus"
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
     prepares_shards: ClassVar[bool] = True
 
     model: Model
@@ -175,14 +176,14 @@ class _Synthesis(TranslationWork):
     def languages(self) -> Languages:
         return self._task.direction.languages()
 
-    def items(self) -> Iterator[str]:
-        return self._screening.kept_lines()
+    def items(self) -> Iterable[Line]:
+        return with_matches(map(Line, self._screening.kept_lines()), self.guidance.memory)
 
-    def share(self, index: int, shards: int, workspace: Workspace) -> Iterator[tuple[int, str]]:
-        lines = self._screening.share(index, shards, workspace)
-        return zip(count(index, shards), lines, strict=False)
+    def share(self, index: int, shards: int, workspace: Workspace) -> Iterator[tuple[int, Line]]:
+        lines = map(Line, self._screening.share(index, shards, workspace))
+        return zip(count(index, shards), with_matches(lines, self.guidance.memory), strict=False)
 
-    def compute(self, numbered: Iterator[tuple[int, str]], workspace: Workspace) -> Iterator[Any]:
+    def compute(self, numbered: Iterator[tuple[int, Line]], workspace: Workspace) -> Iterator[Any]:
         task, languages = self._task, self.languages()
         task.model.require_direction(languages, "the model for these languages")
         chain, checks = self._chain(), OutputChecks.of(languages)
@@ -191,13 +192,16 @@ class _Synthesis(TranslationWork):
         found = self.translate(to_translate, workspace.state, workspace.engines)
         best = (each[0] for each in found)
         for batch in chunks(zip(originals, best, strict=True), chain.batch_size):
-            pairs = [self._pair(line, hypothesis.text) for (_, line), hypothesis in batch]
+            pairs = [self._pair(line.text, hypothesis.text) for (_, line), hypothesis in batch]
             for ((_, line), hypothesis), judgement in zip(batch, chain.judge(pairs), strict=True):
                 # Of the other checks, the filters have their own for lengths and copies.
-                entry = Entry(line, [Candidate(hypothesis.text)])
+                entry = Entry(
+                    line.text, [Candidate(hypothesis.text, from_memory=hypothesis.from_memory)]
+                )
                 flaws = [*hypothesis.flaws, *checks.each(entry, [LOOPING])[0]]
                 damaged = damage(flaws)
-                yield hypothesis.text, (damaged, None) if damaged else judgement, flaws
+                verdict = (damaged, None) if damaged else judgement
+                yield hypothesis.text, verdict, flaws, hypothesis.from_memory
 
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
         task, spool = self._task, workspace.scratch / "translations.jsonl"
@@ -212,7 +216,8 @@ class _Synthesis(TranslationWork):
                 elif screening.reason:
                     writer.drop(self._pair(line, ""), screening.reason, None, place)
                 else:
-                    number, (translation, flaws) = next(spooled)
+                    number, (translation, flaws, from_memory) = next(spooled)
+                    self.reused += from_memory
                     if is_missing(flaws):
                         self.missing.add(number)
                     source, target = self._pair(line, translation)
@@ -222,7 +227,7 @@ class _Synthesis(TranslationWork):
                         writer.drop((source, target), reason, score, place)
                     else:
                         writer.keep(f"{task.tag} {source}" if task.tag else source, target)
-        workspace.counts.update(tally.report())
+        workspace.counts.update(self.memory_counts() | tally.report())
         writer.require_some()
         workspace.counts[NOT_SAMPLED] = not_sampled
         workspace.details["synthetic"] = True
@@ -250,6 +255,6 @@ class _Synthesis(TranslationWork):
 def _spooling(records: Iterator[Any], spool: Path) -> Iterator[Any]:
     """Yields each record's judgement, and saves its translation until all have been decided."""
     with open_for_writing(spool) as file:
-        for translation, judgement, flaws in records:
-            file.write(json.dumps([translation, flaws]) + "\n")
+        for translation, judgement, *others in records:
+            file.write(json.dumps([translation, *others]) + "\n")
             yield judgement

@@ -3,26 +3,38 @@
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
 from paratune import progress
+from paratune.corpus.context import Line, with_neighbours
 from paratune.corpus.folders import NBEST, TRANSLATIONS, record_languages, write_origins
 from paratune.corpus.lines import chunks, one_line, read_own_lines, write_lines
+from paratune.corpus.memory.memory import Memory
 from paratune.corpus.nbest.candidates import DECODER_SCORE, Candidate, Entry
 from paratune.corpus.nbest.files import json_line, moses_lines, write_nbest
 from paratune.corpus.segments import Segment
 from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
-from paratune.engines.flaws import EMPTY, FLAWS, MISSING, Flaw, FlawTally, is_cut_off, is_missing
+from paratune.engines.flaws import (
+    EMPTY,
+    FLAWS,
+    MISSING,
+    Flaw,
+    FlawTally,
+    count_wrong_terms,
+    is_cut_off,
+    is_missing,
+)
 from paratune.engines.guidance import Assets, Guidance
 from paratune.engines.llm.replies import ReplyStore
 from paratune.engines.loading import open_guidance, open_translator
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, window
 from paratune.engines.wrappers.checks import OutputChecks
-from paratune.errors import InputError, ParatuneError
+from paratune.errors import InputError, ParatuneError, QualityGateError
 from paratune.storage.destination import Destination, current_result
 from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
@@ -30,10 +42,12 @@ from paratune.storage.location import File, Location
 from paratune.storage.output import Out
 from paratune.storage.privacy import private_cache
 from paratune.storage.result import Result
-from paratune.storage.task import Task
+from paratune.storage.task import INCIDENTAL, Task
 from paratune.storage.workspace import EngineUse, Workspace
 from paratune.text.languages import Languages
 
+FROM_MEMORY = "from_memory"
+_NO_FLAWS = ("segments", "candidates", "filled", FROM_MEMORY)  # All other counts are of flaws.
 _REPLIES = "replies.jsonl"  # A result with missing lines holds the LLM's other replies here.
 _WINDOW = 4000  # Lines with this many hypotheses in all are sorted by length together.
 
@@ -47,7 +61,7 @@ class MissingTranslations(ParatuneError):
 @dataclass(frozen=True)
 class DecodeTask(Task):
     command: ClassVar[str] = "decode"
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
 
     models: tuple[Model, ...]
     input: Text
@@ -57,6 +71,7 @@ class DecodeTask(Task):
     runtime: Runtime = field(default_factory=Runtime)
     languages: Languages | None = None  # For a model that does not record its own.
     assets: Assets = field(default_factory=Assets)
+    strict: bool = field(default=False, metadata=INCIDENTAL)  # A flaw is a failure.
 
     def __post_init__(self) -> None:
         if self.also_moses and not self.as_nbest:
@@ -74,7 +89,8 @@ class DecodeTask(Task):
         return "nbest" if self.as_nbest else "translations"
 
     def accepts(self, counts: Mapping[str, Any]) -> bool:
-        return not counts.get(MISSING) or self.runtime.allow_gaps
+        is_complete = not counts.get(MISSING) or self.runtime.allow_gaps
+        return is_complete and not (self.strict and _flaws(counts))
 
     def work(self) -> "Decoding":
         return Decoding(self)
@@ -90,25 +106,37 @@ def decode(task: DecodeTask, out: Out, sharding: Sharding = WHOLE) -> Result | N
 
     Raises:
         MissingTranslations: Some lines are empty in the result, and the task allows no gaps.
+        QualityGateError: The task is strict, and a flaw remains in the result.
     """
     if result := task.work().produce(task, out, sharding):
-        _require_complete(task, result.manifest.counts)
+        require_good(task, result.manifest.counts)
     return result
 
 
 def printed(task: DecodeTask) -> Iterator[bytes]:
     """Yields what `decode` prints. An LLM's replies stay in the cache until none is missing."""
-    state = LocalPath(private_cache("unfinished") / task.key()[:24])
-    work = task.work()
+    work, state = task.work(), unfinished_state(task)
     counts = yield from work.printed(state)
     if work.missing:
         ReplyStore(state).forget(work.missing)
     elif state.names():
         state.delete()
-    _require_complete(task, counts)
+    require_good(task, counts)
 
 
-def _require_complete(task: DecodeTask, counts: Mapping[str, Any]) -> None:
+def unfinished_state(task: Task) -> Location:
+    """Returns where a command without an output folder keeps what it needs for resuming."""
+    return LocalPath(private_cache("unfinished") / task.key()[:24])
+
+
+def _flaws(counts: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}: {n:,}" for name, n in counts.items() if name not in _NO_FLAWS)
+
+
+def require_good(task: DecodeTask, counts: Mapping[str, Any]) -> None:
+    """Call it once the result has been written."""
+    if task.strict and (flaws := _flaws(counts)):
+        raise QualityGateError(f"The result is written, but has flaws ({flaws}).")
     if not task.accepts(counts):
         remedy = "Run the same command again to ask for only those"
         raise MissingTranslations(
@@ -132,6 +160,56 @@ def lines_at_once(translator: Translator, search: Search) -> int:
     return window(translator.use, _WINDOW) // search.width
 
 
+class GuidedTranslator:
+    """Gives a model its lines with their contexts, and opens it only once a line needs it."""
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        runtime: Runtime,
+        languages: Languages | None,
+        guidance: Guidance,
+        state: Location | None = None,
+    ) -> None:
+        self._open = partial(open_translator, models, runtime, languages, state=state)
+        self.guidance, self.opened = guidance, dict[bool, Translator]()
+
+    def model(self, search: Search) -> Translator:
+        """Sampling may run on another engine than beam search, so each has its own translator."""
+        if (sampling := search.sampling) not in self.opened:
+            self.opened[sampling] = self._open(sampling=sampling, guidance=self.guidance)
+        return self.opened[sampling]
+
+    def translate(
+        self, numbered: Iterable[tuple[int, Line]], search: Search
+    ) -> Iterator[list[Hypothesis]]:
+        """A line that has its approved translation gets that as its only candidate."""
+        rest, done = iter(numbered), 0
+        for first in rest:
+            batch = [first]
+            if first[1].approved is None:
+                batch += islice(rest, max(0, lines_at_once(self.model(search), search) - 1))
+            yield from self._translated(batch, search)
+            progress.report("translating lines", done := done + len(batch))
+
+    def _translated(self, batch: list[tuple[int, Line]], search: Search) -> list[list[Hypothesis]]:
+        new = {number: line for number, line in batch if line.approved is None}
+        self.guidance.contexts.clear()
+        self.guidance.contexts.update({number: line.context for number, line in new.items()})
+        texts = [(number, line.text) for number, line in new.items()]
+        found = iter(self.model(search).translate(texts, search) if texts else ())
+        return [
+            next(found) if line.approved is None else [Hypothesis(line.approved, from_memory=True)]
+            for _, line in batch
+        ]
+
+
+def with_matches(lines: Iterable[Line], memory: Memory | None) -> Iterable[Line]:
+    if memory is None:
+        return lines
+    return (line._replace(approved=memory.translation(line.text)) for line in lines)
+
+
 def as_candidate(hypothesis: Hypothesis) -> Candidate:
     features = {DECODER_SCORE: hypothesis.score, "logprob": hypothesis.logprob}
     return Candidate(
@@ -139,6 +217,8 @@ def as_candidate(hypothesis: Hypothesis) -> Candidate:
         {name: value for name, value in features.items() if value is not None},
         sentence_ends=tuple(hypothesis.sentence_ends),
         cut_off=is_cut_off(hypothesis.flaws),
+        wrong_terms=count_wrong_terms(hypothesis.flaws),
+        from_memory=hypothesis.from_memory,
     )
 
 
@@ -149,13 +229,15 @@ def as_hypotheses(record: Iterable[Any]) -> list[Hypothesis]:
 
 def checked_flaws(checks: OutputChecks, source: str, hypothesis: Hypothesis) -> list[Flaw]:
     """Returns the flaws that the model reported, and those that show in its text."""
+    if hypothesis.from_memory:
+        return []
     found = checks.flaws(source, as_candidate(hypothesis))
     if is_missing(hypothesis.flaws):
         found = [flaw for flaw in found if flaw.name != EMPTY]  # The reason is already known.
     return [*hypothesis.flaws, *found]
 
 
-class TranslationWork(ShardedWork[str]):
+class TranslationWork(ShardedWork[Line]):
     """The base of every stage that translates into an output folder."""
 
     def __init__(
@@ -163,6 +245,7 @@ class TranslationWork(ShardedWork[str]):
     ) -> None:
         self.models, self.search, self.runtime, self._assets = models, search, runtime, assets
         self.missing: set[int] = set()  # The numbers of the items that the output leaves empty.
+        self.reused = 0  # So many items have come from the memory.
         self._earlier_replies: File | None = None
 
     @abstractmethod
@@ -190,17 +273,21 @@ class TranslationWork(ShardedWork[str]):
         return produce_sharded(task, out, self, sharding)
 
     def translate(
-        self, numbered: Iterable[tuple[int, str]], state: Location, engines: set[EngineUse]
+        self, numbered: Iterable[tuple[int, Line]], state: Location, engines: set[EngineUse]
     ) -> Iterator[list[Hypothesis]]:
-        """Opens the model, adds its engine to `engines`, and returns each line's candidates."""
+        """Yields each line's candidates, and adds the model's engine to `engines`."""
         if self._earlier_replies:
             ReplyStore(state).restore(read_own_lines(self._earlier_replies))
             self._earlier_replies = None
-        translator = open_translator(
-            self.models, self.runtime, self.languages(), self.search.sampling, state, self.guidance
+        translator = GuidedTranslator(
+            self.models, self.runtime, self.languages(), self.guidance, state
         )
-        engines.add(translator.use)
-        return translate_lines(translator, numbered, self.search)
+        for found in translator.translate(numbered, self.search):
+            engines.update(each.use for each in translator.opened.values())
+            yield found
+
+    def memory_counts(self) -> dict[str, int]:
+        return {FROM_MEMORY: self.reused} if self.reused or self._assets.memory else {}
 
     def keep_replies(self, workspace: Workspace) -> None:
         """Call it last in `write`, since publishing the result deletes the saved state."""
@@ -218,10 +305,10 @@ class Decoding(TranslationWork):
     def languages(self) -> Languages | None:
         return self._task.languages
 
-    def items(self) -> Iterator[str]:
-        return (segment.text for segment in self._segments())
+    def items(self) -> Iterable[Line]:
+        return with_matches(with_neighbours(self._segments()), self.guidance.memory)
 
-    def compute(self, numbered: Iterator[tuple[int, str]], workspace: Workspace) -> Iterator[Any]:
+    def compute(self, numbered: Iterator[tuple[int, Line]], workspace: Workspace) -> Iterator[Any]:
         return self.translate(numbered, workspace.state, workspace.engines)
 
     def printed(self, state: Location) -> Generator[bytes, None, dict[str, int]]:
@@ -242,6 +329,7 @@ class Decoding(TranslationWork):
             tally.add(number + 1, checked_flaws(checks, segment.text, hypotheses[0]))
             if is_missing(hypotheses[0].flaws):
                 self.missing.add(number)
+            self.reused += hypotheses[0].from_memory
             yield Entry(segment.text, list(map(as_candidate, hypotheses)), segment.origin)
 
     def write(self, records: Iterator[Any], workspace: Workspace) -> None:
@@ -250,15 +338,16 @@ class Decoding(TranslationWork):
         entries = self._entries(records, tally)
         if task.as_nbest:
             write_nbest(workspace, entries, task.also_moses)
-            workspace.lineage = {"folder": str(Path.cwd())}  # `export` finds the models from here.
             if not task.search.split:  # The features then score whole lines too.
                 workspace.details["split"] = False
         else:
             texts = (entry.candidates[0].text for entry in entries)
             workspace.counts["segments"] = write_lines(workspace.files / TRANSLATIONS, texts)
             write_origins(workspace.files, (segment.origin for segment in self._segments()))
-            workspace.details.update(task.models[0].kind().output_details(self.items()))
-        workspace.counts.update(tally.report())
+            sources = (segment.text for segment in self._segments())
+            workspace.details.update(task.models[0].kind().output_details(sources))
+        workspace.lineage = {"folder": str(Path.cwd())}  # `export` finds the models from here.
+        workspace.counts.update(self.memory_counts() | tally.report())
         if languages := task.direction():
             record_languages(workspace, languages)
         self.keep_replies(workspace)

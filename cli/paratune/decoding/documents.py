@@ -9,14 +9,17 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from paratune.corpus.documents.document import Document, require_plain_text
+from paratune.corpus.context import Context, Line
+from paratune.corpus.documents.document import Document, Gap, require_plain_text
 from paratune.corpus.folders import record_languages
 from paratune.corpus.formats.directions import Direction
 from paratune.corpus.formats.table import format_class
+from paratune.corpus.memory.memory import Memory
 from paratune.corpus.texts import Text, split_part
 from paratune.decoding.decode import DecodeTask, Decoding, as_hypotheses, checked_flaws
 from paratune.engines.flaws import FLAWS, MISSING, UNTRANSLATED, Flaw, FlawTally, is_missing
-from paratune.engines.guidance import Assets
+from paratune.engines.guidance import Assets, Guidance
+from paratune.engines.loading import open_guidance
 from paratune.engines.models import Model
 from paratune.engines.protocols import Hypothesis, Runtime, Search
 from paratune.engines.wrappers.checks import OutputChecks
@@ -24,8 +27,8 @@ from paratune.errors import InputError
 from paratune.limits import DOCUMENT_GAPS
 from paratune.storage.locate import locate
 from paratune.storage.location import Location
-from paratune.storage.workspace import EngineUse, Workspace
-from paratune.text.languages import Languages, best_match, is_language
+from paratune.storage.workspace import Workspace
+from paratune.text.languages import Languages, best_match, is_language, primary_language
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +43,7 @@ def decoding_task(
     nbest: int | None = None,
     moses: bool = False,
     lines: bool = False,
+    strict: bool = False,
 ) -> DecodeTask:
     """Returns the task that fills an XLIFF or PO file, or else the one that translates lines.
 
@@ -47,12 +51,13 @@ def decoding_task(
         nbest: The length of the n-best lists to write, if any are wanted.
         moses: Also writes those lists in Moses' format.
         lines: Translates the file's lines or sources as plain text, whatever its format.
+        strict: Makes any flaw a failure.
     """
     task = DocumentTask if is_document(text.path) and not (nbest or lines) else DecodeTask
     if task is DecodeTask and not lines:
         require_plain_text(text.path)
     search = replace(search, nbest=nbest or 1)
-    return task(models, text, search, bool(nbest), moses, runtime, languages, assets)
+    return task(models, text, search, bool(nbest), moses, runtime, languages, assets, strict)
 
 
 def is_document(path: str) -> bool:
@@ -85,7 +90,7 @@ class DocumentTask(DecodeTask):
 
 
 class Filling:
-    """A document, and those of its gaps that a model of the given languages can fill."""
+    """A document, and those of its gaps that a model of the given languages has yet to fill."""
 
     def __init__(self, text: Text, languages: Languages | None) -> None:
         if not ((file := locate(text.path)).is_file() and is_document(text.path)):
@@ -101,30 +106,57 @@ class Filling:
         self.languages = languages or _only_languages(text, list(directions))
         others = {d: n for d, n in directions.items() if not _serves(self.languages, d)}
         self.gaps = [gap for gap in gaps if gap.direction not in others]
+        self.filled = self.reused = 0
         named = ", ".join(map(_named, others))
-        if not gaps:
-            logger.warning("%s has no empty target. --lines translates all its sources.", text)
-        elif not self.gaps:
+        if gaps and not self.gaps:
             raise InputError(
                 f"{text} needs translations {named}, but the model translates {self.languages}. "
                 "Use another model, or correct the languages that the file names."
             )
-        elif others:
+        if others:
             logger.warning("%s: %d target(s) %s stay empty.", text, sum(others.values()), named)
 
-    def fill(self, found: Iterable[Sequence[Hypothesis]], tally: FlawTally) -> set[int]:
+    def locales(self) -> Languages | None:
+        """Returns the languages of the glossary and memory: de-CH for a Swiss file, and not de."""
+        targets = {gap.direction[1] for gap in self.gaps}
+        code = targets.pop() if len(targets) == 1 else None
+        if self.languages and code and code != primary_language(code):
+            return Languages(self.languages.source, code)
+        return self.languages
+
+    def reuse(self, memory: Memory | None) -> None:
+        """Fills the gaps that have an exact match which fits, and keeps the others for a model."""
+        if memory:
+            left = [gap for gap in self.gaps if not _is_reused(gap, memory)]
+            self.filled = self.reused = len(self.gaps) - len(left)
+            self.gaps = left
+
+    def lines(self) -> list[Line]:
+        return [
+            Line(g.text, Context(g.context, g.notes, g.max_length, g.before, g.after, g.flags))
+            for g in self.gaps
+        ]
+
+    def fill(
+        self, found: Iterable[Sequence[Hypothesis]], tally: FlawTally, name: str = ""
+    ) -> set[int]:
         """Fills each gap with its best candidate. Returns the numbers of those that stay empty."""
         missing, checks = set(), OutputChecks.of(self.languages)
         for number, (gap, (best, *_)) in enumerate(zip(self.gaps, found, strict=True)):
             flaws = checked_flaws(checks, gap.text, best)
             if text := gap.fitted(best.text):
                 gap.fill(text)
+                self.filled += 1
                 flaws = [] if is_missing(flaws) else flaws  # A unit without words needs no model.
             else:
                 missing.add(number)
                 flaws += [] if is_missing(flaws) else [Flaw(UNTRANSLATED), Flaw(MISSING)]
-            tally.add(gap.line, flaws)
+            tally.add(gap.line, flaws, name)
         return missing
+
+
+def _is_reused(gap: Gap, memory: Memory) -> bool:
+    return any(gap.reuse(*match) for key in gap.keys for match in memory.matches(key, gap.context))
 
 
 def _only_languages(text: Text, directions: Sequence[Direction]) -> Languages | None:
@@ -159,20 +191,35 @@ class _DocumentDecoding(Decoding):
         self.search = replace(task.search, protect=True)  # A lost inline code breaks the file.
 
     @cached_property
+    def _opened(self) -> tuple[Filling, Guidance]:
+        task = self._task
+        filling = Filling(task.input, task.direction())
+        if not filling.gaps:
+            logger.warning(
+                "%s has no empty target. --lines translates all its sources.", task.input
+            )
+            return filling, Guidance()
+        guidance = open_guidance(task.assets, self.models[0], filling.locales())
+        filling.reuse(guidance.memory)
+        self.reused = filling.reused
+        return filling, guidance
+
+    @property
     def _filling(self) -> Filling:
-        return Filling(self._task.input, self._task.direction())
+        return self._opened[0]
+
+    @cached_property
+    def guidance(self) -> Guidance:
+        return self._opened[1]
 
     def languages(self) -> Languages | None:
         return self._filling.languages
 
-    def items(self) -> Iterator[str]:
-        return (gap.text for gap in self._filling.gaps)
-
-    def compute(self, numbered: Iterator[tuple[int, str]], workspace: Workspace) -> Iterator[Any]:
-        return self._translated(numbered, workspace.state, workspace.engines)
+    def items(self) -> Iterable[Line]:
+        return self._filling.lines()
 
     def printed(self, state: Location) -> Generator[bytes, None, dict[str, int]]:
-        found = self._translated(enumerate(self.items()), state, set())
+        found = self.translate(enumerate(self.items()), state, set())
         counts = self._fill(found, FlawTally(self.models[0]))
         yield self._filling.document.written()
         logger.info("%s: %s", self._task.input, "; ".join(f"{k} {n:,}" for k, n in counts.items()))
@@ -186,12 +233,6 @@ class _DocumentDecoding(Decoding):
             record_languages(workspace, self._filling.languages)
         self.keep_replies(workspace)
 
-    def _translated(
-        self, numbered: Iterable[tuple[int, str]], state: Location, engines: set[EngineUse]
-    ) -> Iterator[list[Hypothesis]]:
-        if self._filling.gaps:  # Otherwise no model is loaded.
-            yield from self.translate(numbered, state, engines)
-
     def _fill(self, found: Iterable[list[Hypothesis]], tally: FlawTally) -> dict[str, int]:
         self.missing = self._filling.fill(found, tally)
-        return {"filled": len(self._filling.gaps) - len(self.missing), **tally.report()}
+        return {"filled": self._filling.filled} | self.memory_counts() | tally.report()

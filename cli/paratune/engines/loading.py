@@ -12,7 +12,8 @@ from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Scorer, Translator, TranslatorSetup
 from paratune.engines.translating import LineTranslator
 from paratune.engines.vocabulary.codec import Codec
-from paratune.engines.wrappers.memory import MemoryTranslator
+from paratune.engines.wrappers.glossary import GlossaryTranslator
+from paratune.engines.wrappers.metering import MeteredTranslator
 from paratune.engines.wrappers.paragraphs import SentenceTranslator
 from paratune.engines.wrappers.protection.span import WordFinder
 from paratune.engines.wrappers.protection.translator import ProtectedTranslator
@@ -49,6 +50,7 @@ def open_translator(
         sampling: Whether it will sample, which may choose another engine.
         state: A folder in which an LLM keeps its replies, for resuming.
         guidance: The glossary, memory and contexts. The default is what the model carries.
+            Reusing the memory's exact matches is left to the caller, which may then need no model.
     """
     for model in models:
         model.require_direction(languages or models[0].known_languages(), "each model here")
@@ -58,11 +60,15 @@ def open_translator(
     translator = first.ensemble(others, setup) if others else first.translator(setup)
     languages = languages or first.languages()
     copied_words = _copied_words(translator, languages, models[0])
+    if not first.wraps_models:
+        translator = MeteredTranslator(translator, str(models[0]))
     if not first.reads_paragraphs:
         translator = SentenceTranslator(translator, languages)
     if not first.protects_itself:
         translator = ProtectedTranslator(translator, copied_words)
-    return MemoryTranslator(translator, guidance) if guidance.memory else translator
+    if guidance.glossary and not first.wraps_models:
+        translator = GlossaryTranslator(translator, guidance.glossary, first.takes_instructions)
+    return translator
 
 
 def _copied_words(translator: Translator, languages: Languages | None, model: Model) -> WordFinder:

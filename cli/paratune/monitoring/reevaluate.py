@@ -98,7 +98,12 @@ def _decoding(task: ReevaluateTask) -> Settings:
         settings |= {"src_lang": task.languages.source, "tgt_lang": task.languages.target}
     if endpoint:  # A prompt is long, and the fields may hold a secret.
         texts = {"prompt": endpoint.prompt, "request_fields": endpoint.request_fields}
-        settings |= {"endpoint": endpoint.url} | {n: digest(t)[:8] for n, t in texts.items()}
+        urls = [endpoint.url, *(f"{each.name}={each.url}" for each in endpoint.named)]
+        settings["endpoint"] = " ".join(filter(None, urls))
+        settings |= {name: digest(text)[:8] for name, text in texts.items()}
+    for name, files in (("glossary", [task.assets.glossary]), ("memory", task.assets.memory)):
+        contents = [file.fingerprint() for file in files if file]
+        settings[name] = digest(contents)[:8] if contents else "none"
     return {name.replace("_", "-"): str(value) for name, value in settings.items()}
 
 
@@ -196,8 +201,17 @@ class _Run:
     def _translate(self, models: tuple[Model, ...], watched: WatchedSet, fresh: bool) -> str:
         """Returns the name of the translations in the history."""
         task, history = self._task, self._history
+        assets = task.assets
+        if assets.over(models[0].kind().assets()).memory:
+            texts = (text for reference in watched.references for text in reference.texts)
+            assets = replace(assets, references=tuple(texts))
         decoding = DecodeTask(
-            models, watched.source, task.search, runtime=task.runtime, languages=task.languages
+            models,
+            watched.source,
+            task.search,
+            runtime=task.runtime,
+            languages=task.languages,
+            assets=assets,
         )
         key = decoding.key()
         name = history.translations_for(key, fresh)

@@ -7,6 +7,7 @@ from typing import ClassVar
 from paratune.corpus.lines import Reading
 from paratune.corpus.references import Reference, split_name, with_names
 from paratune.corpus.texts import Text
+from paratune.engines.guidance import Assets
 from paratune.engines.models import Model
 from paratune.engines.protocols import Runtime, Search
 from paratune.errors import InputError, unknown_name
@@ -54,6 +55,7 @@ class ReevaluateTask(Task):
     search: Search = field(default_factory=Search)
     runtime: Runtime = field(default_factory=Runtime)
     languages: Languages | None = None
+    assets: Assets = field(default_factory=Assets)
 
     def __post_init__(self) -> None:
         rows = {name: metric_class(name) for name in self.metrics}

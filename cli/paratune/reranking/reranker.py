@@ -217,6 +217,8 @@ class Reranker:
             candidate.features |= {indicator_of(n): int(n == candidate.system) for n in known}
 
     def _require_features(self, entries: Sequence[Entry]) -> None:
+        if all(entry.candidates[0].from_memory for entry in entries):
+            return
         present = {name for entry in entries for c in entry.candidates for name in c.features}
         if missing := sorted(set(self.used()) - present - self.sparse):
             raise InputError(

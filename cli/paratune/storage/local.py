@@ -125,6 +125,15 @@ class LocalPath(Location):
         with self._draft() as draft:
             draft.write_bytes(content)
 
+    def rewrite(self, content: bytes) -> None:
+        status = self.path.stat()
+        with LocalPath(self.path.resolve())._draft() as draft:
+            draft.touch(0o600)
+            draft.write_bytes(content)
+            with suppress(PermissionError):  # Only root may give a file to another user.
+                os.chown(draft, status.st_uid, status.st_gid)
+            draft.chmod(stat.S_IMODE(status.st_mode))
+
     def create(self, content: bytes) -> bool:
         # Local output folders are locked by their writer, so nobody comes in between.
         if self.is_file():

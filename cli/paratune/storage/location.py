@@ -91,6 +91,10 @@ class Location(ABC):
     def delete(self) -> None:
         """Removes the file, or the folder with everything in it, if it exists."""
 
+    def rewrite(self, content: bytes) -> None:
+        """Works like `write`, but the file keeps its permissions, and a link stays a link."""
+        self.write(content)
+
     def remove_if_empty(self) -> None:  # noqa: B027
         """Removes the folder if it holds nothing. A bucket has no such folders."""
 

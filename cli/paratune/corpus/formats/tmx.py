@@ -1,5 +1,6 @@
 """Translation memories (TMX), in which a unit may have any number of languages."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
@@ -7,18 +8,25 @@ from itertools import islice
 from paratune.corpus.formats.directions import (
     SURVEYED,
     Direction,
+    TranslationUnit,
     Varieties,
     counting_gaps,
     language_or_none,
     match_both,
     no_such_language,
+    timestamp,
 )
 from paratune.corpus.formats.format import FileFormat, Wanted
+from paratune.corpus.formats.inline_codes import exact_pair
 from paratune.corpus.formats.xml_stream import XML_LANG, Element, segment_text, xml_elements
+from paratune.corpus.lines import unwrapped
 from paratune.corpus.pairs import UNTRANSLATED, LeftOut, Pair
-from paratune.corpus.segments import NO_TEXT, Segment
+from paratune.corpus.segments import NO_TEXT, Origin, Segment
 from paratune.errors import InputError
 from paratune.text.languages import Languages, best_match
+
+_CONTEXT = re.compile(r"(x-)?(context|msgctxt|resname)", re.IGNORECASE)  # The types of a <prop>.
+_MACHINE = "MT!"  # By Trados' custom, this is the author of an unedited machine translation.
 
 
 class Tmx(FileFormat):
@@ -27,6 +35,11 @@ class Tmx(FileFormat):
     revision = 2
 
     def pairs(self, languages: Languages) -> Iterator[Pair]:
+        for source, target, _, _, problem, *_ in self.units(languages):
+            yield LeftOut(problem, source, target) if problem else (source, target)
+
+    def units(self, languages: Languages) -> Iterator[TranslationUnit]:
+        """Yields each unit in the wanted direction."""
         varieties, matched = Varieties(self._codes), False
 
         @cache
@@ -37,11 +50,15 @@ class Tmx(FileFormat):
                 target if varieties.serves(target, languages.target) else None,
             )
 
-        for unit in self._units():
-            codes = choose(tuple(unit))
-            source, target = (segment_text(unit[code]) if code else "" for code in codes)
-            matched = matched or None not in codes
-            yield (source, target) if source and target else LeftOut(UNTRANSLATED, source, target)
+        for unit, segments in self._units():
+            direction = choose(tuple(segments))
+            source, target = (segments[code] if code else None for code in direction)
+            pair = segment_text(source), segment_text(target)
+            if None in direction or not all(pair):
+                yield TranslationUnit(*pair, direction, problem=UNTRANSLATED)
+            else:
+                yield _described(pair, direction, unit, source, target)
+            matched = matched or None not in direction
         if not matched:
             raise no_such_language(self.file, f"{languages} pairs", varieties.codes)
 
@@ -56,7 +73,7 @@ class Tmx(FileFormat):
                 f"{self.file} does not say which of its languages is meant. "
                 f"Choose one of {', '.join(codes)}, as in {self.file}#{codes[-1]}."
             )
-        for unit in self._units():
+        for _, unit in self._units():
             code = best_match(language, unit)
             matched = matched or code is not None
             text = segment_text(unit[code]) if code and varieties.serves(code, language) else ""
@@ -81,12 +98,31 @@ class Tmx(FileFormat):
                 return language_or_none(element.get("srclang"))
         return None
 
-    def _units(self) -> Iterator[dict[str, Element]]:
-        """Yields each unit's segments by language."""
+    def _units(self) -> Iterator[tuple[Element, dict[str, Element]]]:
+        """Yields each unit, and its segments by language."""
         for event, _, unit in xml_elements(self.file, {"tu"}):
             if event == "end":
                 variants = unit.findall("{*}tuv")
-                yield {v.get(XML_LANG, v.get("lang", "")): v.find("{*}seg") for v in variants}
+                yield unit, {v.get(XML_LANG, v.get("lang", "")): v.find("{*}seg") for v in variants}
 
     def _codes(self) -> Iterator[str]:
-        return (code for unit in self._units() for code in unit)
+        return (code for _, unit in self._units() for code in unit)
+
+
+def _described(
+    pair: Pair, direction: Direction, unit: Element, source: Element, target: Element
+) -> TranslationUnit:
+    """Adds what a memory needs. The target's own <tuv> comes before the unit around it."""
+    variant = target.getparent()
+    dates = (each.get(name) for name in ("changedate", "creationdate") for each in (variant, unit))
+    context, is_reviewed = "", _MACHINE not in (_author(variant), _author(unit))
+    for prop in unit.iter("{*}prop"):
+        if _CONTEXT.fullmatch(prop.get("type", "")):
+            context = context or unwrapped(prop.text or "")
+    date = timestamp(next(filter(None, dates), None))
+    exact = exact_pair(source, target)
+    return TranslationUnit(*pair, direction, Origin(), "", context, date, is_reviewed, exact)
+
+
+def _author(element: Element) -> str | None:
+    return element.get("changeid") or element.get("creationid")  # type: ignore[no-any-return]

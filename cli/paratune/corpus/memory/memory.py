@@ -1,28 +1,23 @@
-"""Finds the approved translations of a line, and of lines like it."""
+"""Finds the approved translations of a text, and of texts like it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from paratune.corpus.context import Context
-from paratune.corpus.lines import Reading
-from paratune.corpus.pairs import usable
-from paratune.corpus.parallel import Corpus
-from paratune.storage.locate import locate
-from paratune.storage.result import fingerprint_of
-from paratune.storage.task import Input
+from paratune.corpus.memory.units import Unit, normalised, store
 from paratune.text.languages import Languages
+from paratune.text.markup import MARKER
+
+if TYPE_CHECKING:
+    from paratune.corpus.memory.near import NearIndex
 
 
-@dataclass(frozen=True)
-class MemoryCorpus(Input):
-    """A corpus whose direction is that of whatever is being translated."""
-
-    path: str
-    reading: Reading = field(default_factory=Reading)
-
-    def fingerprint(self) -> str:
-        return fingerprint_of(locate(self.path))
+class Match(NamedTuple):
+    target: str
+    context: str
 
 
 class NearMatch(NamedTuple):
@@ -32,18 +27,65 @@ class NearMatch(NamedTuple):
 
 
 class Memory:
-    def __init__(self, corpora: Sequence[MemoryCorpus], languages: Languages) -> None:
-        pairs = (Corpus(each.path, languages, each.reading).pairs() for each in corpora)
-        self._targets = {source: target for own in pairs for source, target in usable(own, {})}
+    """Of several translations of a source, one from the same context wins, and then the latest.
 
-    def exact(self, text: str, context: Context) -> str | None:
-        return self._targets.get(text)
+    Args:
+        units: Later ones are newer, unless their dates say otherwise. One without a date is as new
+            as the newest before it.
+        languages: The direction in which the units were read.
+    """
+
+    def __init__(self, units: Iterable[Unit], languages: Languages) -> None:
+        self._units, self._languages = _oldest_first(list(units)), languages
+        self._by_source = defaultdict[str, list[Unit]](list)
+        for unit in self._units:
+            self._by_source[unit.source].append(unit)
+            if unit.exact and (coded := normalised(unit.exact[0])) != unit.source:
+                self._by_source[coded].append(unit)
+        self._index: NearIndex | None = None
+        self._indexing = threading.Lock()
+
+    def matches(self, text: str, context: str = "") -> list[Match]:
+        """Returns the exact matches of a unit of XLIFF or PO, the best first.
+
+        They have the very same inline codes, line breaks and plural forms.
+        """
+        source = normalised(text)
+        pairs = ((unit, unit.exact or unit[:2]) for unit in self._best_first(source, context))
+        return [Match(own[1], unit.context) for unit, own in pairs if normalised(own[0]) == source]
+
+    def translation(self, line: str) -> str | None:
+        """Returns the best exact match of plain text, which needs none of a unit's formatting."""
+        source = normalised(line)
+        for unit in self._best_first(source, ""):
+            if unit.source == source:
+                return unit.target
+            if unit.exact and not MARKER.search(unit.exact[1]):  # The text has several lines.
+                return unit.exact[1]
+        return None
 
     def near(self, text: str, count: int = 3) -> list[NearMatch]:
-        """Returns the units that are most like the text, the closest first. Threads may share it."""
-        from rapidfuzz import fuzz, process
+        """Returns the units that are most like the text, the closest first. It is thread-safe."""
+        from paratune.corpus.memory.near import NearIndex
 
-        found = process.extract(
-            text, list(self._targets), scorer=fuzz.ratio, limit=count, score_cutoff=50
-        )
-        return [NearMatch(source, self._targets[source], score / 100) for source, score, _ in found]
+        with self._indexing:
+            if self._index is None:
+                self._index = NearIndex(list(dict.fromkeys(unit.source for unit in self._units)))
+        found = self._index.closest(normalised(MARKER.sub("", text)), count)
+        return [NearMatch(own, self.translation(own) or "", score) for own, score in found]
+
+    def save(self, folder: Path) -> None:
+        """Writes the file `STORED_MEMORY`, which a `MemoryCorpus` reads again."""
+        store(self._units, self._languages, folder)
+
+    def _best_first(self, source: str, context: str) -> list[Unit]:
+        newest_first = reversed(self._by_source.get(source, ()))
+        return sorted(newest_first, key=lambda unit: unit.context != context)
+
+
+def _oldest_first(units: list[Unit]) -> list[Unit]:
+    dates, newest = [], -math.inf
+    for unit in units:
+        dates.append(newest if unit.date is None else unit.date)
+        newest = max(newest, dates[-1])
+    return [units[n] for n in sorted(range(len(units)), key=dates.__getitem__)]

@@ -31,6 +31,7 @@ class Candidate:
     sentence_ends: tuple[int, ...] = ()  # Where the decoder's sentences end in a paragraph.
     cut_off: bool = False  # The decoder's length limit ended the text, or one of its sentences.
     wrong_terms: int = 0  # So many of a glossary's terms are missing, or translated as it forbids.
+    from_memory: bool = False  # It is an approved translation, and so has no flaws and no rivals.
 
     def sentences(self) -> list[str]:
         """Returns the sentences that the decoder joined, or none if that is not known."""

@@ -100,6 +100,7 @@ def _candidate_fields(candidate: Candidate) -> dict[str, Any]:
         "sentence_ends": candidate.sentence_ends,
         "cut_off": candidate.cut_off,
         "wrong_terms": candidate.wrong_terms,
+        "from_memory": candidate.from_memory,
     }
     known = {key: value for key, value in optional.items() if value}
     return {"text": candidate.text, **known, "features": candidate.features}
@@ -143,7 +144,8 @@ def _candidate(fields: Any) -> Candidate:
     if type(wrong_terms := fields.get("wrong_terms") or 0) is not int or wrong_terms < 0:
         raise ValueError("wrong_terms is not a count")
     features, system = fields.get("features", {}), fields.get("system")
-    return Candidate(text, features, system, ends, cut_off, wrong_terms)
+    from_memory = fields.get("from_memory") is True
+    return Candidate(text, features, system, ends, cut_off, wrong_terms, from_memory)
 
 
 def _entry(fields: Any) -> Entry:

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import ctranslate2
 
@@ -52,6 +54,12 @@ class Ctranslate2:
             compute_type=precision,
             intra_threads=max(1, threads_for(runtime) // len(devices.indices)),
         )
+
+    def with_codec(self, codec: Codec) -> Self:
+        """Returns the same loaded network, for another direction of a multilingual model."""
+        other = copy(self)
+        other._codec = codec
+        return other
 
     def search(
         self, sources: list[list[int]], seeds: list[list[int]], search: Search

@@ -27,6 +27,8 @@ class ModelKind:
     spelling: ClassVar[str | None] = None  # How help shows it. The default is PREFIX:NAME.
     reads_paragraphs: ClassVar[bool] = False  # If not, its translator gets one sentence at a time.
     protects_itself: ClassVar[bool] = False  # If not, `Search.protect` is dealt with around it.
+    takes_instructions: ClassVar[bool] = False  # Like an LLM, it follows `setup.guidance` itself.
+    wraps_models: ClassVar[bool] = False  # It opens other models, and passes that on to them.
 
     def __init__(self, model: ModelPath) -> None:
         self.model = model

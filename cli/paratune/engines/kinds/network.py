@@ -116,7 +116,7 @@ class NetworkKind(FolderKind):
         return TorchSearcher.place([m._torch(codec, runtime) for m in members], codec, runtime)
 
     def _torch(self, codec: Codec, runtime: Runtime) -> "Network[Any]":
-        return self._shared("torch", codec, runtime, lambda: self.torch_network(codec))
+        return self._shared("torch", codec.start, runtime, lambda: self.torch_network(codec))
 
     def _external(
         self, engine: Engine, members: Sequence["NetworkKind"], codec: Codec, runtime: Runtime
@@ -131,14 +131,15 @@ class NetworkKind(FolderKind):
         def load() -> Ctranslate2:
             return Ctranslate2(self.ctranslate2_folder(codec), codec, runtime, self.fits_float16())
 
-        return self._shared(engine, codec, runtime, load)
+        return self._shared(engine, codec.start[:1], runtime, load).with_codec(codec)
 
-    def _shared(self, engine: Engine, codec: Codec, runtime: Runtime, load: Callable[[], T]) -> T:
-        """Within `sharing_networks`, a network is loaded only once."""
+    def _shared(
+        self, engine: Engine, start: Sequence[int], runtime: Runtime, load: Callable[[], T]
+    ) -> T:
+        """Within `sharing_networks`, a network with the same first tokens is loaded only once."""
         if (kept := _KEPT.get()) is None:
             return load()
-        direction = tuple(codec.source_prefix()), tuple(codec.start)
-        key = self.model.folder, direction, replace(runtime, engine=engine)
+        key = self.model.folder, tuple(start), replace(runtime, engine=engine)
         if key not in kept:
             kept[key] = load()
         found: T = kept[key]
@@ -188,7 +189,7 @@ def _require_suitable(
 
 @contextmanager
 def sharing_networks(kept: dict[Hashable, Any]) -> Iterator[None]:
-    """Lets a tuned system's decoder and features use one copy of a network, held in `kept`."""
+    """Lets several directions, or a decoder and its features, share one network in `kept`."""
     token = _KEPT.set(kept)
     try:
         yield

@@ -33,13 +33,16 @@ class FeatureMatrix:
     ) -> Self:
         """Holds the `wanted` features, or else all. Only a sparse one may be left out anywhere."""
         candidates = [candidate for entry in entries for candidate in entry.candidates]
-        layouts = Counter(tuple(candidate.features) for candidate in candidates)
-        holders = Counter[str]()
+        # A candidate without rivals, such as a match from the memory, needs no features.
+        alone = [entry.candidates[0] for entry in entries if len(entry.candidates) == 1]
+        rivals = (c for entry in entries if len(entry.candidates) > 1 for c in entry.candidates)
+        layouts = Counter(tuple(candidate.features) for candidate in rivals)
+        holders = Counter({name: 0 for candidate in alone for name in candidate.features})
         for layout, count in layouts.items():
             holders.update(dict.fromkeys(layout, count))
         names = sorted(holders if wanted is None else wanted)
-        with_gaps = [name for name in names if holders[name] < len(candidates)]
-        if (zeros := sum(len(candidates) - holders[name] for name in with_gaps)) > _MOST_ZEROS:
+        with_gaps = [name for name in names if holders[name] < layouts.total()]
+        if (zeros := sum(layouts.total() - holders[name] for name in with_gaps)) > _MOST_ZEROS:
             raise InputError(
                 f"The list has {len(with_gaps):,} sparse features, which leave out {zeros:,} "
                 f"values, and the limit is {_MOST_ZEROS:,}. Use fewer of them."
@@ -172,7 +175,7 @@ def _lacking(entries: Sequence[Entry], name: str) -> InputError:
         (number, rank)
         for number, entry in enumerate(entries, 1)
         for rank, candidate in enumerate(entry.candidates, 1)
-        if name not in candidate.features
+        if name not in candidate.features and len(entry.candidates) > 1
     )
     return InputError(
         f"Candidate {rank:,} of segment {number:,} (counted from 1) lacks the feature '{name}', "
