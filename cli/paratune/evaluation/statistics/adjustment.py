@@ -95,16 +95,7 @@ class RatingModel:
         return self._estimates([self._gap(first, second) for first, second in pairs])
 
     def _level(self, system: int) -> _Figure:
-        shares = self._weights * (self.groups[self._system] == self.groups[system])
-        if self._relative is not None:
-            shares *= self._system == system
-        shares /= np.bincount(self._segment, shares).clip(_NEGLIGIBLE)[self._segment]
-        shares /= shares.sum()
-        if self._relative is not None:
-            own = np.bincount(self._segment, shares) > 0
-            weights = own.astype(float)
-            weights[own] = level_weights(self._usual_rivals(system)[own])
-            shares *= weights[self._segment]
+        shares = self._shares(system)
         # The system's mean is its group's, plus its lead over the systems in that mean.
         lead = np.eye(self._size)[system] - np.bincount(self._system, shares, self._size)
         factors = self._unbiased(np.zeros_like(shares), lead)
@@ -129,10 +120,22 @@ class RatingModel:
         expected = self._unit_weights(factors) * (self._qualities_without @ (scale * lead))
         return self._figure(factors, self._by_unit(factors * self._residuals) + expected)
 
-    def _usual_rivals(self, system: int) -> Floats:
-        counts = np.bincount(self._system, self._weights)
-        pairs = np.minimum.outer(counts, counts) * (1 - np.eye(self._size))
-        return np.tensordot(pairs, self._relative) / pairs.sum()
+    def _shares(self, system: int) -> Floats:
+        """Returns each rating's part in the mean from which this system's is found."""
+        if self._relative is None:
+            shares = self._weights * (self.groups[self._system] == self.groups[system])
+            shares /= np.bincount(self._segment, shares).clip(_NEGLIGIBLE)[self._segment]
+            return np.asarray(shares / shares.sum())
+        rated = np.zeros((self._size, len(self._segment_weights)))
+        rated[self._system, self._segment] = 1
+        own, weights = rated[system] > 0, rated[system].copy()
+        # Each round drew by the disagreement of its own systems, and a segment could be in any.
+        pairs = (rated * own / (rated.sum(0) ** 2 - rated.sum(0)).clip(1)) @ rated.T
+        np.fill_diagonal(pairs, 0)
+        if pairs.any():
+            weights[own] = level_weights(np.tensordot(pairs / pairs.sum(), self._relative)[own])
+        shares = self._weights * (self._system == system) * weights[self._segment]
+        return np.asarray(shares / shares.sum())
 
     def _figure(self, factors: Floats, parts: Floats) -> _Figure:
         return _Figure(factors, parts - self._unit_weights(factors) * parts.sum())

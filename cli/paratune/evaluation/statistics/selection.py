@@ -2,7 +2,7 @@
 
 A campaign prefers segments on which the outputs differ. There all ratings are lower than usual,
 and the gaps between systems are wider. How far the outputs differ is known for every segment,
-rated or not, so a survey's ratio and regression estimators undo the choice (Cochran, 1977).
+rated or not, so the choice can be undone as in a survey, without knowing how it was made.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ from paratune.arrays import Booleans, Floats, Integers
 
 _FLOOR = 0.01  # Even a segment on which all outputs agree keeps a chance of being drawn.
 _CHOSEN = 2.0  # Segments that differ by so many standard errors more than usual were chosen.
-_NOT_IN_PROPORTION = 3.0  # In standard errors. It is high, since the other estimate is noisier.
+_CONTRADICTED = 3.0  # In standard errors. It is high, since the other estimate is noisier.
 _PRIOR_SEGMENTS = 3  # A slope counts as flat on so many, lest a few ratings send a mean far off.
 
 
@@ -69,25 +69,38 @@ class Disagreement:
 
 
 def level_weights(relative: Floats) -> Floats:
-    """Weighs rated segments so that their mean is that of segments with the usual disagreement.
+    """Weighs rated segments so that their disagreement is the whole set's (Deville & Särndal, 1992).
+
+    A segment counts inversely to its chance of being drawn. That is eased as far as the sample
+    already resembles the set, and a regression removes what is left.
 
     Args:
         relative: Each rated segment's disagreement, where the whole set's mean is 1.
 
     Returns:
-        The regression estimator's weights, whose mean is 1.
+        Weights whose mean is 1.
     """
-    centred = relative - relative.mean()
-    spread = (centred**2).sum() + _PRIOR_SEGMENTS * ((relative - 1) ** 2).mean() + 1e-12
-    return np.asarray(1 + len(relative) * (1 - relative.mean()) * centred / spread)
+    excess = relative.mean() - 1
+    part = np.clip(excess / (excess + (1 / relative).mean() - 1 + 1e-12), 0, 1)
+    weights = 1 - part + part / relative
+    weights /= weights.mean()
+    mean = (weights * relative).mean()
+    spread = weights @ (relative - mean) ** 2 + _PRIOR_SEGMENTS * ((relative - 1) ** 2).mean()
+    slope = len(relative) * (1 - mean) / (spread + 1e-12)
+    return np.asarray(weights * (1 + slope * (relative - mean)))
 
 
 def gap_weights(relative: Floats, gaps: Floats) -> Floats:
-    """Weighs the segments for a difference between two systems, which is 0 where they agree.
+    """Weighs the segments for a difference between two systems.
 
-    The gap is taken to grow in proportion to the disagreement, so all segments are scaled down
-    alike. If the ratings contradict that (Hausman, 1978), they are weighed as for a mean.
+    `level_weights` would rest on the few segments where the two nearly agree, which say little
+    about who is ahead. So all segments count alike, and only their sum is scaled towards that
+    estimate: at most to the size of a gap that grows in proportion to the disagreement. If the
+    ratings contradict the result (Hausman, 1978), `level_weights` hold after all.
     """
-    ratio, regression = np.full(len(gaps), 1 / relative.mean()), level_weights(relative)
-    parts = (regression - ratio) * (gaps - relative * gaps.mean() / relative.mean())
-    return regression if abs(parts.sum()) > _NOT_IN_PROPORTION * np.linalg.norm(parts) else ratio
+    weights = level_weights(relative)
+    wanted = (weights * gaps).mean() / (gaps.mean() or 1)
+    scale = np.clip(wanted, *sorted([1, 1 / relative.mean()]))
+    parts = (weights - scale) * gaps
+    is_contradicted = abs(parts.sum()) > _CONTRADICTED * parts.std() * len(parts) ** 0.5 + 1e-9
+    return weights if is_contradicted else np.full(len(gaps), scale)
