@@ -22,7 +22,13 @@ from paratune.commands.options import (
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
 from paratune.commands.search_options import _servers, _WithPrompt
-from paratune.corpus.references import Reference, parse_systems, with_baseline, with_names
+from paratune.corpus.references import (
+    Reference,
+    parse_systems,
+    with_baseline,
+    with_names,
+    without_skipped,
+)
 from paratune.corpus.shards import WHOLE, Sharding
 from paratune.corpus.tables.sheets import Sheet
 from paratune.corpus.texts import Text
@@ -159,7 +165,7 @@ def score(
     """
     if out is None and sharding != WHOLE:
         raise InputError("--shards needs --out, which holds the parts.")
-    compared = parse_systems(systems, reading)
+    compared = tuple(without_skipped(parse_systems(systems, reading), skip or ()))
     if baseline is not None:
         compared, baseline = with_baseline(compared, baseline, reading)
     tables_alone = not ref and bool(scores or ratings)

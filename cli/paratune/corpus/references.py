@@ -80,13 +80,13 @@ def unbundled(systems: Sequence[System]) -> list[System]:
 
 
 def without_skipped(systems: Sequence[System], patterns: Sequence[str]) -> list[System]:
-    """Leaves out each system whose name, path or file name fits a pattern, such as ref*."""
+    """Leaves out the systems whose names fit a pattern. One with a slash may also fit the path."""
 
-    def is_skipped(system: System) -> bool:
-        names = system.name, system.text.path, PurePosixPath(system.text.path).name
-        return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+    def fits(system: System, pattern: str) -> bool:
+        other = system.text.path if "/" in pattern else PurePosixPath(system.name).name
+        return fnmatchcase(system.name, pattern) or fnmatchcase(other, pattern)
 
-    skipped = [system.name for system in systems if is_skipped(system)]
+    skipped = [system.name for system in systems if any(fits(system, each) for each in patterns)]
     if skipped and len(skipped) == len(systems):
         raise InputError("--skip leaves out every system.")
     if skipped:

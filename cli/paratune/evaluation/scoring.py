@@ -17,6 +17,7 @@ from paratune.engines.protocols import Runtime
 from paratune.errors import InputError, unknown_name
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.mistakes import check_references
+from paratune.evaluation.ratings.rounds import require_same_documents
 from paratune.evaluation.ratings.segment_files import human_scores
 from paratune.evaluation.ratings.segment_scores import Matched, SegmentScores
 from paratune.evaluation.report.table_formats import FORMATS
@@ -104,7 +105,7 @@ class ScoreTask(Task):
     higher_is_better: tuple[str, ...] = ()  # Like `lower_is_better`, for a table in doubt.
     by_domain: bool = False
     subset: str = WHOLE_SET  # Only this domain or original language is scored.
-    skip: tuple[str, ...] = ()  # Systems whose names fit one of these patterns are left out.
+    skip: tuple[str, ...] = ()  # It leaves out systems by a pattern, also within a file of several.
 
     def __post_init__(self) -> None:
         if not any(system.text.is_bundle() for system in self.systems):
@@ -172,9 +173,8 @@ class _Scoring(ShardedWork[int]):
         from paratune.evaluation.measures import ScoreTable
 
         task, language = self._task, self._task.metric_options.language
-        # A file that is skipped may be no output at all, so it is not opened.
-        given = [each.for_target(language) for each in without_skipped(task.systems, task.skip)]
-        kept = without_skipped(unbundled(given), task.skip)
+        given = unbundled([system.for_target(language) for system in task.systems])
+        kept = without_skipped(given, task.skip)
         compared = Compared.read(kept, task.references, task.source, language, task.documents)
         outputs = compared.outputs
         task.require_baseline(list(outputs))
@@ -199,6 +199,10 @@ class _Scoring(ShardedWork[int]):
             for name, table in tables.items()
         }
         if task.ratings:
+            require_same_documents(
+                (str(task.ratings), matched[RATINGS].documents),
+                (str(task.documents or "the test set"), [o.document for o in compared.origins]),
+            )
             compared.origins = matched[RATINGS].with_domains(compared.origins)
         documents = [str(o.document) for o in compared.origins] if task.documents else None
         options = replace(task.metric_options, language=compared.language)
@@ -261,12 +265,12 @@ class _Scoring(ShardedWork[int]):
         compared, measures = self.evaluator.compared, self.evaluator.measures(statistics)
         if statistics is None:
             workspace.engines.update(m.use for m in self.evaluator.metrics if m.use)
-        task, scores = self._task, self.scores(measures)
-        steps = [(name, *output.load()) for name, output in task.included]
+        scores = self.scores(measures)
+        steps = [(name, *output.load()) for name, output in self._task.included]
         contents = {
             SCORES: scores.to_json(),
             **{f"table.{form.suffix}": form.render(scores) for form in FORMATS.values()},
-            REPORT: render_report(scores, compared, measures, steps, task.stages),
+            REPORT: render_report(scores, compared, measures, steps),
         }
         for name, content in contents.items():
             (workspace.files / name).write_text(content + "\n", encoding="utf-8")

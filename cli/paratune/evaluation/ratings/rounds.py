@@ -1,12 +1,14 @@
 """Merges the tables of several rounds of ratings into one, in which each rating counts once."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from paratune.errors import InputError
 from paratune.evaluation.ratings.segment_table import ItemMeans, Rating, SegmentTable
 
 _ENOUGH_SCORES = 10  # Fewer may stay far below the top of their scale.
+Documents = tuple[str, Sequence[str | None]]  # Who names them, and each line's, where known.
 
 
 class Round(NamedTuple):
@@ -14,21 +16,22 @@ class Round(NamedTuple):
     table: SegmentTable
     # For the table's system and segment, the output's name and the line, counted from 1.
     places: Mapping[tuple[str, str], tuple[str, str]]
+    documents: Sequence[str | None]  # Each line's, where the table names it.
 
 
 def merged(rounds: Sequence[Round], size: int) -> SegmentTable:
     """Returns the ratings of all rounds, for a test set with `size` segments."""
     _require_one_scale(rounds)
+    for first, second in combinations(rounds, 2):
+        require_same_documents((first.origin, first.documents), (second.origin, second.documents))
     whole, known = SegmentTable({}), dict[tuple[str, str], list[Rating]]()
-    for _, table, places in rounds:
+    for _, table, places, _ in rounds:
         for (system, segment), (name, line) in places.items():
-            earlier = known.get((name, line), [])
-            known[name, line] = _union(earlier, table.ratings(system, segment))
+            known[name, line] = _union(known.get((name, line), []), table.ratings(system, segment))
             if (text := table.texts.get(system, {}).get(segment)) is not None:
-                first = whole.texts.setdefault(name, {}).setdefault(line, text)
-                edits = table.edited.get(system, {}).get(segment, [])
-                if text == first and edits:
-                    whole.edited.setdefault(name, {})[line] = edits
+                whole.texts.setdefault(name, {}).setdefault(line, text)
+                versions = whole.edited.setdefault(name, {}).setdefault(line, [])
+                versions += [text, *table.edited.get(system, {}).get(segment, ())]
             if document := table.documents.get(segment):
                 whole.documents.setdefault(line, document)
             if domain := table.domains.get(segment):
@@ -40,6 +43,21 @@ def merged(rounds: Sequence[Round], size: int) -> SegmentTable:
     given.fill(whole)
     whole.lengths = dict.fromkeys(whole.scores, size)
     return whole
+
+
+def require_same_documents(first: Documents, second: Documents) -> None:
+    """Refuses two lists whose documents cut across each other, as those of two test sets do.
+
+    They may use other names, and one may divide the other's documents further.
+    """
+    pairs = {n: pair for n, pair in enumerate(zip(first[1], second[1], strict=True)) if all(pair)}
+    distinct = {*pairs.values()}
+    if distinct and all(len({*names}) < len(distinct) for names in zip(*distinct, strict=True)):
+        line, own, other = next((n, a, b) for n, (a, b) in pairs.items() if a != b)
+        raise InputError(
+            f"Line {line + 1:,} is in the document '{own}' in {first[0]}, but in '{other}' in "
+            f"{second[0]}. Are the ratings of another test set, or are their lines shifted?"
+        )
 
 
 def _union(earlier: Sequence[Rating], later: Sequence[Rating]) -> list[Rating]:

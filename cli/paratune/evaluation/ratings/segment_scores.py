@@ -212,7 +212,7 @@ class SegmentScores(Input):
             for segment in scores
             if (line := scored.lines.get(segment)) is not None and line in own.get(system, [line])
         }
-        return Round(str(self), table, places)
+        return Round(str(self), table, places, scored.of_each_line(table.documents))
 
     @cached_property
     def _rounds(self) -> "list[SegmentScores]":
