@@ -1,11 +1,11 @@
-"""terms:GLOSSARY is the percentage of the source's terms that are translated as the glossary says."""
+"""terms:GLOSSARY is the percentage of the source's terms that a translation has right."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from paratune.corpus.glossary.files import GlossaryFile
-from paratune.corpus.glossary.terms import Term
+from paratune.corpus.glossary.terms import Glossary, Term
 from paratune.metrics.metric import Metric, MetricSettings, Streams
 from paratune.storage.task import Input
 
@@ -29,7 +29,9 @@ class Terms(Metric):
 
     def __init__(self, settings: MetricSettings) -> None:
         super().__init__(settings)
-        self._glossary = GlossaryFile(settings.model).open(target=settings.language)
+        self._file = GlossaryFile(settings.model)
+        self._opened: Glossary | None = None
+        self._file.open(target=settings.language)  # A faulty one is refused before any work.
 
     @classmethod
     def inputs(cls, model: str) -> list[Input]:
@@ -45,11 +47,11 @@ class Terms(Metric):
         import numpy as np
 
         assert sources is not None
-        rows = np.zeros((len(hypotheses), 2))
+        glossary, rows = self._glossary(sources), np.zeros((len(hypotheses), 2))
         numbers = range(len(hypotheses)) if segments is None else segments
         for row, text, number in zip(rows, hypotheses, numbers, strict=True):
-            terms = len(self._glossary.find(sources[number]))
-            row[:] = terms - len(self._glossary.failures(sources[number], text)), terms
+            terms = len(glossary.find(sources[number]))
+            row[:] = terms - len(glossary.failures(sources[number], text)), terms
         return rows
 
     def score(self, totals: "Floats") -> "Floats":
@@ -58,18 +60,25 @@ class Terms(Metric):
         return 100 * (1 - wrong)
 
     def signature(self, references: int) -> str:
-        return f"{self.name}|lang:{self._glossary.languages}|terms:{len(self._glossary)}"
+        return self.name
 
     def by_term(self, hypotheses: Sequence[str], sources: Sequence[str]) -> list[TermCount]:
         """Returns each term that occurs, with the most often missed first."""
+        glossary = self._glossary(sources)
         lines, missed = defaultdict[Term, list[int]](list), defaultdict[Term, list[int]](list)
         for number, (text, source) in enumerate(zip(hypotheses, sources, strict=True)):
-            for term in self._glossary.find(source):
+            for term in glossary.find(source):
                 lines[term].append(number)
-            for failure in self._glossary.failures(source, text):
+            for failure in glossary.failures(source, text):
                 missed[failure.term].append(number)
         counts = (TermCount(t.source, _wanted(t), tuple(lines[t]), tuple(missed[t])) for t in lines)
         return sorted(counts, key=lambda count: (-len(count.missed), count.term))
+
+    def _glossary(self, sources: Sequence[str]) -> Glossary:
+        """No option names the source language, so the first sources choose among the file's."""
+        if self._opened is None:
+            self._opened = self._file.open(target=self.settings.language, sources=sources)
+        return self._opened
 
 
 def _wanted(term: Term) -> str:

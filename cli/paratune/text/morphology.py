@@ -22,8 +22,12 @@ _DISTINCTIVE = 5  # A word with this many letters seldom occurs within another b
 # Arabic and Hebrew join "and", "the" and some prepositions to the next word.
 _PROCLITICS = re.compile("[وف]?(?:[بك]?ال|لل|[بكل])?|ו?(?:כ?ש)?[בכלמ]?ה?")
 _KOREAN_PARTICLES = re.compile("들?(?:[이가을를은는의에와과도만로]|으로|에서|에게|부터|까지)*")
-# Soft hyphens, marks of direction, and the vowel signs that Arabic and Hebrew mostly leave out.
-_OPTIONAL = re.compile("[\xad\u200d-\u200f\u2060\u0591-\u05c7\u0640\u064b-\u0652]")
+_KATAKANA = re.compile("[ァ-ヿｦ-ﾟ]+")
+# A dictionary gives Japanese and Korean verbs an ending that their other forms lack.
+_LIGHT_VERB = re.compile("(?<=..)(?:する|하다|되다)$")
+_VERB_ENDING = re.compile("(?<=[一-鿿ぁ-ん])[うくぐすつぬぶむるい]$")
+# Hyphens, the vowel signs that Arabic and Hebrew mostly leave out, and the last of ユーザー.
+_OPTIONAL = re.compile("[-‐‑\xad\u200d\u0591-\u05c7\u0640\u064b-\u0652]|(?<=...)[ーｰ]$")
 _SAME_LETTERS = str.maketrans("’ёأإآیک", "'еااايك")
 
 
@@ -53,9 +57,13 @@ class Morphology:
         if self.language in ("tr", "az"):
             word = word.replace("I", "ı").replace("İ", "i")
         if word.isascii():
-            return word.lower()
+            return word.lower().replace("-", "")
         word = unicodedata.normalize("NFKC", _OPTIONAL.sub("", word))
         return word.casefold().translate(_SAME_LETTERS)
+
+    def without_ending(self, phrase: str) -> str:
+        stem = _LIGHT_VERB.sub("", phrase)
+        return _VERB_ENDING.sub("", stem) if self._is_lenient and stem == phrase else stem
 
     def entry_keys(self, word: str) -> frozenset[str]:
         """Returns the keys of a term's word. A reading that has one of them is a form of it.
@@ -98,6 +106,11 @@ class Morphology:
             yield from ((start, end) for start in starts for end in range(start + 2, size + 1))
             yield from [(0, 1)] * bool(_KOREAN_PARTICLES.fullmatch(word, 1))
             return
+        if _KATAKANA.fullmatch(word):  # ファイル is in ファイルシステム, but ログ not in カタログ.
+            least = 2 if self._is_lenient else 4
+            yield from ((0, end) for end in range(least, size - 2))
+            yield from ((start, size) for start in range(3, size - least + 1))
+            return
         if self._is_lenient or not self._is_base_form(word):
             starts = [n for n in range(1, size - 2) if _PROCLITICS.fullmatch(word, 0, n)]
             yield from ((start, size) for start in starts)
@@ -115,8 +128,9 @@ class Morphology:
         ends += [end - 1 for end in ends[1:] if word[end - 1] == "s"]  # As in Zugriffs|recht.
         if self._is_lenient:
             yield from ((cut, size) for cut in cuts if size - cut >= _DISTINCTIVE)
-        elif self.knows(word):  # So short a start is mostly a prefix: Vorteil is no kind of Teil.
+        elif self.knows(word):  # So short a rest is mostly an affix: Vorteil is no kind of Teil.
             starts = [start for start in starts if start != _SHORTEST_PART]
+            ends = [end for end in ends if end != size - _SHORTEST_PART]
         yield from ((a, b) for a in starts for b in ends if b - a >= _SHORTEST_PART)
 
     def _consists_of_words(self, text: str) -> bool:

@@ -3,23 +3,27 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import regex
 
 from paratune.text.markup import OBJECT, find_codes
 from paratune.text.morphology import Morphology
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰ\p{Line_Break=Complex_Context}"
-_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}\xad\u200d]--[{_UNSPACED}\p{{Hangul}}]]+"
-# A token is a character of an unspaced script, a word, or a sign such as the + of C++. A name such
-# as user_id or config.yaml is one word. Spaces and hyphens only separate.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Line_Break=Complex_Context}"
+_KATAKANA = r"\p{Katakana}ーｰﾞﾟ"
+_HYPHENS = "-‐‑"
+_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}\xad\u200d]--[{_UNSPACED}{_KATAKANA}\p{{Hangul}}]]+"
+_WORD = rf"{_LETTERS}(?:(?:_|\.(?=\p{{Ll}})){_LETTERS})*"  # It may be user_id or config.yaml.
+# A token is a word, a character of an unspaced script, or a sign such as the + of C++.
+# Spaces and hyphens only separate.
 _TOKEN = regex.compile(
-    rf"[{_UNSPACED}][\p{{M}}ﾞﾟ]*|\p{{Hangul}}+|{_LETTERS}(?:(?:_|\.(?=\p{{Ll}})){_LETTERS})*|[^\s\p{{Cf}}\-‐‑־་]",
-    regex.V1,
+    rf"{_WORD}|[{_KATAKANA}]+|\p{{Hangul}}+|[^{_HYPHENS}\s\p{{Cf}}־་・･]\p{{M}}*", regex.V1
 )
-# A dictionary gives Japanese and Korean verbs an ending that other forms lack.
-_VERB_ENDING = regex.compile(r"(?<=..)(?:する|하다|되다)$")
+_HYPHENATED = regex.compile(rf"{_WORD}(?:[{_HYPHENS}]{_WORD})+|{_TOKEN.pattern}", regex.V1)
+_LONGEST_ACRONYM = 5
+
+Token: TypeAlias = "regex.Match[str]"
 
 
 class Phrase(NamedTuple):
@@ -45,7 +49,7 @@ class PhraseFinder:
         self._phrases, self._morphology = list(phrases), morphology
         self._by_first_word = defaultdict[str, list[_Pattern]](list)
         for number, phrase in enumerate(self._phrases):
-            for words in _spellings(phrase.text):
+            for words in _spellings(morphology.without_ending(phrase.text)):
                 for key in morphology.entry_keys(words[0]):
                     self._by_first_word[key].append(_Pattern(number, words))
 
@@ -66,7 +70,12 @@ class PhraseFinder:
 
     def matches(self, text: str, patterns: Sequence[re.Pattern[str]] = ()) -> Iterator[Match]:
         """Yields every match outside the text's codes, which include those of `patterns`."""
-        tokens = tokens_in(text, patterns)
+        text = _blanked(text, patterns)
+        yield from self._matches(list(_TOKEN.finditer(text)))
+        if any(hyphen in text for hyphen in _HYPHENS):  # E-mail is also a spelling of email.
+            yield from self._matches(list(_HYPHENATED.finditer(text)))
+
+    def _matches(self, tokens: Sequence[Token]) -> Iterator[Match]:
         for position, token in enumerate(tokens):
             for first in self._morphology.readings(token[0]):
                 listed = (self._by_first_word.get(key, ()) for key in first.keys)
@@ -81,7 +90,7 @@ class PhraseFinder:
         self,
         phrase: int,
         words: Sequence[str],
-        tokens: Sequence["regex.Match[str]"],
+        tokens: Sequence[Token],
         at: int,
         end: int,
     ) -> int | None:
@@ -103,12 +112,12 @@ class PhraseFinder:
 
     def _has_capitals(self, phrase: int, listed: str, written: str) -> bool:
         """An acronym keeps its capitals, so IT is not `it`. Other words may have any case."""
-        if listed.isupper() and len(listed) > 1 and len(listed) <= 5:
+        if listed.isupper() and 1 < len(listed) <= _LONGEST_ACRONYM:
             return written[: len(listed)].isupper()
         return not (self._phrases[phrase].is_name and listed[0].isupper() and written[0].islower())
 
 
-def tokens_in(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list["regex.Match[str]"]:
+def tokens_in(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Token]:
     """Returns the words and signs, with those of each placeholder, tag or URL blanked out."""
     return list(_TOKEN.finditer(_blanked(text, patterns)))
 
@@ -127,5 +136,5 @@ def _blanked(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
 
 def _spellings(phrase: str) -> set[tuple[str, ...]]:
     """A phrase may also be written as one word: Audit-Protokoll as Auditprotokoll."""
-    words = tuple(_TOKEN.findall(_VERB_ENDING.sub("", phrase)))
+    words = tuple(_TOKEN.findall(phrase))
     return {words, tuple(_TOKEN.findall("".join(words)))} - {()}

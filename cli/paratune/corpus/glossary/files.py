@@ -1,11 +1,12 @@
 """GLOSSARY: a table with a column for each language, or TBX."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from paratune.corpus.formats.directions import match_both
-from paratune.corpus.glossary.concepts import merged_terms
-from paratune.corpus.glossary.table import TermTable
-from paratune.corpus.glossary.tbx import TermBase
+from paratune.corpus.glossary.concepts import Concept, languages_in, terms_of
+from paratune.corpus.glossary.table import read_table
+from paratune.corpus.glossary.tbx import read_tbx
 from paratune.corpus.glossary.terms import Glossary
 from paratune.corpus.lines import Reading, format_of
 from paratune.corpus.tables.sheets import Sheet
@@ -15,6 +16,7 @@ from paratune.storage.task import Input
 from paratune.text.languages import Languages, best_match, same_language
 
 _REVISION = 1  # Raise it whenever the same file would give other terms, or other matches.
+_SAMPLED_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
@@ -28,34 +30,52 @@ class GlossaryFile(Input):
     def fingerprint(self) -> str:
         return f"{Sheet(self.path, self.reading).fingerprint()} glossary/{_REVISION}"
 
-    def open(self, languages: Languages | None = None, target: str | None = None) -> Glossary:
+    def open(
+        self,
+        languages: Languages | None = None,
+        target: str | None = None,
+        sources: Sequence[str] = (),
+    ) -> Glossary:
         """Reads the terms of one direction.
 
         Args:
-            languages: The direction. Without it, the file's first language is the source.
+            languages: The direction, if it is known.
             target: The target language, where only that is known.
+            sources: Without `languages`, the source language is the one whose terms these texts
+                have most of, or else the file's first.
         """
-        is_tbx = format_of(self.path) in (".tbx", ".xml")
-        file = TermBase(locate(self.path)) if is_tbx else TermTable(Sheet(self.path, self.reading))
-        if not (codes := file.codes()):
+        wanted = [languages.source, languages.target] if languages else [target] if target else []
+        if format_of(self.path) in (".tbx", ".xml"):
+            concepts = read_tbx(locate(self.path))
+        else:
+            concepts = read_table(Sheet(self.path, self.reading), wanted)
+        if not (codes := languages_in(concepts)):
             raise InputError(f"The glossary {self} has no terms.")
-        languages = languages or self._direction(codes, target)
-        if None in match_both(languages, codes):
-            raise self._other_languages(codes, str(languages))
-        if not (terms := merged_terms(file.concepts(languages))):
+        found = (
+            match_both(languages, codes) if languages else [best_match(c, codes) for c in wanted]
+        )
+        if None in found or len(codes) < 2:
+            raise InputError(
+                f"The glossary {self} has terms in {', '.join(codes)}, but is needed for "
+                f"{' to '.join(wanted) or 'two languages'}."
+            )
+        if not (languages or target) and len(codes) > 2:
+            raise InputError(f"The glossary {self} has {', '.join(codes)}. Choose with --tgt-lang.")
+        languages = languages or _direction(concepts, target, sources)
+        if not (terms := terms_of(concepts, languages, self)):
             raise InputError(f"The glossary {self} has no terms for {languages}.")
         return Glossary(terms, languages)
 
-    def _direction(self, codes: list[str], target: str | None) -> Languages:
-        if target is None and len(codes) > 2:
-            raise InputError(f"The glossary {self} has {', '.join(codes)}. Choose with --tgt-lang.")
-        code = best_match(target or codes[-1], codes)
-        others = sorted(
-            set(codes) - {code}, key=lambda c: (same_language(c, code or ""), codes.index(c))
-        )
-        if not (code and others):
-            raise self._other_languages(codes, target or "two languages")
-        return Languages(others[0], code)
 
-    def _other_languages(self, codes: list[str], wanted: str) -> InputError:
-        return InputError(f"The glossary {self} has terms in {', '.join(codes)}, but not {wanted}.")
+def _direction(concepts: list[Concept], target: str | None, sources: Sequence[str]) -> Languages:
+    sample = " ".join(sources)[:_SAMPLED_CHARACTERS].casefold()
+
+    def evidence(code: str) -> tuple[bool, int]:
+        terms = {text for each in concepts if code in each for text, _ in each[code].terms}
+        found = sum(len(text) for text in terms if text.casefold() in sample)
+        return not same_language(code, target or ""), found
+
+    codes = languages_in(concepts)
+    own = best_match(target, codes) if target else None
+    source = max((code for code in codes if code != own), key=evidence)
+    return Languages(source, own or next(code for code in codes if code != source))

@@ -133,19 +133,27 @@ class _Line:
 
     def _is_no_worse(self, hypothesis: Hypothesis) -> bool:
         """A term is not worth a lost code, another flaw, or source words that are left behind."""
-        first, target = self._first_best, morphology_of(self._glossary.languages.target, True)
-        new_words = self._left_behind(hypothesis.text) - self._left_behind(first.text)
+        first = self._first_best
         return (
             self._wrong_codes(hypothesis.text) <= self._wrong_codes(first.text)
-            and len(new_words) <= 1  # One may be a word of both languages, as Name is in German.
-            and all(map(target.knows, new_words))
+            and not self._leaves_more_behind(hypothesis.text)
             and self._other_flaws(hypothesis) <= self._other_flaws(first)
         )
 
+    def _leaves_more_behind(self, text: str) -> bool:
+        """One further word may belong to both languages, as Name does to English and German."""
+        new = self._left_behind(text) - self._left_behind(self._first_best.text)
+        if len(new) == 1 and not self._is_mostly_source(text):
+            return not morphology_of(self._glossary.languages.target, True).knows(new.pop())
+        return bool(new)
+
+    def _is_mostly_source(self, text: str) -> bool:
+        return 2 * len(self._left_behind(text)) > len(self._source_words)
+
     def _with_copy_flaw(self, hypothesis: Hypothesis) -> Hypothesis:
         """A source that the model copies is still untranslated when it has the terms in it."""
-        is_mostly_source = 2 * len(self._left_behind(hypothesis.text)) > len(self._source_words)
-        if is_mostly_source and COPIED in self._other_flaws(self._first_best):
+        was_copied = COPIED in self._other_flaws(self._first_best)
+        if was_copied and self._is_mostly_source(hypothesis.text):
             return hypothesis._replace(flaws=(*hypothesis.flaws, Flaw(COPIED)))
         return hypothesis
 
