@@ -103,8 +103,10 @@ TBX_2 = """<?xml version="1.0"?><!DOCTYPE martif SYSTEM "TBXcoreStructV02.dtd">
 <langSet xml:lang="en-US"><ntig><termGrp><term>order</term></termGrp></ntig></langSet>
 <langSet xml:lang="de-DE">
 <tig><term>Bestellung</term><termNote type="partOfSpeech">noun</termNote></tig>
-<tig><term>Order</term><termNote type="administrativeStatus">deprecatedTerm-admn-sts</termNote></tig>
-<tig><term>Auftrag</term><termNote type="administrativeStatus">preferredTerm-admn-sts</termNote></tig>
+<tig><term>Order</term>
+<termNote type="administrativeStatus">deprecatedTerm-admn-sts</termNote></tig>
+<tig><term>Auftrag</term>
+<termNote type="administrativeStatus">preferredTerm-admn-sts</termNote></tig>
 </langSet></termEntry></body></text></martif>"""
 TBX_3 = """<tbx xmlns="urn:iso:std:iso:30042:ed-2" xmlns:min="urn:min" xmlns:basic="urn:basic">
 <text><body><conceptEntry id="1"><basic:definition>A request to deliver.</basic:definition>

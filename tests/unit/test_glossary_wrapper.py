@@ -97,7 +97,7 @@ def test_an_untranslated_term_is_hidden_at_once():
         ("Open receipt", "Zettel öffnen", "Open Beleg"),
         ("Print receipt %s", "Drucke Zettel %s", "Drucke Beleg"),
         ("Print the receipt", "Drucke den Zettel", "Drucke den Beleg {0}"),
-        ("Print 250 receipts", "Drucke 250 Zettel", "Drucke 25 Belege"),
+        ("Print 2518 receipts", "Drucke 2518 Zettel", "Drucke 2519 Belege"),
     ],
 )
 def test_a_term_costs_no_code_or_number_and_leaves_no_source_behind(source, own, other):

@@ -101,7 +101,7 @@ def test_another_word_is_no_form(language, term, text):
         ("en", "operation", "operator"),
         ("de", "Teil", "Vorteil"),
         ("de", "auswählen", "Wählen Sie eine Datei aus."),
-        ("cs", "Lumenix", "v Lumenixovi"),
+        ("vi", "Lumen", "LumenPro"),
         ("ja", "開く", "開いて"),
     ],
 )

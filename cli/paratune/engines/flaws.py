@@ -20,6 +20,7 @@ EMPTY, COPIED, LOOPING = "empty", "copied", "looping"
 TOO_SHORT, CHANGED_NUMBER = "too_short", "changed_number"
 CODES_LOST, UNTRANSLATED = "codes_lost", "untranslated"
 ENGINE_FAILED = "engine_failed"  # A pool served the line without the engine in the detail.
+TOO_LONG = "too_long"  # A unit of XLIFF or PO may limit the length of its translation.
 TERM_FLAWS = MISSING_TERM, FORBIDDEN_TERM = "missing_term", "forbidden_term"
 # These flaws show in the output of any model. The gravest comes last.
 CHECKS = (CHANGED_NUMBER, TOO_SHORT, CUT_OFF, LOOPING, COPIED, EMPTY)
@@ -39,6 +40,7 @@ _WARNINGS = {
     COPIED: "The source, or a sentence of it, is copied in {lines}",
     LOOPING: "The translation is looping in {lines}",
     TOO_SHORT: "The translation, or a sentence of it, is far too short in {lines}",
+    TOO_LONG: "The translation is longer than its unit allows in {lines}",
     CHANGED_NUMBER: "A number has changed in {lines}",
     MISSING_TERM: "A term of the glossary is missing in {lines}",
     FORBIDDEN_TERM: "A translation that the glossary forbids is used in {lines}",

@@ -10,7 +10,7 @@ from paratune.corpus.glossary.tbx import read_tbx
 from paratune.corpus.glossary.terms import Glossary
 from paratune.corpus.lines import Reading, format_of
 from paratune.corpus.tables.sheets import Sheet
-from paratune.errors import InputError
+from paratune.errors import InputError, OtherLanguages
 from paratune.storage.locate import locate
 from paratune.storage.task import Input
 from paratune.text.languages import Languages, best_match, same_language
@@ -55,7 +55,7 @@ class GlossaryFile(Input):
             match_both(languages, codes) if languages else [best_match(c, codes) for c in wanted]
         )
         if None in found or len(codes) < 2:
-            raise InputError(
+            raise OtherLanguages(
                 f"The glossary {self} has terms in {', '.join(codes)}, but is needed for "
                 f"{' to '.join(wanted) or 'two languages'}."
             )
@@ -63,7 +63,7 @@ class GlossaryFile(Input):
             raise InputError(f"The glossary {self} has {', '.join(codes)}. Choose with --tgt-lang.")
         languages = languages or _direction(concepts, target, sources)
         if not (terms := terms_of(concepts, languages, self)):
-            raise InputError(f"The glossary {self} has no terms for {languages}.")
+            raise OtherLanguages(f"The glossary {self} has no terms for {languages}.")
         return Glossary(terms, languages)
 
 

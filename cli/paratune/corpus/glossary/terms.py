@@ -90,7 +90,8 @@ class Glossary:
         """Records each candidate's number of failures, by which rerankers avoid it."""
         for entry in entries:
             for candidate in entry.candidates:
-                candidate.wrong_terms = len(self.failures(entry.require_source(), candidate.text))
+                failures = self.failures(entry.require_source(), candidate.text)
+                candidate.wrong_terms = 0 if candidate.from_memory else len(failures)
 
     def _distinct_terms(self, source: str, patterns: Sequence[re.Pattern[str]]) -> tuple[Term, ...]:
         return tuple(dict.fromkeys(each.term for each in self.occurrences(source, patterns)))

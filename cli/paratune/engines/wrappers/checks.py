@@ -95,6 +95,8 @@ class _Source:
     def flaws(
         self, candidate: Candidate, names: Sequence[str], only_certain: bool = False
     ) -> Iterator[Flaw]:
+        if candidate.from_memory:  # People have approved it.
+            return
         text = candidate.text
         if not any(map(str.isalnum, text)) and self._expects_more_than(text):
             yield from [Flaw(EMPTY)] * (EMPTY in names)

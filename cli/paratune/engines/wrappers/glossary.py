@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from paratune.corpus.glossary.terms import Glossary, Term, nfc
+from paratune.corpus.glossary.terms import Glossary, Occurrence, Term, nfc
 from paratune.corpus.nbest.candidates import Candidate
 from paratune.engines.flaws import (
     COPIED,
@@ -108,7 +108,7 @@ class _Line:
         wrong = {failure.term for failure in failures if failure.term.allowed}
         self._supplied |= wrong
         text, hidden = nfc(self.source), dict[int, str]()
-        for start, end, term in reversed(self._glossary.occurrences(text, self._patterns)):
+        for start, end, term in reversed(self._places):
             if term not in self._supplied:
                 continue
             before, written, after = text[:start], text[start:end], text[end:]
@@ -148,7 +148,8 @@ class _Line:
         return bool(new)
 
     def _is_mostly_source(self, text: str) -> bool:
-        return 2 * len(self._left_behind(text)) > len(self._source_words)
+        terms = self._words(" ".join(nfc(self.source)[start:end] for start, end, _ in self._places))
+        return 2 * len(self._left_behind(text)) > len(self._source_words - terms)
 
     def _with_copy_flaw(self, hypothesis: Hypothesis) -> Hypothesis:
         """A source that the model copies is still untranslated when it has the terms in it."""
@@ -172,6 +173,10 @@ class _Line:
 
     def _left_behind(self, text: str) -> set[str]:
         return self._words(text) & self._source_words
+
+    @cached_property
+    def _places(self) -> list[Occurrence]:
+        return self._glossary.occurrences(self.source, self._patterns)
 
     @cached_property
     def _source_words(self) -> set[str]:
