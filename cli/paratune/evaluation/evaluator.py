@@ -59,7 +59,7 @@ class Evaluator:
             require_texts(metric, compared.sources is not None, bool(compared.references))
         numbers = select_subset(compared.origins, self.subset)
         self._tables = {
-            name: table_measure(name, table, self._systems, len(compared.origins))
+            name: table_measure(name, table, self._systems, len(compared.origins), compared.outputs)
             for name, table in self.tables.items()
         }
         if self.subset != WHOLE_SET:

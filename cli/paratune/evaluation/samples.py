@@ -117,7 +117,7 @@ class MeasureSample(Sample):
         else:
             from paratune.evaluation.statistics.adjustment import RatingModel
 
-            self._model = RatingModel(ratings, numbers)
+            self._model = RatingModel(ratings, numbers, measure.relative_disagreement())
             self.levels, self.groups = self._model.scores(), self._model.groups
 
     def scores(self) -> list[Score]:
