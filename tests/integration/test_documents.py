@@ -1,4 +1,4 @@
-"""`decode` on XLIFF and PO. translate-toolkit and polib read what it writes."""
+"""`decode` on XLIFF and PO. translate-toolkit, msgfmt and polib read what it writes."""
 
 import gzip
 import re
@@ -6,12 +6,12 @@ import tracemalloc
 from copy import deepcopy
 from pathlib import Path
 
-import polib
 import pytest
 from lxml import etree
 from translate.storage import xliff, xliff2
 
 import paratune as api
+from catalogues import checked_po
 from llm_mock import completion, llm_server
 from paratune.corpus.documents import document
 from paratune.corpus.documents.po import PoDocument
@@ -246,7 +246,7 @@ def test_po_changes_only_in_its_empty_entries(shout):
     for line_end in "\n", "\r\n":
         written = paratune(*shout, saved("de.po", before.replace("\n", line_end)))
         assert written == after.replace("\n", line_end)
-    filled = polib.pofile(after).find('Say "%s"\tnow\nok\n')
+    filled = checked_po(after).find('Say "%s"\tnow\nok\n')
     assert (filled.msgstr, filled.flags) == ('SAY "%s"\tNOW\nOK\n', ["fuzzy", "c-format"])
     assert paratune(*shout, saved("de.po", after)) == after
 
@@ -264,7 +264,7 @@ def test_po_changes_only_in_its_empty_entries(shout):
 def test_a_template_gets_the_plural_forms_of_its_language(shout, language, singular, forms):
     template = saved("app.pot", TEMPLATE + PLURAL.format(singular, ""))
     paratune(*shout, template, "--src-lang", "en", "--tgt-lang", language, "--out", "out")
-    written = polib.pofile("out/app.po")
+    written = checked_po(Path("out/app.po"))
     assert list(written.find(singular).msgstr_plural.values()) == forms
     assert (written.metadata["Language"], written.encoding) == (language, "UTF-8")
     assert written.metadata["Plural-Forms"].startswith(f"nplurals={len(forms)};")
@@ -272,7 +272,7 @@ def test_a_template_gets_the_plural_forms_of_its_language(shout, language, singu
 
 def test_a_plural_form_that_is_there_stays(shout):
     written = paratune(*shout, saved("de.po", GERMAN + PLURAL.format("One file", "Eine Datei")))
-    assert polib.pofile(written).find("One file").msgstr_plural == {0: "Eine Datei", 1: "%d FILES"}
+    assert checked_po(written).find("One file").msgstr_plural == {0: "Eine Datei", 1: "%d FILES"}
 
 
 def test_a_target_that_the_model_gives_nothing_for_stays_empty_and_is_listed(shout, server):
@@ -305,7 +305,7 @@ def test_a_unit_without_codes_keeps_its_spaces_and_gains_no_code(shout, server):
     server.answer = lambda request: completion("Preis %s" if "Price" in request.line else "Name:")
     entries = "".join(f'msgid "{text}"\nmsgstr ""\n\n' for text in (" name: ", "Price", "100"))
     outcome = attempt(*shout, saved("de.po", GERMAN + entries), "--allow-gaps")
-    written = polib.pofile(outcome.out)
+    written = checked_po(outcome.out)
     assert [written.find(text).msgstr for text in (" name: ", "Price", "100")] == [
         " Name: ",
         "",

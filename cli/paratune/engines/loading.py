@@ -65,7 +65,9 @@ def open_translator(
     if not first.reads_paragraphs:
         translator = SentenceTranslator(translator, languages)
     if not first.protects_itself:
-        translator = ProtectedTranslator(translator, copied_words)
+        translator = ProtectedTranslator(
+            translator, copied_words, lambda n: guidance.context(n).flags, first.takes_instructions
+        )
     if guidance.glossary and not first.wraps_models:
         translator = GlossaryTranslator(translator, guidance.glossary, first.takes_instructions)
     return translator

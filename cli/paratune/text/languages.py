@@ -24,7 +24,18 @@ _CODE = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 _POSIX_LOCALE = re.compile(
     r"(?P<code>[a-z]{2,3}(?:_[A-Z]{2})?)(?=[.@])(?:\.(?i:utf-?8))?(?:@(?P<modifier>[A-Za-z]+))?"
 )
-_MODIFIERS = {"Latn": "latin", "Cyrl": "cyrillic", "Deva": "devanagari", "valencia": "valencia"}
+# gettext's modifiers, and the subtags of BCP 47 that they stand for.
+_MODIFIERS = {
+    "latin": "Latn",
+    "cyrillic": "Cyrl",
+    "devanagari": "Deva",
+    "valencia": "valencia",
+    "ijekavian": "ijekavsk",
+    "ijekavianlatin": "Latn-ijekavsk",
+    "iqtelif": "Latn",
+    "euro": "",
+}
+_VARIANTS = {"valencia": "Valencian", "ijekavsk": "Ijekavian"}
 
 
 @dataclass(frozen=True)
@@ -104,25 +115,41 @@ def language_name(code: str) -> str:
     locale = _resolve(code)
     if not _by_code(locale.language):
         return code
-    return Language.make(
+    name = Language.make(
         locale.language, script=locale.script, territory=locale.region
     ).display_name()
+    if not (variant := _VARIANTS.get(locale.variant)):
+        return name
+    return f"{name[:-1]}, {variant})" if name.endswith(")") else f"{name} ({variant})"
 
 
 def language_tag(code: str) -> str:
     """Returns the spelling of BCP 47, which files use: de for deu_Latn, and pt-BR for pt_BR."""
     if language := _by_code(code):
         return language.simplify_script().to_tag()
-    return "-".join(filter(None, _resolve(code)[:3]))
+    return "-".join(filter(None, _resolve(code)[:4]))
+
+
+def in_script_of(wanted: str, named: str) -> str:
+    """Returns the language that a file names if its script is another: sr@latin for sr."""
+    first, second = _resolve(wanted), _resolve(named)
+    differs = first.language == second.language and _likely(first)[0] != _likely(second)[0]
+    return named if differs and first.is_bare() else wanted
 
 
 def posix_locale(code: str) -> str:
     """Returns gettext's spelling: pt_BR for pt-BR, and sr@latin for sr-Latn."""
     if (posix := _POSIX_LOCALE.fullmatch(code)) and posix["modifier"]:
         return f"{posix['code']}@{posix['modifier']}"
-    subtags = language_tag(code).split("-")
-    modifiers = [_MODIFIERS[each] for each in subtags if each in _MODIFIERS]
-    return "@".join(["_".join(each for each in subtags if each not in _MODIFIERS), *modifiers[:1]])
+    language, *subtags = language_tag(code).split("-")
+    regions = [each for each in subtags if each.isupper()]
+    rest = "-".join(each for each in subtags if each not in regions)
+    modifier = next((name for name, own in _MODIFIERS.items() if own == rest != ""), None)
+    return (
+        "_".join([language, *regions]) + f"@{modifier}"
+        if modifier
+        else "_".join([language, *subtags])
+    )
 
 
 @cache
@@ -171,10 +198,16 @@ class _Locale(NamedTuple):
 
 
 def _serves(offered: _Locale, wanted: _Locale) -> bool:
-    """Tells whether the language is the same, and the script too where both name a variety."""
+    """Tells whether the language is the same, and the script too unless one leaves that open.
+
+    A bare sr or zh leaves it open, but by BCP 47 a bare be is in Cyrillic.
+    """
+    from langcodes.data_dicts import DEFAULT_SCRIPTS
+
     if offered.language != wanted.language:
         return False
-    return offered.is_bare() or wanted.is_bare() or _likely(offered)[0] == _likely(wanted)[0]
+    is_open = (offered.is_bare() or wanted.is_bare()) and wanted.language not in DEFAULT_SCRIPTS
+    return is_open or _likely(offered)[0] == _likely(wanted)[0]
 
 
 def _distance(offered: str, wanted: str) -> tuple[bool, ...]:
@@ -206,6 +239,11 @@ def _resolve(spelling: str) -> _Locale:
     spelling = spelling.strip()
     if posix := _POSIX_LOCALE.fullmatch(spelling):
         code, modifier = posix["code"], posix["modifier"] or ""
+        if modifier.lower() in _MODIFIERS:
+            subtags = [*code.split("_"), *_MODIFIERS[modifier.lower()].split("-")]
+            # BCP 47 has the script first, then the region, and then the variant.
+            rest = sorted(filter(None, subtags[1:]), key=lambda tag: (len(tag) != 4, len(tag)))
+            return _resolve("-".join([subtags[0], *rest]))
         if script := modifier and _code_named("script", modifier):
             return _resolve(re.sub("^[A-Za-z]+", rf"\g<0>_{script}", code))
         return _resolve(f"{code}_{modifier}" if modifier else code)

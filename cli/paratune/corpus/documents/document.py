@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import chain
 
+from paratune.corpus.context import NEIGHBOURS
 from paratune.corpus.documents.shortcuts import without_shortcut
 from paratune.corpus.documents.wrapping import rewrapped, unwrapped_sentences
 from paratune.corpus.formats.directions import Direction
@@ -31,7 +32,6 @@ _STRUCTURED = {
     "source code": ".py .js .jsx .tsx .vue .php .java",
 }
 _MAX_LENGTH = re.compile(r"max-length: ?([0-9]{1,9})")
-_NEIGHBOURS = 2  # A gap knows this many sources on each side.
 # GNOME and KDE show what stands here as the translators' names, in place of a translation.
 _CREDITS = re.compile(r"(?i:translators?[-_]credits)$|(_: )?[A-Z]+[ _](OF|FOR)[ _]TRANSLATORS\b")
 
@@ -116,12 +116,12 @@ class Document(ABC):
 
     def gaps(self, target: str | None) -> Iterator[Gap]:
         """`target` is the language of the translations, for a file that names none."""
-        before = deque[str](maxlen=_NEIGHBOURS)
+        before = deque[str](maxlen=NEIGHBOURS)
         waiting = deque[tuple[str, list[Gap]]]()
         readable = ((unwrapped(spelt_out(text)), own) for text, own in self._sources(target))
-        for unit in chain(readable, [("", list[Gap]())] * _NEIGHBOURS):
+        for unit in chain(readable, [("", list[Gap]())] * NEIGHBOURS):
             waiting.append(unit)
-            if len(waiting) > _NEIGHBOURS:
+            if len(waiting) > NEIGHBOURS:
                 text, own = waiting.popleft()
                 for gap in own:
                     gap.before, gap.after = tuple(before), tuple(t for t, _ in waiting if t)

@@ -31,8 +31,7 @@ class Shortcut(NamedTuple):
             text, words = (each[: sign.end()] + each[sign.start() :] for each in (text, words))
         if _WITHOUT_KEYS.search(words):
             return _ENDING.sub(rf"({self.mark}{self.key.upper()})\g<0>", text, count=1)
-        # A plain letter comes before one like É, which may take two keys.
-        for wanted in (rf"\b{self.key}", self.key, r"(?<!\w)[a-z]", r"[^\W_]"):
+        for wanted in (rf"\b{self.key}", self.key, r"[^\W_]"):
             if found := re.search(wanted, words, re.IGNORECASE):
                 return text[: found.start()] + self.mark + text[found.start() :]
         return text

@@ -9,7 +9,7 @@ from paratune.text.markup import ITEM, without_codes
 _WIDE = 50  # A line of this many characters has probably ended for want of room.
 _ENDED = re.compile(r"""[.!?:;…。！？]["'”»)]*$""")
 # An item of a list, an option, a "Name: value", or a row of columns.
-_OWN_LINE = re.compile(rf"\s*(?:{ITEM}|--?\w|(?:\S+ )?\S+:(?:\s|$))|.*[^\s.](?:\t|  +)\S")
+_OWN_LINE = re.compile(rf"\s*(?:{ITEM}|--?\w|(?:\S+ )?\S+:\s+\S)|.*[^\s.](?:\t|  +)\S")
 _HANGING = re.compile(rf".*[^\s.](?:\t|  +)|\s*(?:{ITEM})?")
 
 
@@ -40,12 +40,12 @@ def unwrapped_sentences(text: str) -> tuple[str, dict[int, Wrap]]:
     if "\n" not in text or "\r" in text:
         return text, {}
     lines = text.split("\n")
-    width, masked = max(map(len, lines)), without_codes(text, " \t\n").split("\n")
-    groups = [[lines[0]]]
-    for number, line in enumerate(lines[1:], 1):
+    width, masked = max(map(len, lines)), without_codes(text)
+    groups, end = [[lines[0]]], len(lines[0])
+    for line in lines[1:]:
         # A line break within a code, such as <code>…</code>, is not ours to change.
-        has_words = all(any(map(str.isalpha, masked[n])) for n in (number - 1, number))
-        if has_words and _continues(groups[-1], line, width):
+        is_free, end = masked[end] == "\n", end + 1 + len(line)
+        if is_free and line.strip() and _continues(groups[-1], line, width):
             groups[-1].append(line)
         else:
             groups.append([line])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.segments import NO_TEXT, Origin, Segment
-from paratune.errors import InputError
+from paratune.errors import InputError, OtherLanguages
 from paratune.text.languages import Languages, best_match, is_language, primary_language
 from paratune.warning import warn_once
 
@@ -174,7 +174,7 @@ def language_or_none(attribute: str | None) -> str | None:
 
 
 def no_such_language(name: object, what: str, found: Iterable[str]) -> InputError:
-    return InputError(
+    return OtherLanguages(
         f"{name} has no {what}. Its languages are: {', '.join(dict.fromkeys(found)) or 'none'}. "
         "Check the file and the options that name languages."
     )

@@ -59,7 +59,7 @@ class PoEntry:
 class Po(Bilingual):
     suffixes = (".po", ".pot")
     surveyed = 1  # The header names the language of the whole file.
-    revision = 2
+    revision = 3
     document = "paratune.corpus.documents.po:PoDocument"
 
     def units(self) -> Iterator[TranslationUnit]:

@@ -1,4 +1,4 @@
-"""Splits a line into spans, swaps their codes for stand-ins, and puts the codes back.
+"""Swaps a span's codes for stand-ins, and puts the codes back.
 
 A span is text that the model translates in one go. `<p>Hello {name}!</p><p>Bye</p>` has the spans
 `Hello {name}!` and `Bye`, and the model sees the first as `Hello X1!`.
@@ -6,22 +6,17 @@ A span is text that the model translates in one go. `<p>Hello {name}!</p><p>Bye<
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count, islice
 from typing import NamedTuple
 
-from paratune.text.markup import OBJECT, Code, Role, find_codes
+from paratune.text.markup import OBJECT, Code, Role, flat_codes, spelt_out
+from paratune.text.syntax import Syntax
 from paratune.text.words import unspaced_share
 
 # Codes with no word between them share one stand-in, since a model loses fewer that way.
 _RUN = re.compile(rf"({OBJECT}(?:(?:\s*|[^\w\s{OBJECT}]+){OBJECT})*)")
-# The model need not see the codes in "%s: not found" or in "Not found: %s".
-_LEAD = re.compile(rf".*{OBJECT}\S*?[:：]\s+", re.DOTALL)
-_TRAIL = re.compile(rf"(?:[:：]|(?<=[.!?])\s|(?<=[。！？]))(?=.*{OBJECT})", re.DOTALL)
-_EMOJI = re.compile("[\u2600-\u27bf\U0001f000-\U0001faff]")  # At an edge, it is only decoration.
-_SYNTAX = {"%": "%", "$": "$", "<": "<>&", "&": "<>&"}  # Special signs, by a code's first sign.
-_DEEPEST = 20  # ICU arguments that are nested more deeply are copied whole.
 
 # Finds the start and end of each word of a text that must be copied, like a code.
 WordFinder = Callable[[str], Iterable[tuple[int, int]]]
@@ -81,10 +76,10 @@ def partners(codes: Sequence[Code]) -> dict[Code, Code] | None:
 
 
 class Span:
-    """Text that is translated in one go. Its translation must add none of the `reserved` texts."""
+    """Text that is translated in one go, within a message of the given syntax."""
 
-    def __init__(self, source: Marked, reserved: frozenset[str]) -> None:
-        self.source, self.reserved = source, reserved
+    def __init__(self, source: Marked, syntax: Syntax) -> None:
+        self.source, self.syntax = source, syntax
         parts, codes = _RUN.split(source.skeleton), iter(source.codes)
         self.texts = parts[::2]  # A run of codes lies between each two of them.
         self._runs = [
@@ -115,6 +110,23 @@ class Span:
             return None
         return self._checked([*texts, output[position:]], [runs[number] for number in numbers])
 
+    def as_written(self) -> str:
+        """Returns the text with its real codes, for a model that can copy them."""
+        return spelt_out(self.source.filled())
+
+    def recognised(self, output: str) -> Marked | None:
+        """Finds the codes in a translation of `as_written`. Returns None unless it is safe."""
+        waiting: dict[str, deque[Code]] = {}
+        for code in self.source.codes:
+            waiting.setdefault(spelt_out(code.text), deque()).append(code)
+        pattern = "|".join(map(re.escape, sorted(waiting, key=len, reverse=True))) or "(?!)"
+        texts = re.findall(pattern, output)
+        if OBJECT in output or Counter(texts) != {text: len(own) for text, own in waiting.items()}:
+            return None
+        skeleton = self.syntax.unescaped(re.sub(pattern, OBJECT, output.strip()))
+        result = Marked(skeleton, tuple(waiting[text].popleft() for text in texts))
+        return result if has_letters(skeleton) and self.accepts(result) else None
+
     def from_pieces(self, texts: Sequence[str]) -> Marked | None:
         """Joins separate translations of `self.texts`, with the codes in the source's order."""
         padded = list(texts)
@@ -143,7 +155,7 @@ class Span:
             texts[index + 1] = _text_after(texts[index + 1], run)
         skeletons = [run.marked.skeleton for run in runs]
         result = Marked(
-            "".join(map(str.__add__, texts, [*skeletons, ""])).strip(),
+            self.syntax.unescaped("".join(map(str.__add__, texts, [*skeletons, ""])).strip()),
             tuple(code for run in runs for code in run.marked.codes),
         )
         return result if self.accepts(result) else None
@@ -151,7 +163,7 @@ class Span:
     def _keeps_structure(self, result: Marked) -> bool:
         before, after = self.source.codes, result.codes
         pairs = partners(before)
-        if pairs is None or any(code.role == Role.FIXED for code in before):
+        if pairs is None or any(code.role in (Role.FIXED, Role.BREAK) for code in before):
             return before == after
         return (
             partners(after) == pairs
@@ -162,14 +174,19 @@ class Span:
     def _adds_no_code(self, result: Marked) -> bool:
         """Rejects an invented code, and text that changes a real one: a word glued to a URL."""
         old, new = self.source.skeleton, result.skeleton
-        if any(new.count(text) > old.count(text) for text in self.reserved):
+        if any(new.count(text) > old.count(text) for text in self.syntax.reserved):
             return False
         return self._code_texts(self.source) == self._code_texts(result)
 
     def _code_texts(self, marked: Marked) -> Counter[str]:
-        """Ignores what starts with %, where that sign is harmless or will be escaped."""
-        texts = (code.text for code in find_codes(marked.filled()))
-        return Counter(text for text in texts if "%" in self.reserved or text[0] != "%")
+        """Ignores the signs that will be escaped, and what starts with % where that is harmless."""
+        harmless = str.maketrans(dict.fromkeys(self.syntax.escapes, "·"))
+        text = Marked(marked.skeleton.translate(harmless), marked.codes).filled()
+        texts = Counter(
+            found[0] for each in self.syntax.directives for found in each.finditer(text)
+        )
+        codes = (code.text for code in flat_codes(text))
+        return texts + Counter(c for c in codes if "%" in self.syntax.reserved or c[0] != "%")
 
 
 def _ordered(codes: Sequence[Code]) -> list[Code]:
@@ -207,18 +224,14 @@ def _padding(run: _Run) -> tuple[str, str]:
 
 def _text_before(text: str, run: _Run) -> str:
     code, words = run.marked.codes[0], text.rstrip()
-    gap = _gap(code, Role.CLOSING, run.before, text[len(words) :], words[-1:])
-    # In ICU's messages, the apostrophe of the French l'{name} would make the placeholder text.
-    if words.endswith("'") and not gap and code.text[0] in "{#" and run.before != "'":
-        words = words[:-1] + "’"
-    return words + gap
+    return words + _gap(code, Role.CLOSING, run.before, text[len(words) :], words[-1:])
 
 
 def _text_after(text: str, run: _Run) -> str:
     code, words = run.marked.codes[-1], text.lstrip()
     gap = text[: len(text) - len(words)]
     # The model may have made a compound with the stand-in, as in X1-Datei.
-    if code.role == Role.OPENING and run.after != "-":
+    if code.role == Role.OPENING and run.after.strip("- "):
         words = words.removeprefix("-")
     return _gap(code, Role.OPENING, run.after, gap, words[:1]) + words
 
@@ -240,153 +253,3 @@ def _gap(code: Code, inward: Role, in_source: str, gap: str, in_output: str) -> 
 
 def _is_cased(character: str) -> bool:
     return character.lower() != character.upper()
-
-
-class _Syntax(NamedTuple):
-    """The signs that are special in a line, such as % beside %s, or & beside <b>."""
-
-    reserved: frozenset[str]  # A translation must not add any of these texts.
-    escapes: dict[int, str]  # It may add these signs, which are then escaped.
-
-    @classmethod
-    def of(cls, text: str, patterns: Sequence[re.Pattern[str]]) -> "_Syntax":
-        codes = list(_all_codes(text, patterns))
-        signs = {sign for code in codes for sign in _SYNTAX.get(code.text[0], "")}
-        signs |= {"#" for code in codes if code.is_plural}
-        texts = [code.text for code in codes if not code.branches]
-        is_printf = any(each[0] == "%" and each[-1].isalpha() for each in texts)
-        escapes = {
-            sign: escape
-            for sign, escape, applies in (("%", "%%", is_printf), ("&", "&amp;", "&" in signs))
-            # If the source has the sign itself, it stays reserved: the count must not grow.
-            if applies and escape not in texts and text.count(sign) == "".join(texts).count(sign)
-        }
-        return cls(frozenset({*texts, *signs} - escapes.keys()), str.maketrans(escapes))
-
-
-class Message:
-    """A line, or one branch of an ICU plural or select in it."""
-
-    def __init__(
-        self,
-        text: str,
-        patterns: Sequence[re.Pattern[str]],
-        copied_words: WordFinder,
-        is_plural: bool = False,
-        syntax: _Syntax | None = None,
-        depth: int = 0,
-    ) -> None:
-        codes = list(_with_words(text, _codes(text, patterns, is_plural, depth), copied_words))
-        self._syntax = syntax = syntax or _Syntax.of(text, patterns)
-        self._branches = {
-            code: [
-                Message(
-                    branch, patterns, copied_words, is_plural or code.is_plural, syntax, depth + 1
-                )
-                for branch in _branch_texts(code)
-            ]
-            for code in codes
-        }
-        self._parts: list[Marked | Span] = []
-        for marked in _between_breaks(text, codes):
-            lead, core, trail = _trimmed(marked)
-            self._parts += [lead, Span(core, syntax.reserved) if core.skeleton else core, trail]
-
-    def spans(self) -> Iterator[Span]:
-        yield from (part for part in self._parts if isinstance(part, Span))
-        for branches in self._branches.values():
-            for branch in branches:
-                yield from branch.spans()
-
-    def assembled(self, translations: Mapping[Span, Marked]) -> str:
-        parts = (translations[part] if isinstance(part, Span) else part for part in self._parts)
-        return "".join(
-            Marked(skeleton.translate(self._syntax.escapes)).filled(
-                [self._written(code, translations) for code in codes]
-            )
-            for skeleton, codes in parts
-        )
-
-    def _written(self, code: Code, translations: Mapping[Span, Marked]) -> str:
-        text, position = "", 0
-        for (start, end), branch in zip(code.branches, self._branches[code], strict=True):
-            text += code.text[position:start] + branch.assembled(translations)
-            position = end
-        return text + code.text[position:]
-
-
-def _codes(
-    text: str, patterns: Sequence[re.Pattern[str]], is_plural: bool, depth: int
-) -> list[Code]:
-    codes = find_codes(text, patterns, is_plural)
-    return codes if depth < _DEEPEST else [code._replace(branches=()) for code in codes]
-
-
-def _with_words(text: str, codes: list[Code], copied_words: WordFinder) -> Iterator[Code]:
-    """Yields the codes and, between them, a code for each word that must be copied."""
-    position = 0
-    for code in [*codes, Code(len(text), "")]:
-        between = text[position : code.start]
-        yield from (Code(position + a, between[a:b]) for a, b in copied_words(between))
-        yield from [code] if code.text else []
-        position = code.end
-
-
-def _all_codes(text: str, patterns: Sequence[re.Pattern[str]], depth: int = 0) -> Iterator[Code]:
-    for code in _codes(text, patterns, False, depth):
-        yield code
-        for branch in _branch_texts(code):
-            yield from _all_codes(branch, patterns, depth + 1)
-
-
-def _branch_texts(code: Code) -> list[str]:
-    return [code.text[start:end] for start, end in code.branches]
-
-
-def _between_breaks(text: str, codes: Sequence[Code]) -> Iterator[Marked]:
-    """Yields the text up to each break, then that break, and so on."""
-    texts: list[str] = []
-    held: list[Code] = []
-    position = 0
-    for code in codes:
-        texts.append(text[position : code.start])
-        position = code.end
-        if code.role == Role.BREAK:
-            yield from (Marked(OBJECT.join(texts), tuple(held)), Marked(OBJECT, (code,)))
-            texts, held = [], []
-        else:
-            held.append(code)
-    yield Marked(OBJECT.join([*texts, text[position:]]), tuple(held))
-
-
-def _trimmed(marked: Marked) -> tuple[Marked, Marked, Marked]:
-    """Splits off what needs no translation: `<b>`, `Save` and `</b> ` for `<b>Save</b> `."""
-    text = marked.skeleton
-    if not has_letters(text):
-        return marked, Marked(""), Marked("")
-    letters = [position for position, character in enumerate(text) if character.isalpha()]
-    lead, trail = _LEAD.match(text, 0, letters[0]), _TRAIL.search(text, letters[-1])
-    start, end = lead.end() if lead else 0, trail.start() if trail else len(text)
-    while True:
-        core = marked.between(start, end)
-        front, back = _outermost(core)
-        if not (front or back):
-            return marked.between(0, start), core, marked.between(end, len(text))
-        start, end = start + front, end - back
-
-
-def _outermost(core: Marked) -> tuple[int, int]:
-    """Counts the characters at the front and the back that the model need not see."""
-    text, codes = core
-    if text != text.strip():
-        return len(text) - len(text.lstrip()), len(text) - len(text.rstrip())
-    front, back = text[0] == OBJECT, text[-1] == OBJECT
-    emoji = front and bool(_EMOJI.match(codes[0].text)), back and bool(_EMOJI.match(codes[-1].text))
-    if any(emoji):
-        return emoji
-    pairs = partners(codes)
-    if pairs is None or any(code.role == Role.FIXED for code in codes):
-        # The codes keep their order anyway, so a tag at an edge may as well stay there.
-        tags = Role.OPENING, Role.CLOSING, Role.FIXED
-        return front and codes[0].role in tags, back and codes[-1].role in tags
-    return (1, 1) if front and back and pairs.get(codes[0]) == codes[-1] else (0, 0)

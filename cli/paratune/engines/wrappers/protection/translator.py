@@ -5,7 +5,7 @@ translate and is sent their candidates, so that the model gets the tries of all 
 """
 
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from paratune.engines.flaws import CODES_LOST, MISSING, UNTRANSLATED, Flaw, is_m
 from paratune.engines.protocols import Hypothesis, Search, Translator
 from paratune.engines.translating import best_combinations
 from paratune.engines.vocabulary.codec import LANGUAGE_TAG
+from paratune.engines.wrappers.protection.message import Message
 from paratune.engines.wrappers.protection.projection import (
     phrases_in,
     with_inner,
@@ -22,15 +23,15 @@ from paratune.engines.wrappers.protection.projection import (
 )
 from paratune.engines.wrappers.protection.span import (
     Marked,
-    Message,
     Span,
     StandIns,
     WordFinder,
     has_letters,
     joined,
 )
-from paratune.text.markup import OBJECT, find_codes
+from paratune.text.markup import OBJECT, find_codes, find_names
 from paratune.text.sentences import sentence_separator, split_sentences
+from paratune.text.syntax import Syntax
 
 # Models copy what looks like a product's name, and even small vocabularies have these characters.
 _STAND_INS = (
@@ -56,15 +57,24 @@ Attempts = Asking[str, list[Rendering]]
 
 
 class ProtectedTranslator:
-    """Hides codes from a translator. A line without any passes through untouched.
+    """Keeps codes safe from a translator. A line without any passes through untouched.
 
     Args:
-        translator: The model, which never sees a code.
+        translator: The model.
         copied_words: Finds the words that this model would garble. They are treated as codes.
+        flags: Returns the formats that a line's file declares for it, by its number.
+        reads_codes: Whether the model first gets a try with the real codes, as an LLM does.
     """
 
-    def __init__(self, translator: Translator, copied_words: WordFinder = lambda _: ()) -> None:
+    def __init__(
+        self,
+        translator: Translator,
+        copied_words: WordFinder = lambda _: (),
+        flags: Callable[[int], Sequence[str]] = lambda _: (),
+        reads_codes: bool = False,
+    ) -> None:
         self.use, self._translator, self._copied_words = translator.use, translator, copied_words
+        self._flags, self._reads_codes = flags, reads_codes
 
     def translate(
         self, numbered: Sequence[tuple[int, str]], search: Search
@@ -87,28 +97,54 @@ class ProtectedTranslator:
     ) -> Asking[tuple[int, str], list[Hypothesis]]:
         tag = LANGUAGE_TAG.match(line)  # Every span needs it, since it picks the target language.
         prefix, text = (f"{tag[0]} ", line[tag.end() :].lstrip()) if tag else ("", line)
-        if not (find_codes(text, patterns) or any(self._copied_words(text))):
+        flags = self._flags(number)
+        is_prose = not (flags or find_codes(text, patterns) or any(self._copied_words(text)))
+        if is_prose:
             (candidates,) = yield [(number, line)]
-            return candidates
-        message = Message(text, patterns, self._copied_words)
-        if not (spans := list(message.spans())):
-            # A line without words gets the scores of an empty line, so that no feature is missing.
-            (blank,) = yield [(number, "")]
-            return [blank[0]._replace(text=message.assembled({}))]
-        attempts = _together([_renderings(span, count) for span in spans])
+            names = [text[start:end] for start, end in find_names(text)]
+            kept = [each for each in candidates if all(name in each.text for name in names)]
+            if kept or is_missing(candidates[0].flaws):
+                return kept or candidates
+        attempts = self._attempts(text, Syntax.of(text, flags, patterns), patterns, count, is_prose)
         texts = next(attempts)
         while True:
-            replies = yield [(number, prefix + each) for each in texts]
+            replies = yield [(number, each and prefix + each) for each in texts]
             # A line is whole or empty. A fallback would only hide that a request has failed.
             if failed := next((each for each in replies if is_missing(each[0].flaws)), None):
                 return failed
             try:
                 texts = attempts.send(replies)
             except StopIteration as finished:
-                if all(finished.value):
-                    return _assembled(message, finished.value, count)
                 empty = replies[0][0]._replace(text="")  # It keeps its scores, as features.
-                return [_flawed(_flawed(empty, UNTRANSLATED), MISSING)]
+                return list(finished.value) or [_flawed(_flawed(empty, UNTRANSLATED), MISSING)]
+
+    def _attempts(
+        self,
+        text: str,
+        syntax: Syntax,
+        patterns: Sequence[re.Pattern[str]],
+        count: int,
+        has_tried: bool,
+    ) -> Asking[str, list[Hypothesis]]:
+        """Returns the candidates of a line with codes, or none if every try fails."""
+        message = Message.in_spans(text, syntax, patterns, self._copied_words)
+        if not (spans := list(message.spans())):
+            # A line without words gets the scores of an empty line, so that no feature is missing.
+            (blank,) = yield [""]
+            return [blank[0]._replace(text=message.assembled({}))]
+        if self._reads_codes and not has_tried:
+            whole = Message.in_lines(text, syntax, patterns)
+            parts = yield from _together([_with_real_codes(span) for span in whole.spans()])
+            if parts and all(parts):
+                return _assembled(whole, parts, count)
+        parts = yield from _together([_renderings(span, count) for span in spans])
+        return _assembled(message, parts, count) if all(parts) else []
+
+
+def _with_real_codes(span: Span) -> Attempts:
+    (candidates,) = yield [span.as_written()]
+    recognised = ((span.recognised(each.text), each) for each in candidates)
+    return [Rendering(marked, each) for marked, each in recognised if marked]
 
 
 def _assembled(message: Message, parts: list[list[Rendering]], count: int) -> list[Hypothesis]:
@@ -179,7 +215,7 @@ class _Projection:
         self._span, self.phrases = span, phrases_in(span.source)
         self.replies: list[list[Hypothesis]] = []
         sources = [without_tags(span.source), *(p.content for p in with_inner(self.phrases))]
-        self._parts = [Span(source, span.reserved) for source in sources]
+        self._parts = [Span(source, span.syntax) for source in sources]
 
     def texts(self) -> list[str]:
         return [part.for_model(_STAND_INS[0]) for part in self._parts]
@@ -203,7 +239,7 @@ def _sentences(span: Span) -> list[Span]:
     source, end, found = span.source, 0, []
     for sentence in split_sentences(source.skeleton):
         start = source.skeleton.index(sentence, end)
-        found.append(Span(source.between(start, end := start + len(sentence)), span.reserved))
+        found.append(Span(source.between(start, end := start + len(sentence)), span.syntax))
     return found
 
 
