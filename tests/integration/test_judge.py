@@ -77,7 +77,7 @@ def test_what_it_lacks_is_named_before_any_request(server):
 
 def test_an_unreadable_reply_is_asked_for_again_and_then_stops_the_command(server):
     server.answer = lambda r: completion("Hm.") if judged(r) == POOR[1] else review(r)
-    outcome = attempt(*server.score, "--src", "src", "--out", "out")
+    outcome = attempt(*server.score, "--src", "src", "--out", "out", "--bootstrap", 0)
     assert outcome.code == 1 and POOR[1] in outcome.err and "Hm." in outcome.err
     assert not Path("out/scores.json").exists()
     tries = [request.body["temperature"] for request in server.requests if POOR[1] in request.line]
@@ -143,6 +143,19 @@ def test_it_is_a_filter(server):
     paratune("clean", "--data", data, *EN_DE, "--no-langid", *quality, "--out", "out")
     assert lines("out/corpus.de") == POOR[:2]
     assert [row["reason"] for row in dropped("out")] == ["judge"]
+
+
+@pytest.mark.long
+def test_it_judges_a_local_model_whose_baseline_outlives_the_judges_address(server, toy):
+    watch = "reevaluate", "--model", toy.base, "--src", "src", "--metric", JUDGE, "--out", "history"
+    assert "90.00" in paratune(*watch, "--glossary", "terms.tsv", "--endpoint", server.url)
+    assert any('"order": write' in request.prompt for request in server.requests)
+    with llm_server(review) as moved:
+        outcome = attempt(*watch, "--glossary", "terms.tsv", "--endpoint", moved.url)
+    assert outcome.code == 0 and "already translated" in outcome.err
+    quality = "--filter", f"quality={JUDGE},50", "--endpoint", server.url, "--no-langid"
+    paratune("backtranslate", "--model", toy.base, "--mono", "src", *quality, "--out", "out")
+    assert manifest("out")["usage"].keys() == {JUDGE, str(toy.base)}
 
 
 @pytest.mark.long

@@ -82,9 +82,12 @@ def _servers(
     return lambda prompt: Endpoint.of(endpoint, prompt, request_fields, key_variable, **limits)
 
 
+Servers = Annotated[_WithPrompt, Group(_servers, _LLMS)]
+
+
 def _translating(
     runtime: Compute,
-    servers: Annotated[_WithPrompt, Group(_servers, _LLMS)],
+    servers: Servers,
     prompt: Annotated[
         str | None,
         option(
@@ -100,7 +103,7 @@ def _translating(
     return replace(runtime, endpoint=servers(prompt), allow_gaps=allow_gaps)
 
 
-def _judging(runtime: Compute, servers: Annotated[_WithPrompt, Group(_servers, _LLMS)]) -> Runtime:
+def _judging(runtime: Compute, servers: Servers) -> Runtime:
     return replace(runtime, endpoint=servers(None))
 
 

@@ -77,7 +77,11 @@ class BacktranslateTask(Task):
     def __post_init__(self) -> None:
         if self.min_ratio > self.max_ratio:
             raise InputError("--min-ratio is above --max-ratio, so no pair could pass.")
-        self.model.check_options(self.search, self.runtime)
+        self.model.check_options(self.search, self.model_runtime())
+
+    def model_runtime(self) -> Runtime:
+        has_judge = any("=judge:" in spelling for spelling in self.filters)
+        return self.model.beside_judge(self.runtime) if has_judge else self.runtime
 
     def main_files(self) -> list[str]:
         return corpus_files(self.direction.languages())
@@ -169,7 +173,7 @@ def _share_names(count: int) -> list[str]:
 
 class _Synthesis(TranslationWork):
     def __init__(self, task: BacktranslateTask) -> None:
-        super().__init__([task.model], task.search, task.runtime, task.assets)
+        super().__init__([task.model], task.search, task.model_runtime(), task.assets)
         self._task, self._translated_side = task, int(task.forward)
         self._screening = _Screening(task)
 

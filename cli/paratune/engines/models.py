@@ -1,6 +1,6 @@
 """The inputs MODEL and --vocab. A model leaves most questions to its kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from paratune.engines.kinds.kind import ModelKind
 from paratune.engines.kinds.table import named_kind, recognised_kind
@@ -33,6 +33,13 @@ class Model(ModelPath):
         """
         kind = named_kind(self.path) or (recognised_kind(self) if runtime.endpoint else ModelKind)
         kind.check_options(search, runtime)
+
+    def beside_judge(self, runtime: Runtime) -> Runtime:
+        """Returns the model's own runtime, in a command whose endpoints also serve a judge."""
+        if not runtime.endpoint or (kind := self.kind()).wraps_models:
+            return runtime
+        own = runtime.endpoint.serving(self.path, self.name) if kind.takes_instructions else None
+        return replace(runtime, endpoint=own)
 
     def fingerprint(self) -> str:
         return self.kind().fingerprint()

@@ -92,7 +92,7 @@ def _fingerprint(models: Sequence[Model]) -> str:
 
 
 def _decoding(task: ReevaluateTask) -> Settings:
-    runtime, endpoint = task.runtime, task.runtime.endpoint
+    runtime, endpoint = task.runtime, task.model_runtime().endpoint
     settings = asdict(task.search) | {"engine": runtime.engine, "precision": runtime.precision}
     if task.languages:
         settings |= {"src_lang": task.languages.source, "tgt_lang": task.languages.target}
@@ -191,10 +191,10 @@ class _Run:
             return None
         if accepted.fingerprint == self._current.fingerprint:
             # With --recompute the user says that an endpoint's model may have changed.
-            return None if task.runtime.endpoint and self._fresh else task.models
+            return None if task.model_runtime().endpoint and self._fresh else task.models
         models = tuple(map(Model, accepted.model.split(" + ")))
         with suppress(InputError):  # It may have been deleted.
-            if not task.runtime.endpoint and _fingerprint(models) == accepted.fingerprint:
+            if not task.model_runtime().endpoint and _fingerprint(models) == accepted.fingerprint:
                 return models
         return None
 
@@ -209,7 +209,7 @@ class _Run:
             models,
             watched.source,
             task.search,
-            runtime=task.runtime,
+            runtime=task.model_runtime(),
             languages=task.languages,
             assets=assets,
         )
@@ -280,11 +280,13 @@ class _Run:
 
     def _metrics_for(self, language: str | None) -> list[Metric]:
         if language not in self._metrics:
-            options = replace(self._task.metric_options, language=language)
+            task = self._task
+            glossary = task.assets.over(task.models[0].kind().assets()).glossary
+            told = glossary if task.has_judge() else None
+            options = replace(task.metric_options, language=language, glossary=told)
             # The engine and the precision are the translation model's. A metric has its own.
-            runtime = replace(self._task.runtime, engine="auto", precision="auto")
-            names = dict.fromkeys(self._task.metrics)
-            self._metrics[language] = [options.build(name, runtime) for name in names]
+            runtime = replace(task.runtime, engine="auto", precision="auto")
+            self._metrics[language] = options.build_all(task.metrics, runtime)
         return self._metrics[language]
 
     def _resampling(self, compared: Compared) -> Resampling:

@@ -79,6 +79,12 @@ class ReevaluateTask(Task):
                 f"Give each its own, as in --tolerance {sharing[0]}={self.gate.tolerance:g}."
             )
 
+    def has_judge(self) -> bool:
+        return any(metric_class(name).reads_glossary for name in self.metrics)
+
+    def model_runtime(self) -> Runtime:
+        return self.models[0].beside_judge(self.runtime) if self.has_judge() else self.runtime
+
     def implied_inputs(self) -> list[Input]:
         return metric_inputs(self.metrics)
 

@@ -7,6 +7,7 @@ from paratune.errors import InputError
 
 class OpenAiKind(ModelKind):
     reads_paragraphs = True
+    takes_instructions = True
 
     @classmethod
     def check_options(cls, search: Search, runtime: Runtime) -> None:
