@@ -9,6 +9,7 @@ from pathlib import Path
 import paratune
 from benchmarks import cleaning, decoding, learned, rescoring, scale, scoring, training, tuning
 from benchmarks.encoding import encode, restart
+from benchmarks.glossary import glossary
 from benchmarks.inputs import Bench
 from benchmarks.measuring import Result, Skipped
 
@@ -16,7 +17,7 @@ CASES = {
     case.__name__.replace("_", "-"): case
     for case in (
         *(scoring.score, scoring.start, tuning.tune, cleaning.clean, rescoring.rescore),
-        *(decoding.decode, decoding.ensemble, training.train, learned.comet),
+        *(decoding.decode, decoding.ensemble, glossary, training.train, learned.comet),
         *(scale.scale_clean, scale.scale_train, scale.scale_decode, encode, restart),
     )
 }

@@ -37,9 +37,15 @@ class Match(NamedTuple):
     phrase: int  # Its position among the finder's phrases.
 
 
-class _Pattern(NamedTuple):
-    phrase: int
-    words: Sequence[str]
+class _Word(NamedTuple):
+    text: str
+    is_in_name: bool
+
+    def has_capitals_in(self, written: str) -> bool:
+        """An acronym keeps its capitals, so IT is not `it`. Other words may have any case."""
+        if self.text.isupper() and 1 < len(self.text) <= _LONGEST_ACRONYM:
+            return written[: len(self.text)].isupper()
+        return not (self.is_in_name and self.text[0].isupper() and written[0].islower())
 
 
 class PhraseFinder:
@@ -47,11 +53,18 @@ class PhraseFinder:
 
     def __init__(self, phrases: Iterable[Phrase], morphology: Morphology) -> None:
         self._phrases, self._morphology = list(phrases), morphology
-        self._by_first_word = defaultdict[str, list[_Pattern]](list)
-        for number, phrase in enumerate(self._phrases):
-            for words in _spellings(morphology.without_ending(phrase.text)):
-                for key in morphology.entry_keys(words[0]):
-                    self._by_first_word[key].append(_Pattern(number, words))
+        # This is a trie: it has every beginning of a phrase, with the phrases that end there.
+        self._beginnings: dict[tuple[_Word, ...], list[int]] = {}
+        for number, (text, is_name) in enumerate(self._phrases):
+            for spelling in _spellings(morphology.without_ending(text)):
+                words = tuple(_Word(word, is_name) for word in spelling)
+                for length in range(1, len(words) + 1):
+                    self._beginnings.setdefault(words[:length], [])
+                self._beginnings[words].append(number)
+        self._words_by_key = defaultdict[str, list[_Word]](list)
+        for word in {words[-1] for words in self._beginnings}:
+            for key in morphology.entry_keys(word.text):
+                self._words_by_key[key].append(word)
 
     def longest(self, text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Match]:
         """Of matches that overlap, keeps the longest, and then the one that is spelt as listed."""
@@ -71,50 +84,29 @@ class PhraseFinder:
     def matches(self, text: str, patterns: Sequence[re.Pattern[str]] = ()) -> Iterator[Match]:
         """Yields every match outside the text's codes, which include those of `patterns`."""
         text = _blanked(text, patterns)
-        yield from self._matches(list(_TOKEN.finditer(text)))
+        yield from self._matches(_TOKEN.finditer(text))
         if any(hyphen in text for hyphen in _HYPHENS):  # E-mail is also a spelling of email.
-            yield from self._matches(list(_HYPHENATED.finditer(text)))
+            yield from self._matches(_HYPHENATED.finditer(text))
 
-    def _matches(self, tokens: Sequence[Token]) -> Iterator[Match]:
-        for position, token in enumerate(tokens):
-            for first in self._morphology.readings(token[0]):
-                listed = (self._by_first_word.get(key, ()) for key in first.keys)
-                for phrase, words in {pattern for each in listed for pattern in each}:
-                    end = token.start() + first.end
-                    if not self._has_capitals(phrase, words[0], token[0][first.start : first.end]):
-                        continue
-                    if end := self._continued(phrase, words[1:], tokens, position + 1, end):
-                        yield Match(token.start() + first.start, end, phrase)
+    def _matches(self, tokens: Iterable[Token]) -> Iterator[Match]:
+        begun = set[tuple[int, tuple[_Word, ...]]]()  # Each has its start, and its words so far.
+        for token in tokens:
+            earlier, begun = begun, set()
+            for start, end, word in self._listed_words(token):
+                for first, words in [(start, ()), *earlier]:
+                    if (phrases := self._beginnings.get((*words, word))) is not None:
+                        begun.add((first, (*words, word)))
+                        yield from (Match(first, end, phrase) for phrase in phrases)
 
-    def _continued(
-        self,
-        phrase: int,
-        words: Sequence[str],
-        tokens: Sequence[Token],
-        at: int,
-        end: int,
-    ) -> int | None:
-        """Returns where the phrase ends, if its other words follow from this token on."""
-        if at + len(words) > len(tokens):
-            return None
-        for word, token in zip(words, tokens[at : at + len(words)], strict=True):
-            keys = self._morphology.entry_keys(word)
-            ends = [
-                each.end
-                for each in self._morphology.readings(token[0])
-                if each.keys & keys
-                and self._has_capitals(phrase, word, token[0][each.start : each.end])
-            ]
-            if not ends:
-                return None
-            end = token.start() + max(ends)
-        return end
-
-    def _has_capitals(self, phrase: int, listed: str, written: str) -> bool:
-        """An acronym keeps its capitals, so IT is not `it`. Other words may have any case."""
-        if listed.isupper() and 1 < len(listed) <= _LONGEST_ACRONYM:
-            return written[: len(listed)].isupper()
-        return not (self._phrases[phrase].is_name and listed[0].isupper() and written[0].islower())
+    def _listed_words(self, token: Token) -> set[tuple[int, int, _Word]]:
+        """Returns the phrases' words that the token or a part of it may be, with their places."""
+        return {
+            (token.start() + start, token.start() + end, word)
+            for start, end, keys in self._morphology.readings(token[0])
+            for key in keys
+            for word in self._words_by_key.get(key, ())
+            if word.has_capitals_in(token[0][start:end])
+        }
 
 
 def tokens_in(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Token]:
