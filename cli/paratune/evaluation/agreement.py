@@ -30,6 +30,8 @@ from paratune.evaluation.statistics.accuracy import (
     tie_calibrated_accuracy,
 )
 
+_LEAST_SAMPLES = 200  # The tests need samples, even where no intervals are wanted.
+
 
 def by_system(scores: Scores, people: Mapping[str, float]) -> list[Correlation]:
     """Correlates each column's scores with those that `people` gave to the same systems."""
@@ -54,14 +56,14 @@ def add_agreement(
     rated = {each.column.subset: each for each in measures if each.column.metric == RATINGS}
     found: dict[tuple[Level, str], dict[Column, Agreement]] = {}
     has_intervals = bool(resampling.bootstrap)
-    draws = resampling.bootstrap or Resampling.bootstrap, resampling.seed
+    draws = max(resampling.bootstrap, _LEAST_SAMPLES), resampling.seed
 
     def accuracy(level: Level, column: Column, agreement: Agreement | None) -> Accuracy | None:
         if agreement is None:
             return None
-        metric, guessing = found.setdefault((level, column.subset), {})[column] = agreement
-        interval = metric.interval() if has_intervals else None
-        return Accuracy(metric.value, guessing.value, interval, metric.minus(guessing).p_value())
+        found.setdefault((level, column.subset), {})[column] = agreement
+        interval = agreement.metric.interval() if has_intervals else None
+        return Accuracy(agreement.metric.value, agreement.guessing, interval, agreement.p_value)
 
     for measure in measures:
         column = measure.column

@@ -154,11 +154,11 @@ class TableEstimates:
         order = sorted(range(len(scores)), key=lambda n: -scale.gain(scores[n].score))
         best, doubt = [sample.names[n] for n in order[:2]], None
         if len(groups := dict.fromkeys(sample.groups.tolist())) > 1:
-            names = (", ".join(np.array(sample.names)[sample.groups == n]) for n in groups)
+            first, *rest = (", ".join(np.array(sample.names)[sample.groups == n]) for n in groups)
             doubt = self.incomparable[column] = (
-                f"{' cannot be compared with '.join(names)}, since they were scored on different "
-                "segments or by different raters. Have the same people rate them on some of the "
-                "same segments."
+                f"{first} cannot be compared with {' or with '.join(rest)}, since they were scored "
+                "on different segments or by different raters. Have the same people rate them on "
+                "some of the same segments."
             )
         elif len(best) > 1:
             lead = scale.gain(sample.differences([(order[0], order[1])]).values[0])

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from paratune.arrays import Booleans, Floats, Integers
+from paratune.corpus.segments import WHOLE_SET
 from paratune.evaluation.measures import Measure
 from paratune.evaluation.scores import DOMAIN_MEAN, Column, Comparison, Resampling, Scale, Score
 from paratune.evaluation.statistics import intervals, significance
@@ -101,6 +102,8 @@ class MeasureSample(Sample):
         by_document: bool,
     ) -> None:
         rows = np.flatnonzero(measure.present.any(1))
+        if measure.column.subset != WHOLE_SET and _raters_keep_changing(measure, units):
+            measure = replace(measure, raters=None)
         self.column, self.scale, self.signature = measure.column, measure.scale, measure.signature
         self._measure, self.names = measure, [systems[row] for row in rows.tolist()]
         self.present, self.settings = measure.present[rows], resampling
@@ -165,6 +168,17 @@ class MeasureSample(Sample):
     def _resampled(self) -> Floats:
         samples, seed = self.settings.bootstrap, self.settings.seed
         return intervals.bootstrap_scores(self._measure.score, self._statistics, samples, seed)
+
+
+def _raters_keep_changing(measure: Measure, units: Integers) -> bool:
+    """Tells whether each system has two raters for every three units, as in a domain of WMT's.
+
+    Leniency can then hardly be measured. It need not be: it shows as noise among the units.
+    """
+    return measure.raters is not None and all(
+        3 * len({rater for cell in cells for rater in cell}) >= 2 * len({*units[present]})
+        for cells, present in zip(measure.raters, measure.present, strict=True)
+    )
 
 
 class DomainMean(Sample):

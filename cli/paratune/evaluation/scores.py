@@ -131,11 +131,11 @@ class Accuracy:
     value: float
     guessing: float
     interval: list[float] | None = None  # The ends of the 95% interval.
-    p_value: float = 1.0  # For the difference from guessing.
+    p_value: float = 1.0  # For the lead over guessing, or 1 if there is none.
 
     @property
     def beats_guessing(self) -> bool:
-        return self.value > self.guessing and self.p_value < SIGNIFICANCE
+        return self.p_value < SIGNIFICANCE
 
 
 @dataclass(frozen=True)

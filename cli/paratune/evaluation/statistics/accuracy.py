@@ -51,7 +51,8 @@ class Resampled(NamedTuple):
 
 class Agreement(NamedTuple):
     metric: Resampled
-    guessing: Resampled  # The better of a constant metric and a random one.
+    guessing: float  # The better of a constant metric and a random one.
+    p_value: float  # For the lead over guessing, or 1 if there is none.
 
 
 def soft_pairwise_accuracy(
@@ -77,12 +78,21 @@ def soft_pairwise_accuracy(
         return None
     statistics = np.stack([ours, ours**2, theirs, theirs**2, shared], -1)
     sums = resampled_sums(by_unit(statistics, units)[0], samples, seed)
-    p_own, p_people = (ndtr(sums[..., n] / np.sqrt(sums[..., n + 1] + 1e-300)) for n in (0, 2))
-    counted, count = sums[..., -1] > 0, len(np.unique(units[shared.any(0)]))
-    with np.errstate(invalid="ignore"):  # A sample may miss every shared segment.
-        # A constant metric has p = 0.5 throughout, which on average beats a random one.
-        found = [1 - (abs(p - p_people) * counted).sum(1) / counted.sum(1) for p in (p_own, 0.5)]
-    return Agreement(*(Resampled(values, count) for values in found))
+    own_sums, own_squares, their_sums, their_squares, counts = np.moveaxis(sums, -1, 0)
+    p_people = ndtr(their_sums / np.sqrt(their_squares + 1e-300))
+
+    def accuracy(own_sums: Floats, against: Floats) -> Floats:
+        distances = abs(ndtr(own_sums / np.sqrt(own_squares + 1e-300)) - against) * (counts > 0)
+        with np.errstate(invalid="ignore"):  # A sample may miss every shared segment.
+            return np.asarray(1 - distances.sum(1) / (counts > 0).sum(1))
+
+    metric = Resampled(accuracy(own_sums, p_people), len({*units[shared.any(0)]}))
+    # A constant metric has p = 0.5 throughout, which on average beats a random one.
+    guessing = accuracy(0 * own_sums, p_people)[0].item()
+    # Without its real differences, each sample is a random metric that is as noisy as this one.
+    as_good = (accuracy(own_sums - own_sums[0], p_people[0])[1:] >= metric.value).sum().item()
+    can_tell = metric.value > guessing and metric.units >= ENOUGH_DOCUMENTS
+    return Agreement(metric, guessing, min(2 * (as_good + 1) / (samples + 1), 1) if can_tell else 1)
 
 
 def tie_calibrated_accuracy(
@@ -107,7 +117,8 @@ def tie_calibrated_accuracy(
         accuracy, ties = sums[:, :2].T / sums[:, 2]
     # A constant metric gets the ties right, and a random one half of the rest.
     guessing, count = ties if ties[0] > 1 / 3 else (1 - ties) / 2, len({*units[shared.any(0)]})
-    return Agreement(Resampled(accuracy, count), Resampled(guessing, count))
+    lead = (metric := Resampled(accuracy, count)).minus(Resampled(guessing, count))
+    return Agreement(metric, guessing[0].item(), lead.p_value() if lead.value > 0 else 1)
 
 
 def _pair_differences(own: Floats, people: Floats) -> tuple[Floats, Floats, Booleans]:
