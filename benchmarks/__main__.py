@@ -12,11 +12,12 @@ from benchmarks.encoding import encode, restart
 from benchmarks.glossary import glossary
 from benchmarks.inputs import Bench
 from benchmarks.measuring import Result, Skipped
+from benchmarks.ranking import ranks
 
 CASES = {
     case.__name__.replace("_", "-"): case
     for case in (
-        *(scoring.score, scoring.start, tuning.tune, cleaning.clean, rescoring.rescore),
+        *(scoring.score, ranks, scoring.start, tuning.tune, cleaning.clean, rescoring.rescore),
         *(decoding.decode, decoding.ensemble, glossary, training.train, learned.comet),
         *(scale.scale_clean, scale.scale_train, scale.scale_decode, encode, restart),
     )

@@ -21,7 +21,7 @@ from paratune.commands.options import (
 )
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
-from paratune.commands.search_options import _servers, _WithPrompt
+from paratune.commands.search_options import Servers
 from paratune.corpus.references import (
     Reference,
     parse_systems,
@@ -68,7 +68,7 @@ def _resampling(
 
 
 def _runtime(
-    servers: Annotated[_WithPrompt, Group(_servers, "LLMs")],
+    servers: Servers,
     device: Annotated[
         str, option("NAME", "Where a learned metric runs: auto, cpu, or a GPU like cuda:0.")
     ] = Runtime.device,
