@@ -188,6 +188,8 @@ def test_other_signs_are_no_shortcuts(text):
         "Your order will be sent~when all of its parts~are in stock.",
         "We have sent your ticket to~Maria in the office.|",
         "First paragraph, which goes~on for a while.||Second one.",
+        "Do you really~want to remove this album and all of its photos?",
+        "y - keep this part and all later ones|n - drop this part and ask again later on",
         "Upload failed|Check your network.",
         "Dear guest,|thank you for staying with us in the summer.",
         "You can:|- open the big file|- close the window",
@@ -201,7 +203,8 @@ def test_only_a_sentence_that_runs_on_is_joined(case):
     source = re.sub("[~|]", "\n", case)
     text, wraps = unwrapped_sentences(source)
     assert text == re.sub("~ *", " ", case).replace("|", "\n")
-    assert rewrapped(text, wraps) == source
+    assert rewrapped(text, wraps).split() == source.split()
+    assert max(map(len, rewrapped(text, wraps).split("\n"))) <= max(map(len, source.split("\n")))
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,12 @@ _MODIFIERS = {
     "iqtelif": "Latn",
     "euro": "",
 }
+_LATIN = "a b v g d đ e ž z i j k l lj m n nj o p r s t ć u f h c č dž š"
+_SERBIAN = {
+    ord(case(cyrillic)): case(latin)
+    for cyrillic, latin in zip("абвгдђежзијклљмнњопрстћуфхцчџш", _LATIN.split(), strict=True)
+    for case in (str.lower, str.title)
+}
 _VARIANTS = {"valencia": "Valencian", "ijekavsk": "Ijekavian"}
 
 
@@ -135,6 +141,11 @@ def in_script_of(wanted: str, named: str) -> str:
     first, second = _resolve(wanted), _resolve(named)
     differs = first.language == second.language and _likely(first)[0] != _likely(second)[0]
     return named if differs and first.is_bare() else wanted
+
+
+def transliterated(text: str, code: str | None) -> str:
+    """Writes Serbian in Latin letters where the code asks for them, whichever a model has used."""
+    return text.translate(_SERBIAN) if code and _resolve(code)[:2] == ("sr", "Latn") else text
 
 
 def posix_locale(code: str) -> str:

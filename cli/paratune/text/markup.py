@@ -132,7 +132,7 @@ _PAIRS = [
         r"""(\[([A-Za-z][\w-]*)(?:[ =](?:"[^"]*"|[^][\n])*+)?\])(?=(?s:.){0,2000}?(\[/\2\]))""",
     )
 ]
-_TAG = re.compile(rf"<(/?)([A-Za-z][\w:.-]*){_ATTRIBUTES}>")
+TAG = re.compile(rf"<(?P<slash>/?)(?P<name>[A-Za-z][\w:.-]*){_ATTRIBUTES}>")
 _NOT_TRANSLATED = re.compile(
     r"""\stranslate\s*=\s*\\?["']?no\b|\sclass\s*=\s*\\?(?:["'][^"']*)?\bnotranslate\b""", re.I
 )
@@ -283,9 +283,9 @@ def _untranslated(text: str) -> Iterator[Code]:
     """Yields each element that says translate="no". One within it that says yes is a branch."""
     opened: dict[str, list[re.Match[str]]] = {}
     branches: list[tuple[int, int]] = []
-    for tag in _TAG.finditer(text) if re.search("(?i)translate", text) else ():
-        own = opened.setdefault(tag[2].lower(), [])
-        if not tag[1]:
+    for tag in TAG.finditer(text) if re.search("(?i)translate", text) else ():
+        own = opened.setdefault(tag["name"].lower(), [])
+        if not tag["slash"]:
             own += [] if tag[0].endswith("/>") else [tag]
         elif own:
             first = own.pop()

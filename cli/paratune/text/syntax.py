@@ -19,6 +19,7 @@ _PRINTF = re.compile(
     # xgettext reads "100% sure" as the directive "% s", which the translation must then have.
     rf"|(?P<ordered>%(?:{_CONVERSION}|[ ]+{_CONVERSION}[a-z]*|\|[^|]*\||[<>']))|%\d"
 )
+_ONLY_IN_PRINTF = re.compile(rf"%%|%(?!L?n)(?:\(\w+\)|<\w+>)?{_CONVERSION}")  # Not Qt's %1 or %n.
 _QT = re.compile(r"%L?(?:\d+|n)")
 _SHELL = re.compile(r"\$[A-Za-z_]\w*", re.ASCII)
 _LISP = re.compile(r"(?P<ordered>~(?:[-+\d,#vV:@]|'.)*(?s:.))")
@@ -57,14 +58,14 @@ class Syntax(NamedTuple):
         directives = tuple(pattern for _, pattern, _ in families if pattern)
         codes = list(flat_codes(text, [*patterns, *directives]))
         texts = [code.text for code in codes]
-        signs = {sign for each in texts for sign in _SPECIAL.get(each[0], "")}
+        signs = {sign for each in texts if each != "&&" for sign in _SPECIAL.get(each[0], "")}
         signs |= {"#" for code in codes if code.is_plural}
 
         def is_in_words(sign: str) -> bool:
             return text.count(sign) > "".join(texts).count(sign)
 
         doubled = "".join(own for _, _, own in families)
-        is_printf = any(e[0] == "%" and (e[-1].isalpha() or e == "%%") for e in texts)
+        is_printf = any(map(_ONLY_IN_PRINTF.fullmatch, texts))
         if flags and not is_printf:
             signs.discard("%")
         # If the source has the bare sign itself, it stays reserved: the count must not grow.

@@ -18,7 +18,7 @@ from paratune.corpus.formats.table import PLAIN, format_name
 from paratune.corpus.lines import format_of, is_compressed, open_decompressed, unwrapped
 from paratune.errors import InputError
 from paratune.limits import DOCUMENT_BYTES
-from paratune.text.languages import language_tag, primary_language, same_language
+from paratune.text.languages import language_tag, primary_language, same_language, transliterated
 from paratune.text.markup import MARKER, find_codes, spelt_out
 
 # Translating such a file line by line would also translate its keys, commands or code blocks.
@@ -76,6 +76,8 @@ class Gap:
         is_protected = self.flags or find_codes(self.text)
         if not translation.strip() or (not is_protected and find_codes(translation)):
             return ""
+        if transliterated(self.source, self.direction[1]) == self.source:  # No code is changed.
+            translation = transliterated(translation, self.direction[1])
         text = self._shortcut.placed_in(translation) if self._shortcut else translation
         return rewrapped(with_edges(self.source, text), self._wraps)
 

@@ -45,12 +45,13 @@ def without_shortcut(text: str, language: str) -> tuple[str, Shortcut | None]:
     words = without_codes(text)
     if found := _APPENDED.search(words):
         return text[: found.start()] + text[found.end() :], Shortcut(found[1], found[2])
-    is_label = not words.lstrip()[0].islower()  # "cannot find _start" is a compiler's message.
+    if words.lstrip()[0].islower():  # "cannot find _start" is a compiler's message.
+        return text, None
     for found in _WORD.finditer(words):
         before, mark, after = found.groups()
         if _MARK.findall(words).count(mark) != 1:
             continue
-        if _is_one_word(before, mark, after, language) if before else is_label:
+        if not before or _is_one_word(before, mark, after, language):
             return text[: found.start(2)] + text[found.end(2) :], Shortcut(mark, after[0])
     return text, None
 

@@ -8,8 +8,8 @@ from paratune.text.markup import ITEM, without_codes
 
 _WIDE = 50  # A line of this many characters has probably ended for want of room.
 _ENDED = re.compile(r"""[.!?:;…。！？]["'”»)]*$""")
-# An item of a list, an option, a "Name: value", or a row of columns.
-_OWN_LINE = re.compile(rf"\s*(?:{ITEM}|--?\w|(?:\S+ )?\S+:\s+\S)|.*[^\s.](?:\t|  +)\S")
+# An item of a list, an option, a "y - yes", a "Name: value", or a row of columns.
+_OWN_LINE = re.compile(rf"\s*(?:{ITEM}|\[?--?\w|\S - |(?:\S+ )?\S+:\s+\S)|.*[^\s.](?:\t|  +)\S")
 _HANGING = re.compile(rf".*[^\s.](?:\t|  +)|\s*(?:{ITEM})?")
 
 
@@ -32,7 +32,7 @@ class Wrap(NamedTuple):
             break_long_words=False,
             break_on_hyphens=False,
         )
-        return "\n".join(lines).replace("\0", " ") + line[len(line.rstrip()) :]
+        return "\n".join(lines).replace("\0", " ")
 
 
 def unwrapped_sentences(text: str) -> tuple[str, dict[int, Wrap]]:
@@ -54,7 +54,10 @@ def unwrapped_sentences(text: str) -> tuple[str, dict[int, Wrap]]:
         for number, group in enumerate(groups)
         if len(group) > 1
     }
-    joined = (re.sub(r"[ \t]*\n[ \t]*", " ", "\n".join(group)) for group in groups)
+    joined = (
+        _indent(group[0]) + " ".join(map(str.strip, group)) if len(group) > 1 else group[0]
+        for group in groups
+    )
     return "\n".join(joined), wraps
 
 
@@ -68,7 +71,7 @@ def rewrapped(text: str, wraps: dict[int, Wrap]) -> str:
 def _continues(group: list[str], line: str, width: int) -> bool:
     """Tells whether a sentence runs on: its line is unfinished, and the next starts nothing new."""
     last, words = group[-1].rstrip(), line.split()
-    if _ENDED.search(last) or _OWN_LINE.match(line) or len(last.split()) < 2:
+    if _ENDED.search(last) or _OWN_LINE.match(line) or len(group[0].split()) < 2:
         return False
     hanging = _HANGING.match(group[0])
     column, start = hanging.end() if hanging else 0, len(_indent(line))
@@ -78,7 +81,8 @@ def _continues(group: list[str], line: str, width: int) -> bool:
     if words[0].lstrip("\"'“(")[:1].islower():
         # Short lines that neither start nor end like a sentence are a list.
         is_sentence = not group[0].lstrip()[0].islower() or bool(_ENDED.search(line.rstrip()))
-        return room > 0.6 * width and (is_sentence or start > 0 or len(last) >= _WIDE)
+        is_greeting = room < 0.6 * width and (last.endswith(",") or len(last.split()) < 3)
+        return not is_greeting and (is_sentence or start > 0 or len(last) >= _WIDE)
     # A capital may start a name, but also the text below a heading.
     is_open = len(group) > 1 or len(last) >= _WIDE or bool(re.search(r"(,| [a-z]{1,3})$", last))
     return is_open and room > 0.8 * width

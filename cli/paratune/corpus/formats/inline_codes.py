@@ -20,7 +20,16 @@ from paratune.corpus.formats.xml_stream import (
 )
 from paratune.corpus.pairs import Pair
 from paratune.errors import InputError
-from paratune.text.markup import MARKER, MARKER_NUMBERS, Role, find_codes, marker, spelt_out
+from paratune.text.markup import (
+    MARKER,
+    MARKER_NUMBERS,
+    TAG,
+    Role,
+    find_codes,
+    is_not_translated,
+    marker,
+    spelt_out,
+)
 
 _CONTAINERS = {"g", "pc", "mrk"}
 _WRAPPED = re.compile(r"[ \t]*\n[ \t]+")  # A line break before indentation is only layout.
@@ -55,6 +64,7 @@ class CodedText:
         self._inlines: dict[str, _Inline] = {}
         self._open_pairs: dict[tuple[str, str], int] = {}
         self._protected_until: str | None = None
+        self._protecting_tags: list[str] = []  # HTML's, from one that says translate="no" inwards.
         spaces = (each.get(XML_SPACE) for each in (source, *source.iterancestors()))
         self._keeps_spaces = next(filter(None, spaces), None) == "preserve"
         self.text = "".join(self._content(source))
@@ -109,10 +119,12 @@ class CodedText:
         yield self._text(element.text)
         for child in element:
             is_filled = len(child) or child.text
-            if local_name(child) in _CONTAINERS and is_filled and not _is_protected(child):
+            start = self._markup.get(child.get("dataRefStart"), "")
+            is_kept = _is_protected(child) or is_not_translated(start)
+            if local_name(child) in _CONTAINERS and is_filled and not is_kept:
                 number = len(self._inlines)
                 yield self._marker(_Inline(opens=child), Role.OPENING)
-                yield self._pin(self._markup.get(child.get("dataRefStart"), ""))
+                yield self._pin(start)
                 yield from self._content(child)
                 yield self._marker(_Inline(), Role.CLOSING, number)
                 if child.get("canReorder", "yes") != "yes":
@@ -122,7 +134,7 @@ class CodedText:
             yield self._text(child.tail)
 
     def _text(self, text: str | None) -> str:
-        if text and self._protected_until is not None:
+        if text and (self._protected_until is not None or self._protecting_tags):
             return self._marker(_Inline(text), Role.LONE)
         text = text or ""
         return self._literal.sub(
@@ -146,6 +158,7 @@ class CodedText:
         if name == "it" or element.get("canReorder", "yes") != "yes":
             return self._marker(inline, Role.FIXED)
         shown, kept = original_markup(element, self._markup)
+        self._follow_html(shown or kept)
         if name in OPENERS | CLOSERS:
             end = self._paired(inline, (name[1:], pair_id(element)), name in OPENERS)
             return end + self._pin(shown or kept)
@@ -153,6 +166,14 @@ class CodedText:
         if re.match("(START|CLOSE)_", element.get("id", "")):
             return self._marker(inline, Role.FIXED)
         return self._marker(inline, _role(code_types(element), shown or kept))
+
+    def _follow_html(self, markup: str) -> None:
+        for tag in TAG.finditer(markup):
+            name, opened = tag["name"].lower(), self._protecting_tags
+            if tag["slash"] and name in opened:
+                opened.pop()
+            elif not (tag["slash"] or tag[0].endswith("/>")):
+                opened += [name] * (name in opened if opened else is_not_translated(tag[0]))
 
     def _pin(self, markup: str) -> str:
         """Returns an invisible code that keeps a tag like <a href="%s"> in order with other %s."""
