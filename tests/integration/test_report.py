@@ -99,49 +99,27 @@ def test_real_submissions(page, data):
     def short(name):
         return name.removeprefix("newstest2019.").removesuffix(".en-de")
 
-    # The page opens with each reference's best system, and a test against the next.
     scores = {(short(s["system"]), s["reference"]): s["score"] for s in found["scores"]}
-    for card, reference, lead in zip(
-        texts(page, ".leader"), references, found["leads"], strict=True
-    ):
-        ranked = sorted((v, name) for (name, on), v in scores.items() if on == reference)
-        (lower, second), (score, best) = ranked[-2:]
-        standing = "Significant" if lead["p_value"] < 0.05 else "Not significant"
-        assert card == (
-            f"BLEU on {reference} {score:.2f} {best} Leads {second} by {score - lower:.2f}. "
-            f"{standing}, p = {lead['p_value']:.4f}"
-        )
-    assert [lead["p_value"] < 0.05 for lead in found["leads"]] == [True, False, False]
-
-    # Each reference is named as significant only if its own cell has a star.
     starred = {
         (short(c["system"]), c["reference"]): c["p_value"] < 0.05 for c in found["comparisons"]
     }
-    claims = [
-        (v, re.search(r"The lead is significant on (.*?)(?:, so|\. It)", v))
-        for v in texts(page, ".verdict")
-    ]
-    assert any(claim for _, claim in claims)
-    for verdict, claim in claims:
-        system = verdict.split()[2]
-        named = (
-            re.split(", | and ", claim[1])
-            if claim
-            else references
-            if "All these" in verdict
-            else ()
-        )
-        assert set(named) == {reference for reference in references if starred[system, reference]}
+    headline, *_, others = texts(page, ".finding")
+    assert headline == (
+        "The measures disagree about the best system. By BLEU on WMT it is MSRA.MADL.6926."
+    )
+    assert others.startswith("Facebook_FAIR.6862 leads by BLEU on AR and BLEU on WMT.p.")
 
     for number, reference in reversed(list(enumerate(references))):
         page.locator(".scores .sort").nth(number).click()
         names = texts(page, ".scores tbody bdi")
         assert names == sorted(names, key=lambda name: -scores[name, reference])
-        assert texts(page, f".scores td:nth-child({number + 2}) b") == [
+        assert texts(page, f".scores td:nth-child({number + 3}) b") == [
             f"{scores[name, reference]:.2f}" + "*" * starred.get((name, reference), False)
             for name in names
         ]
-    assert page.locator(".dot").count() == 15 and not page.locator(".change").count()
+        own = {short(s["system"]): s for s in found["scores"] if s["reference"] == reference}
+        assert texts(page, ".scores td.cluster") == [str(own[name]["cluster"]) for name in names]
+    assert page.locator(".chart .dot").count() == 15 and not page.locator(".change").count()
 
     page.select_option("#left", fair.name)
     page.select_option("#right", madl.name)
@@ -203,10 +181,10 @@ def test_ties_and_gaps_make_no_winner(page):
     systems = [write(name, *"wxyz") for name in "ab"]
     ratings = write("r.csv", "system,line,score", "a,1,1", "a,2,1", "a,3,9", "b,1,2", "b,2,2")
     report(page, *systems, "--ref", "a", "--metric", "chrf", "--ratings", ratings)
-    rated, level = texts(page, ".leader")
-    assert "b Leads a by 1.00 on the 2 segments that both have" in rated
-    assert "a Level with b. A tie, p = 1.0000" in level
-    assert "Too few segments" in rated and tally(page) == [2, 0, 0]
+    headline, _, close, metrics, *_ = texts(page, ".finding")
+    assert headline == "People rate b highest, but its lead is not certain."
+    assert "How much worse a could be is not known" in close
+    assert metrics == "a and b tie by chrF on a." and tally(page) == [2, 0, 0]
 
 
 def test_every_warning_is_stored_and_shown_beside_what_it_concerns(page):
@@ -294,7 +272,7 @@ def test_long_names_and_many_columns_fit_a_phone_and_a_sheet_of_paper(page):
     assert_readable_on_any_screen(page)
     table = page.locator(".scroll").first
     name, first, last = (
-        table.locator(f"tbody tr {c}").first for c in ("th", "td", "td:last-child")
+        table.locator(f"tbody tr {c}").first for c in ("th", "td.cluster + td", "td:last-child")
     )
     assert first.bounding_box()["x"] + first.bounding_box()["width"] <= 390
     table.evaluate("table => table.scrollLeft = 9999")
@@ -307,18 +285,19 @@ def test_long_names_and_many_columns_fit_a_phone_and_a_sheet_of_paper(page):
     for score in found["scores"]:
         assert "{:.2f} to {:.2f}".format(*score["interval"]) in paper
         assert f"{score['length_ratio']:.3f}" in paper
-    assert paper.count("for second") == paper.count("for third") == 9  # One of them was folded.
+    assert "for second" in " ".join(texts(page, ".ngrams"))
+    assert "for second" not in paper and "The HTML file has them all" in paper
     dots = printed_pixels(ACCENT)
     page.add_style_tag(content=".dot { visibility: hidden }")
     printed(page)
-    assert dots - printed_pixels(ACCENT) > 27 * 5
+    assert dots - printed_pixels(ACCENT) > 5
 
 
 def test_a_table_that_fills_two_sheets_has_its_headings_on_both(page):
     text = write("text", "one two", "three")
     systems = (f"system-{n}={text}" for n in range(30))
     report(page, *systems, "--ref", f"Zenith={text}", "--ref", f"Nadir={text}", "--metric", "chrf")
-    assert len(re.findall("Zenith Nadir system-", printed(page))) == 2
+    assert len(re.findall("cluster (?:↓ )?Zenith Nadir", printed(page))) == 2
 
 
 @pytest.mark.parametrize(
@@ -405,10 +384,10 @@ def test_a_pipelines_models_corpora_and_weights(page, toy):
     paratune("rerank", "apply", "--nbest", toy.nbest, "--weights", "weights", "--out", "tuned")
     included = (word for each in (toy.base, "corpus", "weights") for word in ("--include", each))
     report(page, toy.nbest, "tuned", *reference, *included)
-    assert "tuned was tuned on" in page.inner_text("#verdicts .warning")
+    assert "tuned was tuned on" in page.inner_text("#decision .warning")
     assert page.locator(".scores th:has(bdi:text-is('tuned')) .flag").count() == 1
     verdict = json.loads(Path("weights/weights.json").read_text())["verdict"]
-    assert verdict in page.inner_text("#verdicts")
+    assert verdict in page.inner_text("#decision")
     cards = texts(page, "#steps ~ .cards .card")
     assert (
         "for repeating an earlier pair" in cards[0]

@@ -1,14 +1,40 @@
 """The geometry of the report's charts. The templates draw them."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from math import ceil, floor, log10
+from operator import itemgetter
+from statistics import median
 from typing import Any, NamedTuple
 
-from paratune.evaluation.report.layout import measure_label
+from paratune.evaluation.report.layout import is_by_domain, measure_label
+from paratune.evaluation.report.summary import Standing
 from paratune.evaluation.scores import Scale, Score, Scores
 from paratune.metrics.table import METRICS
 
 _LOSS = Scale("loss", higher_is_better=False)
+_MOST_ROWS = 24  # So many systems fit on the first sheet of paper, under the sentences.
+Ticks = list[tuple[str, float]]  # Each label has its place, as a percentage of the axis.
+
+
+class GapRow(NamedTuple):
+    score: Score
+    kind: str  # It is "winner", "rival" or "beaten".
+    bounds: list[float] | None  # The least and the most that it could be behind.
+    middle: float  # These three are percentages of the axis. The middle is 0 if it is off the axis.
+    right: float
+    left: float
+
+
+class GapChart(NamedTuple):
+    rows: list[GapRow]
+    ticks: Ticks
+    left_out: int
+
+
+class CostChart(NamedTuple):
+    points: list[dict[str, Any]]  # Each set has `x` and `y` in percent, from the top left.
+    costs: Ticks
+    scores: Ticks
 
 
 class Dot(NamedTuple):
@@ -46,10 +72,49 @@ class CurveChart(NamedTuple):
     steps: int
 
 
-def stages_before(systems: Sequence[str], all_are_stages: bool) -> dict[str, str]:
-    """Returns the system that each stage is built on. Papers write such a stage as `+ name`."""
-    pairs = pairwise(systems)
-    return {name: before for before, name in pairs if all_are_stages or name.startswith("+")}
+def gap_chart(scores: Scores, standing: Standing) -> GapChart:
+    """Draws how far each system is behind the best, which stands at the right."""
+    ranked = scores.rankings(scores.scores)[standing.best.column][:_MOST_ROWS]
+    gaps = {gap.system: gap for gap in standing.gaps}
+    spans = {
+        name: (standing.behind(gap), *(standing.bounds(gap) or [standing.behind(gap)] * 2))
+        for name, gap in gaps.items()
+    }
+    # A few hopeless systems would squeeze those that matter into a corner, so they go off the axis.
+    worst = [span[2] for span in spans.values()]
+    reach = max([3 * median(worst), *(spans[gap.system][2] for gap in standing.rivals)])
+    axis = min(0, *(span[1] for span in spans.values())), max(w for w in worst if w <= reach or w <= 0)
+    rows = []
+    for score in ranked:
+        gap = gaps.get(score.system)
+        places = (max(0, 100 - percent(end, axis)) for end in spans.get(score.system, (0, 0, 0)))
+        kind = "winner" if gap is None else "beaten" if gap.is_significant else "rival"
+        rows.append(GapRow(score, kind, gap and standing.bounds(gap), *places))
+    ticks = [(text, 100 - place) for text, place in _ticks(0, axis[1], axis)]
+    return GapChart(rows, ticks, len(gaps) + 1 - len(rows))
+
+
+def cost_chart(sets: list[dict[str, Any]]) -> CostChart:
+    """Draws each set of engines that `rerank tune` has tried, from the cheapest up."""
+    sets = sorted(sets, key=itemgetter("cost"))
+    costs, values = [0, *(each["cost"] for each in sets)], [each["score"] for each in sets]
+    margin = (max(values) - min(values)) / 12
+    axis = min(values) - margin, max(values) + margin
+    points = [
+        {**each, "x": percent(each["cost"], costs), "y": 100 - percent(each["score"], axis)}
+        for each in sets
+    ]
+    return CostChart(points, _ticks(0, max(costs), costs), _ticks(*axis, axis))
+
+
+def _ticks(low: float, high: float, axis: Sequence[float]) -> Ticks:
+    """Returns up to six round numbers between the two."""
+    if high - low < 1e-9:
+        return [(f"{low:g}", percent(low, axis))]
+    unit = 10 ** floor(log10((high - low) / 5))
+    step = next(unit * size for size in (1, 2, 5, 10) if (high - low) / (unit * size) <= 5)
+    values = (step * count for count in range(ceil(low / step), floor(high / step) + 1))
+    return [(f"{value:,g}", percent(value, axis)) for value in values]
 
 
 def dot_charts(scores: Scores, before: Mapping[str, str]) -> list[DotChart]:
@@ -57,7 +122,7 @@ def dot_charts(scores: Scores, before: Mapping[str, str]) -> list[DotChart]:
     charts, stages = [], dict.fromkeys(name for pair in before.items() for name in reversed(pair))
     for column, ranked in scores.rankings(scores.scores).items():
         scale, dots = scores.scale(column.metric), _dots(ranked, before)
-        if len(dots) > 1 and ranked[0].ranked:
+        if len(dots) > 1 and ranked[0].ranked and not is_by_domain(scores, column):
             staged = [dots.pop(name) for name in stages if name in dots]
             title = measure_label(column, scale) + scale.hint()
             charts.append(DotChart(title, scale, staged, list(dots.values())))

@@ -1,16 +1,18 @@
 """Lays scores out with a row for each system, and a column for each reference and subset."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil, inf
 from typing import NamedTuple
 
 from paratune.corpus.segments import WHOLE_SET
 from paratune.evaluation.scores import (
+    DOMAIN_MEAN,
     RATINGS,
     Column,
     Comparison,
-    Correlation,
     Scale,
     Score,
     Scores,
@@ -19,13 +21,19 @@ from paratune.evaluation.scores import (
 ADJUSTED = "The means are adjusted for which segments, and which raters, each system got."
 BY_DOCUMENT = "Intervals and tests resample whole documents."
 CORRECTED = "The p-values are corrected for the number of tests in their table."
+RANKS = (
+    "A rank is the range that the tests leave open, and each system clearly beats all those of "
+    "later clusters. Sharing a rank or a cluster does not show that systems are equal."
+)
 _MOST_COLUMNS = 6  # A page splits a wider table.
+Grid = list[list[str]]  # The first row is the header.
 
 
 class Heading(NamedTuple):
     test_set: str  # This is "dev" or "test" where both are shown, and otherwise empty.
     reference: str
     subset: str
+    segments: str  # The count is given where domains make it differ between columns.
 
 
 @dataclass(frozen=True)
@@ -49,18 +57,48 @@ class TableColumn(NamedTuple):
         cell = self.cells.get(system)
         return self.scale.gain(cell.score.score) if cell and cell.score.ranked else -inf
 
+    def rank(self, system: str, dash: str = "-") -> str:
+        ends = self.cells[system].score.rank if system in self.cells else None
+        return dash.join(map(str, dict.fromkeys(ends or ())))
+
+    def cluster(self, system: str) -> str:
+        return str(self.cells[system].score.cluster or "") if system in self.cells else ""
+
 
 class Table(NamedTuple):
     columns: list[TableColumn]
     systems: list[str]
+    is_sorted: bool  # Stages stay in the order in which they were built.
+
+    @classmethod
+    def of(cls, columns: list[TableColumn], scores: Scores) -> "Table":
+        table = cls(columns, systems := given_order(scores), not stages_before(scores))
+        if table.is_sorted:
+            systems.sort(key=table.key.merit, reverse=True)
+        return table
+
+    @property
+    def key(self) -> TableColumn:
+        """The first column of the test set gives the rows their order, ranks and clusters."""
+        return min(self.columns, key=lambda each: each.heading.test_set == "dev")
+
+    @property
+    def has_ranks(self) -> bool:
+        return sum(cell.score.rank is not None for cell in self.key.cells.values()) > 1
+
+    def starts_cluster(self, system: str) -> bool:
+        row, cluster = self.systems.index(system), self.key.cluster
+        return self.is_sorted and row > 0 and cluster(system) != cluster(self.systems[row - 1])
 
     @property
     def scale(self) -> Scale:
         return self.columns[0].scale
 
     @property
-    def has_one_metric(self) -> bool:
-        return len({each.column.metric for each in self.columns}) == 1
+    def is_named_once(self) -> bool:
+        """Tells whether the metric's name goes in the corner, since the columns have others."""
+        has_names = len(self.columns) > 1 or bool(self.columns[0].heading.reference)
+        return has_names and len({each.column.metric for each in self.columns}) == 1
 
     @property
     def signatures(self) -> list[tuple[str, str]]:
@@ -76,7 +114,7 @@ def tables(scores: Scores) -> list[Table]:
     """Makes a table for each metric, with the dev set's columns first."""
     comparisons = {(c.system, c.column): c for c in scores.comparisons}
     groups = {"dev": scores.dev_scores, "test" if scores.dev_scores else "": scores.scores}
-    columns = []
+    columns, has_domains = [], any(is_by_domain(scores, score.column) for score in scores.scores)
     for test_set, group in groups.items():
         tests = {} if test_set == "dev" else comparisons
         for column, ranked in scores.rankings(group).items():
@@ -86,22 +124,22 @@ def tables(scores: Scores) -> list[Table]:
                 )
                 for s in ranked
             }
-            heading = Heading(test_set, column.reference, _subset_label(column, group))
+            count = _segments(ranked) if has_domains and column.subset != DOMAIN_MEAN else ""
+            heading = Heading(test_set, column.reference, _subset_label(column, group, scores), count)
             columns.append(TableColumn(column, heading, scores.scale(column.metric), cells))
-    systems = list(dict.fromkeys(score.system for score in scores.scores))
     return [
-        Table([each for each in columns if each.column.metric == metric], systems)
+        Table.of([each for each in columns if each.column.metric == metric], scores)
         for metric in dict.fromkeys(score.metric for score in scores.scores)
     ]
 
 
 def panels(scores: Scores) -> Iterator[Table]:
-    """Regroups the tables for a page, and sorts the systems of each by its first column.
+    """Regroups the tables for a page.
 
     The test set comes before the dev set. Metrics that have one column each share a panel.
     """
     groups: dict[tuple[bool, str], list[TableColumn]] = {}
-    for table in (found := tables(scores)):
+    for table in tables(scores):
         test_sets = [each.heading.test_set for each in table.columns]
         for each, test_set in zip(table.columns, test_sets, strict=True):
             key = test_set == "dev", "" if test_sets.count(test_set) == 1 else each.column.metric
@@ -109,25 +147,48 @@ def panels(scores: Scores) -> Iterator[Table]:
     for _, columns in sorted(groups.items(), key=lambda item: item[0][0]):
         size = ceil(len(columns) / ceil(len(columns) / _MOST_COLUMNS))
         for part in (columns[start : start + size] for start in range(0, len(columns), size)):
-            yield Table(part, sorted(found[0].systems, key=part[0].merit, reverse=True))
+            yield Table.of(part, scores)
 
 
-def _subset_label(column: Column, group: list[Score]) -> str:
-    has_parts = any(s.reference == column.reference and s.subset != WHOLE_SET for s in group)
-    return "joint" if column.subset == WHOLE_SET and has_parts else column.subset
+def given_order(scores: Scores) -> list[str]:
+    """The fullest column has the systems as the user gave them."""
+    sizes = Counter(score.column for score in scores.scores)
+    return list(dict.fromkeys(s.system for s in sorted(scores.scores, key=lambda s: -sizes[s.column])))
+
+
+def stages_before(scores: Scores) -> dict[str, str]:
+    """Returns the system that each stage is built on. Papers write such a stage as `+ name`."""
+    pairs = pairwise(given_order(scores))
+    return {name: before for before, name in pairs if scores.stages or name.startswith("+")}
+
+
+def is_by_domain(scores: Scores, column: Column) -> bool:
+    return column.subset != scores.whole and column.subset in (DOMAIN_MEAN, *scores.domains)
+
+
+def _subset_label(column: Column, group: list[Score], scores: Scores) -> str:
+    parts = {s.subset for s in group if s.reference == column.reference}
+    has_languages = parts - {WHOLE_SET, DOMAIN_MEAN, *scores.domains}
+    return "joint" if column.subset == WHOLE_SET and has_languages else column.subset
+
+
+def _segments(found: list[Score], kind: str = "") -> str:
+    sizes = [score.segments for score in found]
+    count = " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
+    return f"{count} {kind}segment{'s' * (max(sizes) > 1)}"
 
 
 def choice_rows(scores: Scores) -> list[tuple[str, str]]:
     """Returns each way of scoring the dev set, and the system that it would choose."""
     rows = []
     for best in scores.choices():
-        subset = _subset_label(best.column, scores.dev_scores)
+        subset = _subset_label(best.column, scores.dev_scores, scores)
         whole = best.column._replace(subset=WHOLE_SET)
         rows.append((f"{measure_label(whole, scores.scale(best.metric))}, {subset}", best.system))
     return rows
 
 
-def length_rows(scores: Scores) -> list[list[str]]:
+def length_rows(scores: Scores) -> Grid:
     """Returns a header, and then each difference in BLEU with its two parts."""
     ratios = {(score.system, score.column): score.length_ratio for score in scores.scores}
     rows = [
@@ -138,31 +199,9 @@ def length_rows(scores: Scores) -> list[list[str]]:
             f"{ratios[c.system, c.column]:.3f}",
         ]
         for c in scores.comparisons
-        if c.length_part is not None
+        if c.length_part is not None and not is_by_domain(scores, c.column)
     ]
     return rows and [["system", "reference", "BLEU", "n-grams", "length", "length ratio"], *rows]
-
-
-def agreement_tables(scores: Scores) -> list[list[list[str]]]:
-    """Returns the rows of agreement with people, by system and by segment, each under a header."""
-
-    def row(found: Correlation) -> list[str]:
-        return [
-            measure_label(found.column, scores.scale(found.metric)),
-            *("-" if value is None else f"{value:.3f}" for value in (found.pearson, found.kendall)),
-            "-" if found.accuracy is None else f"{found.accuracy:.1%}",
-            f"{found.segments or found.systems:,}",
-        ]
-
-    levels = {"system": scores.correlations, "segment": scores.segment_correlations}
-    return [
-        [
-            [f"agreement with people, by {unit}", "Pearson", "Kendall", "pairs right", f"{unit}s"],
-            *map(row, correlations),
-        ]
-        for unit, correlations in levels.items()
-        if correlations
-    ]
 
 
 def column_label(column: Column) -> str:
@@ -181,10 +220,9 @@ def listed(items: Sequence[str]) -> str:
 def method_notes(scores: Scores) -> list[str]:
     """Says how the figures came about, where that is not the usual way."""
     notes = []
-    if rated := {s.segments for s in scores.scores if (s.metric, s.subset) == (RATINGS, WHOLE_SET)}:
-        count = " to ".join(f"{size:,}" for size in sorted({min(rated), max(rated)}))
+    if rated := [s for s in scores.scores if (s.metric, s.subset) == (RATINGS, scores.whole)]:
         subject = "Every score" if scores.rated_only else "Each mean rating"
-        notes.append(f"{subject} is over {count} rated segments.")
+        notes.append(f"{subject} is over {_segments(rated, 'rated ')}.")
     if any(score.unadjusted is not None for score in scores.scores):
         notes.append(ADJUSTED)
     if scores.resampled_by == "document":

@@ -12,22 +12,16 @@ from typing import Any, NamedTuple
 from paratune.corpus.pairs import explain
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.measures import Measure
-from paratune.evaluation.report.charts import curve_charts, dot_charts, stages_before
+from paratune.evaluation.report import charts, layout, summary
+from paratune.evaluation.report.agreement import agreement_tables, misleading
 from paratune.evaluation.report.direction import Writing, codes_to_isolate
-from paratune.evaluation.report.layout import (
-    Table,
-    agreement_tables,
-    choice_rows,
-    comparable_columns,
-    measure_label,
-    method_notes,
-    panels,
-)
+from paratune.evaluation.report.layout import Table, panels
 from paratune.evaluation.report.page import Footnotes, ShortNames, render_page
-from paratune.evaluation.report.verdicts import disagreements, leaders, rating_verdicts
-from paratune.evaluation.report.wording import contrasts, measure_styles
+from paratune.evaluation.report.wording import contrasts, failing_terms, measure_styles
 from paratune.evaluation.scores import RATINGS, SIGNIFICANCE, Scores, length_explains
 from paratune.metrics.bleu import Bleu
+
+_AROUND_NAME = "\0"  # No command line or file name can hold this character.
 
 
 def render_report(
@@ -35,10 +29,9 @@ def render_report(
     compared: Compared,
     measures: Sequence[Measure],
     included: Sequence[tuple[str, str, dict[str, Any]]] = (),
-    all_are_stages: bool = False,
 ) -> str:
     """`included` has the name, kind and content of each earlier step that the page shows."""
-    ranking = [score.system for score in next(iter(scores.rankings(scores.scores).values()))]
+    ranking = [s.system for s in scores.rankings(scores.scores)[summary.deciding_column(scores)]]
     ranking += [system for system in compared.outputs if system not in ranking]
     baseline = scores.comparisons[0].baseline if scores.comparisons else None
     pivot = baseline or ranking[0]
@@ -47,35 +40,41 @@ def render_report(
         steps[kind][name] = content
     styles, styled_segments = measure_styles(compared, ranking)
     bleu = next((each.metric for each in measures if isinstance(each.metric, Bleu)), None)
-    by_length = [score for score in scores.scores if score.length_ratio is not None]
-    before, writing = stages_before(list(compared.outputs), all_are_stages), writings(compared)
+    overall = [score for score in scores.scores if not layout.is_by_domain(scores, score.column)]
+    by_length = [score for score in overall if score.length_ratio is not None]
+    before, writing = layout.stages_before(scores), writings(compared)
     notes = Footnotes(scores.cautions)
     return render_page(
         "report.html",
         compared=compared,
         ranking=ranking,
         short=ShortNames(compared.outputs),
-        leaders=leaders(scores),
-        measure_label=measure_label,
+        **_decision(scores, notes),
+        measure_label=layout.measure_label,
         notes=notes,
         dev_notes=Footnotes(scores.dev_cautions, len(notes) + 1),
         panels=list(panels(scores)),
-        reference_panels=_reference_panels(scores),
+        misleading=misleading(scores),
+        reference_panels=_reference_panels(replace(scores, scores=overall)),
         length_panels=list(panels(replace(scores, scores=by_length, dev_scores=[]))),
         length_explains=length_explains,
-        verdicts=[*rating_verdicts(scores), *disagreements(scores)],
-        method_notes=method_notes(scores),
-        choices=choice_rows(scores),
+        method_notes=[layout.RANKS] * bool(scores.gaps) + layout.method_notes(scores),
+        choices=layout.choice_rows(scores),
         agreement=agreement_tables(scores),
+        domain_agreement=agreement_tables(scores, by_domain=True),
+        has_accuracies=any(each.wmt_accuracy for each in scores.segment_correlations),
         agreement_notes=notes.on_metric(RATINGS),
-        charts=dot_charts(scores, before),
+        terms=failing_terms(compared, measures),
+        charts=charts.dot_charts(scores, before),
         has_stages=bool(before),
         contrasts=contrasts(compared, bleu, pivot) if bleu else {},
         styles=styles,
         styled_segments=styled_segments,
         steps=steps,
-        curve_charts=curve_charts,
+        curve_charts=charts.curve_charts,
+        cost_chart=charts.cost_chart,
         explain=explain,
+        counted=summary.counted,
         writing=writing,
         codes=codes_to_isolate(_texts(compared)),
         segments=packed_segments(compared, measures, writing),
@@ -86,10 +85,27 @@ def render_report(
     )
 
 
+def _decision(scores: Scores, notes: Footnotes) -> dict[str, object]:
+    """Gathers the first page. In a finding, every second part is a system's name."""
+    column, standings = summary.deciding_column(scores), summary.standings(scores)
+    main = None if column in misleading(scores) else standings.get(column)
+    findings = summary.findings(scores, lambda name: _AROUND_NAME + name + _AROUND_NAME)
+    by_domain = summary.domain_columns(scores).values() if main else ()
+    # A warning about the winner or a close rival can overturn the decision.
+    contenders = [main.best.system, *(gap.system for gap in main.rivals)] if main else [""]
+    return {
+        "findings": [(topic, text.split(_AROUND_NAME)) for topic, text in findings],
+        "standing": main,
+        "gap_chart": charts.gap_chart(scores, main) if main and main.gaps else None,
+        "domains": [standings[each] for each in by_domain if each in standings],
+        "decision_notes": notes.on_scores((system, column) for system in contenders),
+    }
+
+
 def _reference_panels(scores: Scores) -> list[Table]:
     """Puts the references of the same segments side by side, unless the main table does so."""
     found: list[Table] = []
-    for columns in comparable_columns(scores.scores):
+    for columns in layout.comparable_columns(scores.scores):
         own = [score for score in scores.scores if score.metric == columns[0].metric]
         if len(kept := [score for score in own if score.column in columns]) < len(own):
             found += panels(replace(scores, scores=kept, dev_scores=[]))
@@ -119,7 +135,7 @@ def packed_segments(compared: Compared, measures: Sequence[Measure], writing: Wr
     """Packs the texts for `segments.js`. Those of a segment stay together, to compress well."""
     rows: list[dict[str, Any]] = [
         {
-            "document": origin.document,
+            "place": " · ".join(filter(None, [origin.domain, origin.document])),
             "source": compared.sources and compared.sources[number],
             "references": [None] * len(compared.references),
             "outputs": [lines[number] for lines in compared.outputs.values()],
@@ -133,6 +149,9 @@ def packed_segments(compared: Compared, measures: Sequence[Measure], writing: Wr
     for index, measure in enumerate(measures):
         for number, values in zip(measure.numbers, measure.each_score().T.tolist(), strict=True):
             rows[number]["scores"][index] = list(map(_compact, values))
+        if measure.errors is not None:
+            for number, errors in zip(measure.numbers, measure.errors.T.tolist(), strict=True):
+                rows[number].setdefault("errors", {})[index] = errors
     for row in rows:
         row["sourceDirection"] = writing.source.direction(row["source"] or "")
         known = chain.from_iterable(filter(None, row["references"]))

@@ -4,20 +4,24 @@ import csv
 import io
 import re
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from paratune.corpus.lines import printable
 from paratune.corpus.tables.sheets import inert
+from paratune.evaluation.report.agreement import agreement_tables
 from paratune.evaluation.report.layout import (
+    RANKS,
     Cell,
+    Grid,
+    Heading,
     Table,
-    agreement_tables,
     choice_rows,
     length_rows,
     method_notes,
     tables,
 )
-from paratune.evaluation.report.verdicts import disagreements, rating_verdicts
+from paratune.evaluation.report.summary import summary
 from paratune.evaluation.scores import SIGNIFICANCE, Scale, Scores
 
 FormatName = Literal["text", "markdown", "latex", "csv"]
@@ -35,8 +39,8 @@ def render_text(scores: Scores) -> str:
     if rows := length_rows(scores):
         blocks.append(aligned(rows))
     blocks += map(aligned, agreement_tables(scores))
-    if verdicts := [*rating_verdicts(scores), *disagreements(scores)]:
-        blocks.append("\n".join(map(printable, verdicts)))
+    if sentences := summary(scores):
+        blocks.append("\n".join(map(printable, sentences)))
     if choices := choice_rows(scores):
         blocks.append("Chosen from the dev set alone:\n" + aligned([["", *row] for row in choices]))
     return "\n\n".join(blocks)
@@ -49,15 +53,19 @@ def render_markdown(scores: Scores) -> str:
     def marked(text: str, cell: Cell) -> str:
         return (f"**{text}**" if cell.best else text) + "\\*" * cell.significant
 
+    def drawn(grid: Grid) -> str:
+        rows = [grid[0], ["---", *["---:"] * (len(grid[0]) - 1)], *grid[1:]]
+        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
     blocks = []
     for table in tables(scores):
-        header, *body = _grid(table, escaped, marked)
-        rows = [header, ["---", *["---:"] * len(table.columns)], *body]
-        blocks += ["\n".join(f"| {' | '.join(row)} |" for row in rows)]
+        blocks.append(drawn(_grid(table, escaped, marked)))
         # A signature may hold a user's file name, and a backtick would end the code span.
         blocks += ["`" + printable(each).replace("`", "'") + "`" for _, each in table.signatures]
-        blocks += _direction(table)
-    return "\n\n".join([*blocks, *map(escaped, _notes(scores))])
+        blocks += map(escaped, _hints(table))
+    blocks += map(escaped, _notes(scores))
+    blocks += (drawn([[*map(escaped, row)] for row in grid]) for grid in agreement_tables(scores))
+    return "\n\n".join([*blocks, *map(escaped, summary(scores))])
 
 
 def render_latex(scores: Scores) -> str:
@@ -67,12 +75,19 @@ def render_latex(scores: Scores) -> str:
     def marked(text: str, cell: Cell) -> str:
         return (rf"\textbf{{{text}}}" if cell.best else text) + r"\rlap{$^*$}" * cell.significant
 
+    def drawn(grid: Grid, rules: Sequence[bool] = ()) -> list[str]:
+        header, *body = (" & ".join(row) + r" \\" for row in grid)
+        lines = [rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}", r"\toprule", header]
+        for row, has_rule in zip_longest(body, [True, *rules[1:]]):
+            lines += [r"\midrule", row] if has_rule else [row]
+        return [*lines, r"\bottomrule", r"\end{tabular}"]
+
     lines = [r"% needs \usepackage{booktabs}"]
     for table in tables(scores):
-        header, *body = (" & ".join(row) + r" \\" for row in _grid(table, escaped, marked))
-        lines += [rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}", r"\toprule", header]
-        lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+        lines += drawn(_grid(table, escaped, marked, "--"), [*map(table.starts_cluster, table.systems)])
         lines += [f"% {printable(note)}" for note in _below(table)]
+    for grid in agreement_tables(scores):
+        lines += ["", *drawn([[*map(escaped, row)] for row in grid])]
     return "\n".join(lines + [f"% {printable(note)}" for note in _notes(scores)])
 
 
@@ -80,7 +95,8 @@ def render_csv(scores: Scores) -> str:
     """Writes a row for each score, without rounding."""
     of_score = "system", "reference", "subset", "metric", "score", "length_ratio", "signature"
     of_comparison = "baseline", "delta", "ngram_part", "length_part", "p_value"
-    rows: list[Sequence[object]] = [("set", *of_score, "low", "high", *of_comparison)]
+    ranks = "segments", "best_rank", "worst_rank", "cluster"
+    rows: list[Sequence[object]] = [("set", *of_score, "low", "high", *of_comparison, *ranks)]
     for table in tables(scores):
         for system in table.systems:
             rows += [
@@ -89,6 +105,7 @@ def render_csv(scores: Scores) -> str:
                     *(getattr(cell.score, name) for name in of_score),
                     *(cell.score.interval or (None, None)),
                     *(getattr(cell.comparison, name, None) for name in of_comparison),
+                    *(cell.score.segments, *(cell.score.rank or (None, None)), cell.score.cluster),
                 )
                 for each in table.columns
                 if (cell := each.cells.get(system))
@@ -127,44 +144,54 @@ def _notes(scores: Scores) -> list[str]:
     # A table is often handed on without the terminal's messages, so it carries the warnings too.
     warnings = [f"Warning: {text}" for text in scores.warnings]
     warnings += dict.fromkeys(f"Warning, on the dev set: {c.message}" for c in scores.dev_cautions)
-    return [*stars, *method_notes(scores), *warnings]
+    ranks = [RANKS] * any(table.has_ranks for table in tables(scores))
+    return [*stars, *ranks, *method_notes(scores), *warnings]
 
 
-def _direction(table: Table) -> list[str]:
-    return [] if table.scale.higher_is_better else ["Lower is better."]
+def _hints(table: Table) -> list[str]:
+    hints = [] if table.scale.higher_is_better else ["Lower is better."]
+    if table.has_ranks and len(table.columns) > 1:
+        hints.append(f"The ranks are those of the column '{_label(table.key.heading._replace(segments=''))}'.")
+    return hints
 
 
 def _below(table: Table) -> list[str]:
-    return [*(signature for _, signature in table.signatures), *_direction(table)]
+    return [*(signature for _, signature in table.signatures), *_hints(table)]
+
+
+def _label(heading: Heading) -> str:
+    name = " ".join(part for part in heading[:3] if part not in ("", "all"))
+    return f"{name or 'all'} ({heading.segments})" if heading.segments else name or "all"
+
+
+def _with_ranks(table: Table, grid: Grid, dash: str = "-") -> Grid:
+    """The grid has one or more rows of headings, and then a row for each system."""
+    if not table.has_ranks:
+        return grid
+    key, blank = table.key, [["", ""]] * (len(grid) - len(table.systems) - 1)
+    ranks = [[key.rank(name, dash) or "-", key.cluster(name) or "-"] for name in table.systems]
+    return [row + more for row, more in zip(grid, [*blank, ["rank", "cluster"], *ranks], strict=True)]
 
 
 def _grid(
-    table: Table, escaped: Callable[[str], str], marked: Callable[[str, Cell], str]
-) -> list[list[str]]:
-    labels = (" ".join(part for part in h if part not in ("", "all")) for _, h, *_ in table.columns)
-    show = table.scale.show
-    return [
-        [escaped(table.scale.title), *map(escaped, labels)],
-        *(
-            [
-                escaped(name),
-                *(marked(show(c.score.score), c) if c else "-" for c in table.row(name)),
-            ]
-            for name in table.systems
-        ),
+    table: Table, escaped: Callable[[str], str], marked: Callable[[str, Cell], str], dash: str = "-"
+) -> Grid:
+    header, show = [table.scale.title, *(_label(each.heading) for each in table.columns)], table.scale.show
+    body = [
+        [escaped(name), *(marked(show(c.score.score), c) if c else "-" for c in table.row(name))]
+        for name in table.systems
     ]
+    return _with_ranks(table, [list(map(escaped, header)), *body], dash)
 
 
 def _text_table(table: Table, compact: bool) -> str:
-    header = map(
-        list,
-        zip(("", "", table.scale.title), *(each.heading for each in table.columns), strict=True),
-    )
+    corner = Heading("", "", table.scale.title, "")
+    header = map(list, zip(corner, *(each.heading for each in table.columns), strict=True))
     body = [
         [name, *(_cell_text(cell, table.scale, compact) for cell in table.row(name))]
         for name in table.systems
     ]
-    grid = aligned([labels for labels in header if any(labels)] + body)
+    grid = aligned(_with_ranks(table, [labels for labels in header if any(labels)] + body))
     return "\n".join([grid, *map(printable, _below(table))])
 
 

@@ -1,9 +1,10 @@
-"""How the systems word their translations: how literally, and with which n-grams."""
+"""How the systems word their translations: how literally, with which terms and n-grams."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations
+from statistics import mode
 from sys import intern
 from typing import NamedTuple
 
@@ -13,7 +14,9 @@ from scipy.sparse import csr_array
 
 from paratune.arrays import Integers
 from paratune.evaluation.compared import Compared
+from paratune.evaluation.measures import Measure
 from paratune.metrics.bleu import Bleu
+from paratune.metrics.terms import Terms
 from paratune.text.words import count_words, split_tokens
 
 _LEAST_SEGMENTS = 3  # A rarer word would pair up with any other rare word in its sentence.
@@ -124,6 +127,34 @@ def _measure(expected: list[list[str]], text: list[list[str]]) -> Literalness | 
     if pairs < 100:
         return None
     return Literalness(100 * found / sum(map(len, expected)), 100 * in_order / pairs)
+
+
+class FailingTerm(NamedTuple):
+    term: str
+    wanted: str
+    segments: int
+    missed: Counter[str]  # In how many of those segments each system fails.
+    example: int  # The line in which most systems fail.
+
+
+def failing_terms(compared: Compared, measures: Sequence[Measure]) -> dict[str, list[FailingTerm]]:
+    """Returns, for each glossary among the metrics, the terms that fail, from the worst down."""
+    found = {}
+    for measure in measures:
+        if not isinstance(measure.metric, Terms) or compared.sources is None:
+            continue
+        sources = [compared.sources[number] for number in measure.numbers]
+        failures = defaultdict[tuple[str, str, int], list[tuple[str, int]]](list)
+        for system, lines in compared.outputs.items():
+            for each in measure.metric.by_term([lines[n] for n in measure.numbers], sources):
+                for place in each.missed:
+                    failures[each.term, each.wanted, len(each.lines)].append((system, place))
+        terms = []
+        for term, pairs in sorted(failures.items(), key=lambda item: -len(item[1])):
+            systems, places = zip(*pairs, strict=True)
+            terms.append(FailingTerm(*term, Counter(systems), measure.numbers[mode(places)] + 1))
+        found[measure.scale.title] = terms
+    return found
 
 
 _LONGEST, _SHOWN = 4, 4

@@ -45,16 +45,20 @@ function differences(...texts) {
   return [left, right];
 }
 
-// Returns the text as nodes. Where the two kinds of span overlap, the match is shown.
-function marked(text, matching, differing = []) {
+// Returns the text as nodes. Where a match overlaps a difference, the match is shown.
+function marked(text, matching, differing = [], errors = []) {
   const kinds = Array(text.length).fill("");
   for (const [start, end] of differing) kinds.fill("differs", start, end);
   for (const [start, end] of matching) kinds.fill("match", start, end);
+  for (const [quoted] of errors) {
+    const start = text.indexOf(quoted);
+    for (let n = start; start >= 0 && n < start + quoted.length; n++) kinds[n] += " error";
+  }
   const nodes = [];
   for (let start = 0, end = 1; start < text.length; end++) {
     if (kinds[end] === kinds[start]) continue;
     const piece = text.slice(start, end);
-    nodes.push(kinds[start] ? Object.assign(document.createElement("mark"), {className: kinds[start], textContent: piece}) : piece);
+    nodes.push(kinds[start] ? Object.assign(document.createElement("mark"), {className: kinds[start].trim(), textContent: piece}) : piece);
     start = end;
   }
   return nodes;

@@ -12,6 +12,8 @@ function element(tag, className, ...children) {
   return made;
 }
 
+const nameOf = side => byId("names").content.children[side.index].cloneNode(true);
+
 // Reads the menus: the two systems, and the measure that judges them.
 function chosen() {
   const sides = ["left", "right"].map(id => byId(id).selectedOptions[0]), measure = byId("measure").selectedOptions[0];
@@ -21,9 +23,16 @@ function chosen() {
   return {sides, measure, score, lead};
 }
 
-function passage(label, text, dir, lang, differing) {
-  const content = isolateCodes(element("span", "passage", ...marked(text, matches(text, pattern), differing)));
-  return element("div", "line", element("span", "label", ...label), Object.assign(content, {dir, lang}));
+// Each error is [the words that a judge quotes, its category, its severity].
+const errorsOf = (segment, side) => Object.values(segment.errors ?? {}).flatMap(bySystem => bySystem[side.index]);
+
+function passage(label, text, dir, lang, differing, errors = []) {
+  const content = isolateCodes(element("span", "passage", ...marked(text, matches(text, pattern), differing, errors)));
+  const listed = errors.map(([quoted, category, severity]) => element("li", "",
+    element("b", severity === "minor" ? "warn" : "bad", severity), " ", ...marked(category, matches(category, pattern)),
+    ...(quoted ? [": ", Object.assign(isolateCodes(element("bdi", "", quoted)), {dir})] : [])));
+  return element("div", "line", element("span", "label", ...label), Object.assign(content, {dir, lang}),
+    ...(errors.length ? [element("ul", "errors", ...listed)] : []));
 }
 
 function drawn(segment) {
@@ -32,9 +41,9 @@ function drawn(segment) {
   const outputs = sides.map((side, n) => {
     const value = score(segment, side), wins = lead(segment) * (n ? -1 : 1) > 0;
     const figure = isNaN(value) ? [] : [element("span", wins ? "score good" : "score", `${title} ${value.toFixed(decimals)}`)];
-    return passage([element("bdi", "", side.text), ...figure], texts[n], segment.direction, targetLang, differing[n]);
+    return passage([nameOf(side), ...figure], texts[n], segment.direction, targetLang, differing[n], errorsOf(segment, side));
   });
-  const place = segment.document ? [" ", element("bdi", "", ...marked(segment.document, matches(segment.document, pattern)))] : [];
+  const place = segment.place ? [" ", element("bdi", "", ...marked(segment.place, matches(segment.place, pattern)))] : [];
   return element("article", "segment",
     element("small", "", `#${segment.number}`, ...place),
     ...(segment.source === null ? [] : [passage(["source"], segment.source, segment.sourceDirection, sourceLang)]),
@@ -55,15 +64,15 @@ function showTally(matching, query) {
   const {sides, measure, lead} = chosen(), leads = matching.map(lead).filter(each => !isNaN(each));
   byId("tally").hidden = sides[0].index === sides[1].index || !leads.length;
   const parts = [
-    ["left", leads.filter(each => each > 0).length, [element("bdi", "", sides[0].text), " wins"]],
+    ["left", leads.filter(each => each > 0).length, ["won by ", nameOf(sides[0])]],
     ["tied", leads.filter(each => each === 0).length, ["tied"]],
-    ["right", leads.filter(each => each < 0).length, [element("bdi", "", sides[1].text), " wins"]],
+    ["right", leads.filter(each => each < 0).length, ["won by ", nameOf(sides[1])]],
   ];
   const scope = `${counted(leads.length)} scored segment${leads.length === 1 ? "" : "s"}${query && ` with “${query}”`}`;
   byId("tally").replaceChildren(
     element("small", "", `By each segment's ${measure.text}, in ${scope}`),
     element("div", "shares", ...parts.map(([kind, count]) => Object.assign(element("i", kind), {style: `flex: ${count}`}))),
-    element("div", "counts", ...parts.map(([kind, count, label]) => element("span", kind, ...label, " ", element("b", "", counted(count))))));
+    element("div", "counts", ...parts.map(([kind, count, label]) => element("span", kind, element("b", "", counted(count)), " ", ...label))));
 }
 
 function search() {
@@ -71,7 +80,8 @@ function search() {
   const number = Number(query.match(/^#(\d+)$/)?.[1]), isNumber = number >= 1 && number <= segments.length;
   pattern = query && !isNumber ? patternOf(query) : null;
   const has = text => plain(text ?? "").search(pattern) >= 0;
-  const shown = each => [each.document, each.source, ...each.references.flat(), each.outputs[left.index], each.outputs[right.index]];
+  const shown = each => [each.place, each.source, ...each.references.flat(),
+    ...[left, right].flatMap(side => [each.outputs[side.index], ...errorsOf(each, side).map(([, category]) => category)])];
   const matching = isNumber ? [segments[number - 1]] : segments.filter(each => !pattern || shown(each).some(has));
   const gain = each => order === "left" ? lead(each) : -lead(each);
   if (order === "all") found = matching;
@@ -91,6 +101,11 @@ async function start() {
   byId("controls").addEventListener("input", search);
   byId("controls").addEventListener("submit", event => event.preventDefault());
   byId("more").addEventListener("click", showMore);
+  for (const link of document.querySelectorAll("[data-query]")) link.addEventListener("click", () => {
+    byId("query").value = link.dataset.query;
+    byId("order").value = "all";
+    search();
+  });
   search();
 }
 start();
