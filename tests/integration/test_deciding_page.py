@@ -56,18 +56,33 @@ MEANS = {"poor": 55, "close": 79.5, "top": (84, 84, 72), "fair": 70, "chatty": (
 def test_the_page_the_terminal_and_the_json_agree(page):
     values = noisy(MEANS)
     blurred = {name: [x + random.Random(x).gauss(0, 5) for x in v] for name, v in values.items()}
-    tables = {"sharp": blurred, "upside": noisy({"poor": 90, "close": 60, "top": 55, "fair": 80, "chatty": 70}, 40)}
+    tables = {
+        "sharp": blurred,
+        "upside": noisy({"poor": 90, "close": 60, "top": 55, "fair": 80, "chatty": 70}, 40),
+    }
     given = [f"--scores={name}={table(name + '.csv', own)}" for name, own in tables.items()]
-    command = "score", *rated(values), *given, "--higher-is-better=upside", "--by-domain", "--out=out"
+    command = (
+        "score",
+        *rated(values),
+        *given,
+        "--higher-is-better=upside",
+        "--by-domain",
+        "--out=out",
+    )
     found, terminal = json.loads(paratune(*command, "--json")), paratune(*command)
     visit(page)
     sentences = texts(page, ".finding")
     assert terminal.splitlines()[-len(sentences) :] == sentences
 
     def column(key, subset="all"):
-        return [each for each in found[key] if (each["metric"], each["subset"]) == ("ratings", subset)]
+        return [
+            each for each in found[key] if (each["metric"], each["subset"]) == ("ratings", subset)
+        ]
 
-    (best, *_), (rival, nearest, *rest) = sorted(column("scores"), key=lambda s: -s["score"]), column("gaps")
+    (best, *_), (rival, nearest, *rest) = (
+        sorted(column("scores"), key=lambda s: -s["score"]),
+        column("gaps"),
+    )
     assert rival["p_value"] >= 0.05 > max(gap["p_value"] for gap in (nearest, *rest))
     headline, score, close, worse, domains, metrics, trusted = sentences
     assert headline == f"People rate {best['system']} highest, but its lead is not certain."
@@ -91,7 +106,7 @@ def test_the_page_the_terminal_and_the_json_agree(page):
     dots = [dot.bounding_box()["x"] for dot in page.locator(".gap .dot").all()]
     share = (dots[0] - dots[1]) / (dots[0] - dots[2])
     assert share == pytest.approx(rival["delta"] / nearest["delta"], abs=0.01)
-    assert texts(page, ".domains h3") == [f"{domain} 40 segments" for domain in DOMAINS]
+    assert texts(page, ".domains h3") == [f"{domain} 40 segments" for domain in sorted(DOMAINS)]
 
     for query, count in (("legal", 40), ("file-59", 2)):
         page.fill("#query", query)
@@ -107,7 +122,9 @@ def test_people_prefer_a_system_only_if_it_clearly_beats_every_other():
 def test_few_ratings_bound_nothing_and_a_tie_has_no_winner():
     *_, close = said({"a": [5, 5, 5], "b": [4, 4, 4]})
     assert close.endswith("How much worse b could be is not known.")
-    assert said({"a": [1, 2, 3], "b": [3, 2, 1]})[0] == "a and b share the best score by mean rating."
+    assert (
+        said({"a": [1, 2, 3], "b": [3, 2, 1]})[0] == "a and b share the best score by mean rating."
+    )
     assert said({"a": [1, 2, 3]}) == []
 
 
@@ -139,8 +156,12 @@ def test_without_ratings_nothing_is_said_of_what_people_prefer():
 def test_every_format_is_sorted_and_has_ranks_and_clusters_but_stages_keep_their_order():
     command = "score", *rated(noisy(MEANS))
     found = json.loads(paratune(*command, "--by-domain", "--json", "--out", "out"))
-    overall = sorted((s for s in found["scores"] if s["subset"] == "all"), key=lambda s: -s["score"])
-    expected = [(s["system"], "-".join(map(str, sorted({*s["rank"]}))), str(s["cluster"])) for s in overall]
+    overall = sorted(
+        (s for s in found["scores"] if s["subset"] == "all"), key=lambda s: -s["score"]
+    )
+    expected = [
+        (s["system"], "-".join(map(str, sorted({*s["rank"]}))), str(s["cluster"])) for s in overall
+    ]
     assert [cluster for *_, cluster in expected] == list("11223")
     for suffix in ("txt", "md", "tex"):
         content = Path(f"out/table.{suffix}").read_text()
@@ -171,7 +192,9 @@ def test_22_long_names_are_decided_on_the_first_sheet_and_headings_stay_in_view(
     printed(page)
     for paper in ("A4", "Letter"):
         page.pdf(path="page.pdf", format=paper)
-        sheets = subprocess.check_output(["pdftotext", "-raw", "page.pdf", "-"], text=True).split("\f")
+        sheets = subprocess.check_output(["pdftotext", "-raw", "page.pdf", "-"], text=True).split(
+            "\f"
+        )
         first = "".join(sheets[0].split())
         for text in (*texts(page, ".finding"), *names, "Lines are 95% intervals"):
             assert "".join(text.split()) in first
@@ -184,7 +207,7 @@ def test_22_long_names_are_decided_on_the_first_sheet_and_headings_stay_in_view(
         scores.locator("tbody tr").last.evaluate("row => row.scrollIntoView({block: 'end'})")
         assert scores.bounding_box()["y"] < 0 <= scores.locator("thead").bounding_box()["y"]
     # A version number is never broken, even in the narrow counts of wins.
-    lines = page.locator(".name").evaluate_all("""names => names.filter(name => name.checkVisibility()).map(name => {
+    lines = page.locator(".name:visible").evaluate_all("""all => all.map(name => {
         const range = new Range();
         range.selectNodeContents(name.lastChild);
         return [name.lastChild.data, new Set([...range.getClientRects()].map(box => box.y)).size];
@@ -226,7 +249,10 @@ def test_a_judges_errors_are_marked_and_listed_as_text(page):
     visit(page)
     right, wrong = page.locator(".segment").first.locator(".sides .line").all()
     assert texts(wrong, "mark.error") == ["Katze"] and not texts(right, ".error, li")
-    assert texts(wrong, "li") == ["major <img src=x>mistranslation: Katze", "minor omission: loudly"]
+    assert texts(wrong, "li") == [
+        "major <img src=x>mistranslation: Katze",
+        "minor omission: loudly",
+    ]
     page.fill("#query", "omission")
     assert page.inner_text("#count") == "1 of 2 segments"
 
@@ -240,12 +266,17 @@ def test_quality_is_charted_against_cost(page):
     paratune("rerank", "pool", *systems, "--src", source, "--scores", estimate, "--out", "pool")
     prices = {"small": 10, "other": 15, "large": 60, "poor": 2}
     given = [f"--price={name}={price}/characters" for name, price in prices.items()]
-    paratune("rerank", "tune", "--nbest=pool", "--ratings", ratings, *given, "--margin=4", "--out=w")
+    paratune(
+        "rerank", "tune", "--nbest=pool", "--ratings", ratings, *given, "--margin=4", "--out=w"
+    )
     paratune("score", *systems, "--ratings", ratings, "--include", "w", *QUICK, "--out", "out")
     visit(page)
-    sets = sorted(json.loads(Path("w/weights.json").read_text())["costs"]["sets"], key=lambda s: s["cost"])
+    sets = sorted(
+        json.loads(Path("w/weights.json").read_text())["costs"]["sets"], key=lambda s: s["cost"]
+    )
     assert texts(page, ".costs tbody th") == [
-        f"{n} {' + '.join(each['engines'])}{' kept' * each['kept']}" for n, each in enumerate(sets, 1)
+        f"{n} {' + '.join(each['engines'])}{' kept' * each['kept']}"
+        for n, each in enumerate(sets, 1)
     ]
     boxes = [point.bounding_box() for point in page.locator(".scatter .point").all()]
     for axis, key, sign in (("x", "cost", 1), ("y", "score", -1)):

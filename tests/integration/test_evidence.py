@@ -82,9 +82,9 @@ def test_a_table_of_several_language_pairs(three):
 def test_the_references_disagree_about_two_real_systems(data):
     fair, madl = (next(p for p in submissions(data) if name in p.name) for name in ("FAIR", "MADL"))
     command = "score", f"FAIR={fair}", f"MADL={madl}", *references(data), "--trials", 1000
-    assert "MADL is best on WMT, but FAIR is best on WMT.p" in paratune(*command)
-    outcome = attempt(*command, "--baseline", "MADL")
-    assert "FAIR is better on WMT.p by 0.67, but MADL is better on WMT by 2.26. Both" in outcome.out
+    printed = paratune(*command)
+    assert "The measures disagree about the best system. By BLEU on WMT it is MADL." in printed
+    assert "FAIR leads by BLEU on WMT.p. MADL is clearly behind by BLEU on WMT.p." in printed
 
     found = json.loads(paratune(*command, "--baseline", "MADL", "--json"))["comparisons"][1]
     paraphrased = [lines(data / "paraphrased/wmt19-ende-wmtp.ref")]
@@ -115,11 +115,11 @@ def test_names_stay_text_in_every_format(three):
     name = "@x|*b* & 5%_\\"
     command = *three, f"{name}=s1", "--baseline", "s0"
     rows = list(csv.DictReader(io.StringIO(paratune(*command, "--format", "csv"))))
-    assert rows[-1]["system"] == f"'{name}" and float(rows[-1]["delta"]) < 0
+    assert rows[2]["system"] == f"'{name}" and float(rows[2]["delta"]) < 0
     assert float(rows[1]["score"]) == pytest.approx(
         sacrebleu.corpus_bleu(lines("s1"), [lines("ref")]).score
     )
     assert r"| @x\|\*b\* \& 5%\_\\ | 84.09 |" in paratune(*command, "--format", "markdown")
     latex = paratune(*command, "--format", "latex", "--out", "out")
-    assert r"@x\textbar{}{*}b{*} \& 5\%\_\textbackslash{} & 84.09 \\" in latex
+    assert r"@x\textbar{}{*}b{*} \& 5\%\_\textbackslash{} & 84.09 &" in latex
     assert r"s0 & \textbf{100.00}" in latex and lines("out/table.tex") == latex.splitlines()

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
@@ -145,13 +146,15 @@ def test_real_submissions(page, data):
     assert_readable_on_any_screen(page)
 
 
-def test_a_lead_has_sacrebleus_test_and_one_correction_whichever_system_is_the_baseline(data):
+def test_a_lead_has_sacrebleus_test_whichever_system_is_the_baseline(data):
     paths = sorted((data / "systems/wmt19").iterdir())[:3]
     outputs = {path.name: lines(path)[:100] for path in paths}
     reference = [lines(data / "wmt/txt/newstest2019-ende.de")[:100]]
     (lead,) = compare(outputs, {"r": reference}).leads
     for baseline in outputs:
-        assert compare(outputs, {"r": reference}, baseline=baseline).leads == [lead]
+        (own,) = compare(outputs, {"r": reference}, baseline=baseline).leads
+        assert replace(own, p_value=lead.p_value) == lead
+        assert own.p_value >= own.uncorrected_p_value
     pair = [(name, outputs[name]) for name in (lead.baseline, lead.system)]
     _, expected = PairedTest(pair, {"BLEU": sacrebleu.BLEU()}, reference, "ar")()
     assert lead.uncorrected_p_value == pytest.approx(expected["BLEU"][1].p_value, abs=1e-3)

@@ -67,7 +67,7 @@ def test_lower_is_better_in_a_table(rated):
     command = "score", *FILES, "--ref", "ref", "--ratings", errors, "--baseline", "poor.txt"
     assert "add --lower-is-better ratings" in attempt(*command).err
     printed = paratune(*command, "--lower-is-better", "ratings")
-    assert re.search(r"People rate 'good.txt' \(-.*significantly better than 'poor.txt'", printed)
+    assert re.search(r"People (prefer|rate) good.txt.*\nIts mean rating .*lower is better", printed)
 
 
 def test_a_small_scale_gets_more_decimals(rated):

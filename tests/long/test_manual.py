@@ -37,10 +37,10 @@ def follow(tutorial):
 
 def test_each_tutorial_and_then_the_readme():
     printed = follow("translations")
-    assert "the choice of reference decides" in printed
-    assert "People rate 'combined' (+1.00) significantly better than 'free.de'" in printed
+    assert "free.de leads by BLEU on paraphrased" in printed
+    assert "People prefer combined." in printed and "free.de, is 1.00 points behind" in printed
     assert "it beats the best single system" in Path("learnt/verdict.txt").read_text()
-    assert "after is better on paraphrased" in follow("model")
+    assert "after leads by BLEU on paraphrased" in follow("model")
     kept, filled = ElementTree.parse("colleague/app.de.xlf").findall(".//{*}target")
     assert kept.text == "Im Garten" and "Buch" in filled.find("{*}g").text
     assert "# results: to run" in follow("cluster") and "kind: Job" in Path("run.yaml").read_text()

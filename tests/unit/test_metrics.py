@@ -7,8 +7,6 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 
 from paratune import compare
-from paratune.evaluation.report.verdicts import disagreements
-from paratune.evaluation.scores import Comparison, Score, Scores
 from paratune.metrics.metric import Metric
 from paratune.metrics.table import MetricOptions
 from support import attempt, refusal, write
@@ -143,17 +141,6 @@ def test_one_comparison_has_sacrebleus_p_value_and_intervals():
     assert 0.001 < found.comparisons[0].p_value == pytest.approx(oracle("ar")[1].p_value)
     low, high = found.scores[0].interval
     assert (high - low) / 2 == pytest.approx(oracle("bs")[0].ci, abs=1e-3)
-
-
-def test_a_difference_too_small_to_print_is_no_disagreement():
-    def verdicts(delta):
-        deltas = {"a": 0.5, "b": delta}
-        scores = [Score("x", name, "all", "bleu", 30, "", 9) for name in deltas]
-        found = [Comparison("x", "y", name, "all", "bleu", d, 0.5) for name, d in deltas.items()]
-        return disagreements(Scores(scores, found))
-
-    assert verdicts(-0.004) == []
-    assert "y is better on b by 0.01" in verdicts(-0.006)[0]
 
 
 def test_the_bleu_of_one_segment_equals_sentence_bleu():

@@ -3,7 +3,10 @@
 from paratune.evaluation.report.layout import Grid, is_by_domain, measure_label
 from paratune.evaluation.scores import Column, Correlation, Level, MetricComparison, Scores
 
-LEVELS: dict[Level, str] = {"system": "soft pairwise accuracy", "segment": "tie-calibrated accuracy"}
+LEVELS: dict[Level, str] = {
+    "system": "soft pairwise accuracy",
+    "segment": "tie-calibrated accuracy",
+}
 
 
 def by_merit(scores: Scores, level: Level, subset: str) -> list[Correlation]:
@@ -43,7 +46,9 @@ def agreement_tables(scores: Scores, by_domain: bool = False) -> list[Grid]:
             plain = ["Pearson", "Kendall", "pairs right", f"{level}s"]
             filled = [
                 cells
-                for cells in zip([f"agreement with people, by {level}", *wmt, *plain], *rows, strict=True)
+                for cells in zip(
+                    [f"agreement with people, by {level}", *wmt, *plain], *rows, strict=True
+                )
                 if any(cells[1:])
             ]
             tables.append([list(row) for row in zip(*filled, strict=True)])
@@ -66,7 +71,10 @@ def _rows(scores: Scores, level: Level, subset: str) -> Grid:
                 "{:.1%} to {:.1%}".format(*own.interval) if own and own.interval else "",
                 f"{own.guessing:.1%}" if own else "",
                 f"p={max(test.p_value, 1e-4):.4f}{'*' * test.is_significant}" if test else "",
-                *("-" if value is None else f"{value:.3f}" for value in (each.pearson, each.kendall)),
+                *(
+                    "-" if value is None else f"{value:.3f}"
+                    for value in (each.pearson, each.kendall)
+                ),
                 "-" if each.accuracy is None else f"{each.accuracy:.1%}",
                 f"{each.segments or each.systems:,}",
             ]

@@ -83,7 +83,10 @@ def gap_chart(scores: Scores, standing: Standing) -> GapChart:
     # A few hopeless systems would squeeze those that matter into a corner, so they go off the axis.
     worst = [span[2] for span in spans.values()]
     reach = max([3 * median(worst), *(spans[gap.system][2] for gap in standing.rivals)])
-    axis = min(0, *(span[1] for span in spans.values())), max(w for w in worst if w <= reach or w <= 0)
+    axis = (
+        min(0, *(span[1] for span in spans.values())),
+        max(w for w in worst if w <= reach or w <= 0),
+    )
     rows = []
     for score in ranked:
         gap = gaps.get(score.system)

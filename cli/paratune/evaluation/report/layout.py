@@ -125,7 +125,9 @@ def tables(scores: Scores) -> list[Table]:
                 for s in ranked
             }
             count = _segments(ranked) if has_domains and column.subset != DOMAIN_MEAN else ""
-            heading = Heading(test_set, column.reference, _subset_label(column, group, scores), count)
+            heading = Heading(
+                test_set, column.reference, _subset_label(column, group, scores), count
+            )
             columns.append(TableColumn(column, heading, scores.scale(column.metric), cells))
     return [
         Table.of([each for each in columns if each.column.metric == metric], scores)
@@ -153,7 +155,9 @@ def panels(scores: Scores) -> Iterator[Table]:
 def given_order(scores: Scores) -> list[str]:
     """The fullest column has the systems as the user gave them."""
     sizes = Counter(score.column for score in scores.scores)
-    return list(dict.fromkeys(s.system for s in sorted(scores.scores, key=lambda s: -sizes[s.column])))
+    return list(
+        dict.fromkeys(s.system for s in sorted(scores.scores, key=lambda s: -sizes[s.column]))
+    )
 
 
 def stages_before(scores: Scores) -> dict[str, str]:

@@ -146,9 +146,10 @@ class _Writer:
 
     def score(self) -> Iterator[str]:
         if (main := self._main) and main.gaps:
+            whose, scale = "Their" if main.tied else "Its", main.scale
             yield (
-                f"{'Their' if main.tied else 'Its'} {main.scale.title if self.is_rated else 'score'} is "
-                f"{main.scale.show(main.best.score)}{main.scale.hint()}, "
+                f"{whose} {scale.title if self.is_rated else 'score'} is "
+                f"{scale.show(main.best.score)}{scale.hint()}, "
                 f"over {counted(main.best.segments, 'segment')}."
             )
             if self.is_rated and main.rivals and not main.tied:
@@ -256,7 +257,9 @@ class _Writer:
         won: dict[str, list[str]] = {}
         for label, standing in found.items():
             leaders = [self._name(name) for name in (standing.best.system, *standing.tied)]
-            won.setdefault(f"{_some(leaders)} {'tie' if standing.tied else 'leads'}", []).append(label)
+            won.setdefault(f"{_some(leaders)} {'tie' if standing.tied else 'leads'}", []).append(
+                label
+            )
         parts = (f"{who} {preposition} {_some(labels)}" for who, labels in won.items())
         return "; ".join(parts)
 

@@ -84,7 +84,9 @@ def render_latex(scores: Scores) -> str:
 
     lines = [r"% needs \usepackage{booktabs}"]
     for table in tables(scores):
-        lines += drawn(_grid(table, escaped, marked, "--"), [*map(table.starts_cluster, table.systems)])
+        lines += drawn(
+            _grid(table, escaped, marked, "--"), [*map(table.starts_cluster, table.systems)]
+        )
         lines += [f"% {printable(note)}" for note in _below(table)]
     for grid in agreement_tables(scores):
         lines += ["", *drawn([[*map(escaped, row)] for row in grid])]
@@ -151,7 +153,8 @@ def _notes(scores: Scores) -> list[str]:
 def _hints(table: Table) -> list[str]:
     hints = [] if table.scale.higher_is_better else ["Lower is better."]
     if table.has_ranks and len(table.columns) > 1:
-        hints.append(f"The ranks are those of the column '{_label(table.key.heading._replace(segments=''))}'.")
+        name = _label(table.key.heading._replace(segments=""))
+        hints.append(f"The ranks are those of the column '{name}'.")
     return hints
 
 
@@ -170,13 +173,18 @@ def _with_ranks(table: Table, grid: Grid, dash: str = "-") -> Grid:
         return grid
     key, blank = table.key, [["", ""]] * (len(grid) - len(table.systems) - 1)
     ranks = [[key.rank(name, dash) or "-", key.cluster(name) or "-"] for name in table.systems]
-    return [row + more for row, more in zip(grid, [*blank, ["rank", "cluster"], *ranks], strict=True)]
+    return [
+        row + more for row, more in zip(grid, [*blank, ["rank", "cluster"], *ranks], strict=True)
+    ]
 
 
 def _grid(
     table: Table, escaped: Callable[[str], str], marked: Callable[[str, Cell], str], dash: str = "-"
 ) -> Grid:
-    header, show = [table.scale.title, *(_label(each.heading) for each in table.columns)], table.scale.show
+    header, show = (
+        [table.scale.title, *(_label(each.heading) for each in table.columns)],
+        table.scale.show,
+    )
     body = [
         [escaped(name), *(marked(show(c.score.score), c) if c else "-" for c in table.row(name))]
         for name in table.systems
