@@ -42,6 +42,8 @@ def test_columns_are_found_by_their_languages(rows):
     [
         ("en,de,forbidden", "order,Auftrag | Bestellung,Order"),
         ("en,de,Do not use (de),fr,Do not use (fr)", "order,Auftrag; Bestellung,Order,ordre,ordo"),
+        ("en;de;avoid", "order;Auftrag, Bestellung;Order"),
+        ("en;de;German (forbidden)", "order;Auftrag / Bestellung;Order"),
         ("en,de,de synonyms,de_forbidden", "order,Auftrag,Bestellung,Order"),
         ("en,de,status", "order,Bestellung,", "order,Order,Deprecated", "order,Auftrag,preferred"),
         ("en,de,forbidden", "order,Auftrag,no", "order,Order,yes", "order,Bestellung,"),
@@ -62,6 +64,20 @@ def test_allowed_and_forbidden_translations(rows):
 )
 def test_a_term_may_stay_untranslated(rows):
     assert [term.is_kept for term in terms(*rows)] == [True]
+
+
+def test_a_comma_may_belong_to_a_phrase_and_a_remark_is_a_note():
+    rows = (
+        "en;de",
+        "Acme, Inc.;Acme, Inc.",
+        "lost data;Daten, die verloren sind",
+        "order (noun);Auftrag",
+    )
+    assert terms(*rows) == [
+        Term("Acme, Inc.", ("Acme, Inc.",)),
+        Term("lost data", ("Daten, die verloren sind",)),
+        ORDER._replace(note="noun"),
+    ]
 
 
 def test_a_term_may_have_only_a_forbidden_translation():

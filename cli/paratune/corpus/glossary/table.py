@@ -10,7 +10,7 @@ from paratune.corpus.formats.columns import is_telling, read_heading
 from paratune.corpus.glossary.concepts import FORBIDDEN, KEPT, Concept, Section, Status
 from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
-from paratune.text.languages import same_language
+from paratune.text.languages import language_tag, same_language
 
 # The kinds of column, by a word in their name. The rest of the name may be a language.
 _KINDS = {
@@ -23,7 +23,9 @@ _KINDS = {
 }
 _YES = frozenset({"yes", "y", "true", "x", "1", "✓", "ja", "oui", "wahr"})
 _NO = frozenset({"no", "n", "false", "0", "-", "nein", "non", "falsch"})
-_ALTERNATIVES = re.compile("[|;；]")
+_ALTERNATIVES = re.compile("[|;；]| / ")
+_SHORT_ITEMS = re.compile(r"[^\s,\d]+( [^\s,]+)?(, ?[^\s,\d]+( [^\s,]+)?)+")
+_REMARK = re.compile(r"(?<=\S) +\(([^()]*)\)")  # As in "order (noun)".
 
 
 class _Column(NamedTuple):
@@ -55,9 +57,14 @@ def read_table(sheet: Sheet, wanted: Sequence[str]) -> list[Concept]:
 
 def _concept(row: Row, columns: Sequence[_Column]) -> Concept:
     concept: Concept = defaultdict(Section)
+    phrases = [row.cells[column.name] for column in columns if column.kind == "terms"]
+    # "Auftrag, Bestellung" is a list, unless the term has a comma in every language.
+    has_lists = not all("," in text for text in phrases if text)
     for name, kind, language, _ in columns:
         section = concept[language]
         if text := row.cells[name]:
+            if has_lists and kind in ("terms", "forbidden") and _SHORT_ITEMS.fullmatch(text):
+                text = text.replace(",", "|")
             _read_cell(section, kind, text, f"{row.place}, column '{name}'")
     filled = [code for code, section in concept.items() if section.terms]
     if len(filled) == 1 and not any(section.is_kept for section in concept.values()):
@@ -84,7 +91,8 @@ def _read_cell(section: Section, kind: str, text: str, place: str) -> None:
         section.status = Status.FORBIDDEN if answer else section.status
     else:
         status = Status.FORBIDDEN if kind == "forbidden" else Status.ALLOWED
-        texts = (each.strip() for each in _ALTERNATIVES.split(text))
+        section.notes += _REMARK.findall(text)
+        texts = (each.strip() for each in _ALTERNATIVES.split(_REMARK.sub("", text)))
         section.terms += [(each, status) for each in texts if any(map(str.isalnum, each))]
 
 
@@ -100,4 +108,4 @@ def _column(name: str) -> _Column | None:
     if kind == "terms" and not heading.language:
         return None
     is_doubtful = bool(heading.language) and (heading.kind == "id" or not is_telling(heading))
-    return _Column(name, kind, heading.language, is_doubtful)
+    return _Column(name, kind, heading.language and language_tag(heading.language), is_doubtful)

@@ -112,10 +112,13 @@ class _Source:
         if TOO_SHORT in names and self._is_too_short(candidate):
             yield Flaw(TOO_SHORT)
         if CHANGED_NUMBER in names:
-            if garbled := garbled_number(self._text, text):
-                yield Flaw(CHANGED_NUMBER, "({} became {})".format(*garbled))
-            elif not only_certain and (missing := missing_number(self._text, text)):
-                yield Flaw(CHANGED_NUMBER, f"({missing} is missing)")
+            yield from self._changed_number(text, only_certain)
+
+    def _changed_number(self, text: str, only_certain: bool) -> Iterator[Flaw]:
+        if garbled := garbled_number(self._text, text):
+            yield Flaw(CHANGED_NUMBER, "({} became {})".format(*garbled))
+        elif not only_certain and (missing := missing_number(self._text, text)):
+            yield Flaw(CHANGED_NUMBER, f"({missing} is missing)")
 
     def _expects_more_than(self, marks: str) -> bool:
         """Punctuation alone may translate a source such as "***", and a blank line a blank one."""
