@@ -107,6 +107,26 @@ def test_a_term_costs_no_code_or_number_and_leaves_no_source_behind(source, own,
     ]
 
 
+def test_a_term_is_escaped_as_its_message_requires():
+    terms = Glossary([Term("queue", ("file d'attente",))], Languages("en", "fr"))
+    replies = {"The queue": ["La queue"], "The X1": ["La X1"], "The file d'attente": ["Le fichier"]}
+
+    def flags(_number):
+        return ["java-format"]
+
+    model = ProtectedTranslator(Scripted(replies), flags=flags)
+    (found,) = GlossaryTranslator(model, terms, flags=flags).translate([(0, "The queue")], Search())
+    assert (found[0].text, found[0].flaws) == ("La file d''attente", ())
+
+
+def test_terms_go_into_the_branches_of_a_plural():
+    source = "{n, plural, one {an order} other {many orders}}"
+    replies = {"an order": ["ein Job"], "many orders": ["viele Jobs"]}
+    replies |= {"an Auftrag": ["ein Auftrag"], "many Auftrag": ["viele Aufträge"]}
+    found, _ = translate(source, replies)
+    assert found[0].text == "{n, plural, one {ein Auftrag} other {viele Aufträge}}"
+
+
 def test_a_copy_with_the_terms_is_still_a_copy():
     (found,), _ = translate("please print the receipt for me", {})
     assert (found.text, found.flaws) == ("please print the Beleg for me", (Flaw(COPIED),))

@@ -121,8 +121,8 @@ def test_a_noun_is_not_found_in_a_participle():
 
 def test_names_in_code_and_the_users_own_codes_hold_no_terms():
     terms = glossary(Term("user", ("Benutzer",)))
-    assert not terms.find("user_id user.yaml [[user]]", [re.compile(r"\[\[\w+]]")])
-    assert terms.find("[[user]]")
+    assert not terms.find("user_id user.yaml --user @user «user»", [re.compile(r"«\w+»")])
+    assert terms.find("«user»")
 
 
 def test_the_longest_match_wins_and_then_the_exact_one():

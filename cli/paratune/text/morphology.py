@@ -57,7 +57,7 @@ class Morphology:
         if self.language in ("tr", "az"):
             word = word.replace("I", "ı").replace("İ", "i")
         if word.isascii():
-            return word.lower().replace("-", "")
+            return word.lower().replace("-", "").replace("''", "'")
         word = unicodedata.normalize("NFKC", _OPTIONAL.sub("", word))
         return word.casefold().translate(_SAME_LETTERS)
 

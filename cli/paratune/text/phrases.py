@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import regex
 
-from paratune.text.markup import OBJECT, find_codes
+from paratune.text.markup import OBJECT, find_names, flat_codes
 from paratune.text.morphology import Morphology
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Line_Break=Complex_Context}"
@@ -16,9 +16,9 @@ _HYPHENS = "-‐‑"
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}\xad\u200d]--[{_UNSPACED}{_KATAKANA}\p{{Hangul}}]]+"
 _WORD = rf"{_LETTERS}(?:(?:_|\.(?=\p{{Ll}})){_LETTERS})*"  # It may be user_id or config.yaml.
 # A token is a word, a character of an unspaced script, or a sign such as the + of C++.
-# Spaces and hyphens only separate.
+# Spaces and hyphens only separate. Java writes an apostrophe twice.
 _TOKEN = regex.compile(
-    rf"{_WORD}|[{_KATAKANA}]+|\p{{Hangul}}+|[^{_HYPHENS}\s\p{{Cf}}־་・･]\p{{M}}*", regex.V1
+    rf"{_WORD}|[{_KATAKANA}]+|\p{{Hangul}}+|''|[^{_HYPHENS}\s\p{{Cf}}־་・･]\p{{M}}*", regex.V1
 )
 _HYPHENATED = regex.compile(rf"{_WORD}(?:[{_HYPHENS}]{_WORD})+|{_TOKEN.pattern}", regex.V1)
 _LONGEST_ACRONYM = 5
@@ -115,14 +115,11 @@ def tokens_in(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Token
 
 
 def _blanked(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
-    """Keeps the positions, and the words in the branches of an ICU plural."""
-    letters = list(text) if (codes := find_codes(text, patterns)) else []
-    for code in codes:
-        letters[code.start : code.end] = OBJECT * len(code.text)
-        for start, end in code.branches:
-            letters[code.start + start : code.start + end] = _blanked(
-                code.text[start:end], patterns
-            )
+    """The other words keep their positions, also in the branches of an ICU plural."""
+    spans = [*((code.start, code.end) for code in flat_codes(text, patterns)), *find_names(text)]
+    letters = list(text) if spans else []
+    for start, end in spans:
+        letters[start:end] = OBJECT * (end - start)
     return "".join(letters) or text
 
 

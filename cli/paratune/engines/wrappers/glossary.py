@@ -9,7 +9,7 @@ A model that cannot be told the terms is asked up to three times, while a term i
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -28,9 +28,10 @@ from paratune.engines.flaws import (
 )
 from paratune.engines.protocols import Hypothesis, Search, Translator
 from paratune.engines.wrappers.checks import OutputChecks
-from paratune.text.markup import MARKER_NUMBERS, Role, find_codes, marker
+from paratune.text.markup import MARKER_NUMBERS, Role, flat_codes, marker
 from paratune.text.morphology import morphology_of
 from paratune.text.phrases import tokens_in
+from paratune.text.syntax import Syntax
 
 
 class GlossaryTranslator:
@@ -40,11 +41,18 @@ class GlossaryTranslator:
         translator: The model, with the wrappers that split sentences and protect codes.
         glossary: The terms, in the model's direction.
         is_told: The model gets the terms in its own way, as an LLM does, and is asked only once.
+        flags: Returns the formats that a line's file declares for it, by its number.
     """
 
-    def __init__(self, translator: Translator, glossary: Glossary, is_told: bool = False) -> None:
+    def __init__(
+        self,
+        translator: Translator,
+        glossary: Glossary,
+        is_told: bool = False,
+        flags: Callable[[int], Sequence[str]] = lambda _: (),
+    ) -> None:
         self.use, self._translator = translator.use, translator
-        self._glossary, self._is_told = glossary, is_told
+        self._glossary, self._is_told, self._flags = glossary, is_told, flags
 
     def translate(
         self, numbered: Sequence[tuple[int, str]], search: Search
@@ -57,8 +65,8 @@ class GlossaryTranslator:
         self._ask([_Request(line, line.source, {}) for line in others], search)
         self._ask([_Request(line, line.source, {}) for line in guided], wide)
         for hides_terms in (False, True):
-            requests = [request for line in guided for request in line.retry(hides_terms)]
-            self._ask(requests, replace(wide, protect=True))
+            requests = (line.retry(hides_terms, self._flags(line.number)) for line in guided)
+            self._ask(list(filter(None, requests)), replace(wide, protect=True))
         return [line.candidates[: search.nbest] for line in lines]
 
     def _ask(self, requests: Sequence["_Request"], search: Search) -> None:
@@ -86,6 +94,7 @@ class _Line:
         self.terms = glossary.find(source, patterns)
         self._glossary, self._patterns = glossary, patterns
         self._supplied, self._asked = set[Term](), {source}
+        self._first_best = Hypothesis("")  # What the line would get without a glossary.
 
     def add(self, hypotheses: list[Hypothesis]) -> None:
         """Takes the model's own candidates first. Later ones stay only if they have more terms."""
@@ -100,19 +109,20 @@ class _Line:
         better = [self._with_copy_flaw(each) for each in better if self._is_no_worse(each)]
         self.candidates = sorted(better + self.candidates, key=_wrong)
 
-    def retry(self, hides_terms: bool) -> Iterator[_Request]:
-        """Yields a source that holds the terms which have been wrong, if that is a new one."""
+    def retry(self, hides_terms: bool, flags: Sequence[str]) -> _Request | None:
+        """Returns a source that holds the terms which have been wrong, if that is a new one."""
         if not _wrong(best := self.candidates[0]):
-            return
+            return None
         failures = self._glossary.failures(self.source, best.text, self._patterns)
         wrong = {failure.term for failure in failures if failure.term.allowed}
         self._supplied |= wrong
         text, hidden = nfc(self.source), dict[int, str]()
+        syntax = Syntax.of(text, flags, self._patterns)
         for start, end, term in reversed(self._places):
             if term not in self._supplied:
                 continue
             before, written, after = text[:start], text[start:end], text[end:]
-            wanted = written if term.is_kept else term.allowed[0]
+            wanted = written if term.is_kept else syntax.escaped(term.allowed[0])
             if not before and written[0].isupper() and wanted.islower():
                 wanted = wanted[0].upper() + wanted[1:]
             # The source's own word would only be translated again.
@@ -121,9 +131,10 @@ class _Line:
                 hidden[ord(stand_in)], wanted = wanted, stand_in
             # The term may have stood in a compound, or in a script without spaces.
             text = before + " " * before[-1:].isalnum() + wanted + " " * after[:1].isalnum() + after
-        if wrong and text not in self._asked:
-            self._asked.add(text)
-            yield _Request(self, text, hidden)
+        if not wrong or text in self._asked:
+            return None
+        self._asked.add(text)
+        return _Request(self, text, hidden)
 
     def _flagged(self, hypothesis: Hypothesis) -> Hypothesis:
         failures = self._glossary.failures(self.source, hypothesis.text, self._patterns)
@@ -166,7 +177,7 @@ class _Line:
     def _wrong_codes(self, text: str) -> Counter[str]:
         """Returns the codes that the text has lost or invented."""
         wanted, found = (
-            Counter(code.text for code in find_codes(each, self._patterns) if not code.branches)
+            Counter(code.text for code in flat_codes(each, self._patterns))
             for each in (self.source, text)
         )
         return (wanted - found) + (found - wanted)
