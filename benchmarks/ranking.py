@@ -18,7 +18,8 @@ from paratune.evaluation.scores import Resampling
 from paratune.metrics.table import MetricOptions
 
 step, reference, *paths = sys.argv[1:]
-texts = Compared.read([System(p, Text(p)) for p in paths], [Reference("r", (Text(reference),))], None)
+systems = [System(path, Text(path)) for path in paths]
+texts = Compared.read(systems, [Reference("r", (Text(reference),))], None)
 runs = MetricRuns(texts, [MetricOptions().build("bleu")], [*range(len(texts.origins))])
 measures = runs.measures(runs.statistics(runs.numbers))
 table = TableEstimates(measures, paths, Resampling(), [None] * len(texts.origins))

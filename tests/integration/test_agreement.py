@@ -1,4 +1,4 @@
-"""Soft pairwise accuracy and tie-calibrated accuracy. Apart from WMT23's, the ratings are made up."""
+"""Soft pairwise and tie-calibrated accuracy. Apart from WMT23's, the ratings are made up."""
 
 import itertools
 import json

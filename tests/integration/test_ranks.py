@@ -94,7 +94,7 @@ def test_copies_share_their_ranks_and_a_lone_system_is_first():
 
 def test_systems_that_cannot_be_compared_have_no_rank():
     ratings = {"a": [90, 80, 70, None, None, None], "b": [None, None, None, 60, 70, 80]}
-    found = compare(dict.fromkeys(ratings, list("uvwxyz")), ratings=ratings)
+    found = compare({name: list("uvwxyz") for name in ratings}, ratings=ratings)
     assert {(s.rank, s.cluster) for s in found.scores} == {(None, None)} and not found.gaps
 
 

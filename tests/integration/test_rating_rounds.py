@@ -123,7 +123,7 @@ def test_appraises_export_counts_as_at_wmt(rows):
         row("my-tutorial", 1_000_001, 0, rater, document="first steps"),
         row("a", 1, 0, "other", document="canary"),
     ]
-    with open("esa.csv", "w", newline="") as file:
+    with Path("esa.csv").open("w", newline="") as file:
         csv.writer(file).writerows([*(row(*each) for each in rows), *ignored])
     plain = [(*each, f"doc{each[1] // 4}") for each in rows]
     assert figures("esa.csv") == figures(table("t.csv", plain, "system,line,score,rater,doc"))

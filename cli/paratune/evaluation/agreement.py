@@ -104,7 +104,7 @@ def _each_score(measure: Measure, numbers: list[int], systems: Mapping[str, int]
     """Returns the signed scores of these segments and systems, with NaN where there is none."""
     part, found = measure.on(numbers), np.full((len(systems), len(numbers)), np.nan)
     found[:, np.isin(numbers, part.numbers)] = part.each_score()[list(systems.values())]
-    return measure.scale.gain(1) * found
+    return found if measure.scale.higher_is_better else -found
 
 
 def _by_system(scores: Scores, column: Column, people: Mapping[str, float]) -> Correlation | None:

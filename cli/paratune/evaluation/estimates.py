@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from paratune.arrays import Integers
+from paratune.arrays import Floats, Integers
 from paratune.corpus.segments import WHOLE_SET
 from paratune.evaluation.measures import Measure
 from paratune.evaluation.samples import DomainMean, MeasureSample, Sample
@@ -28,7 +28,6 @@ class TableEstimates:
         mean: The columns are domains, and those of each reference get a column for their mean.
 
     Attributes:
-        scores: Each system's score in each column. `rank` adds their ranks.
         leaders: Each column's best system and the next, if it has a best one.
         incomparable: For a column whose systems cannot all be compared, why not.
         units: The number of each segment's unit, which is its document or itself.
@@ -51,13 +50,18 @@ class TableEstimates:
             for each in measures
         ]
         self._samples = list(_with_means(samples, systems)) if mean else samples
-        self.scores: list[Score] = []
+        self._scores: dict[Sample, list[Score]] = {}
         self.leaders: dict[Column, list[str]] = {}
         self.incomparable: dict[Column, str] = {}
         self._orders: dict[Sample, list[int]] = {}  # From the best down, where there is a best.
         self._tested: dict[Sample, dict[tuple[int, int], Comparison]] = {}
         for sample in self._samples:
             self._add_scores(sample)
+
+    @property
+    def scores(self) -> list[Score]:
+        """Each system's score in each column. They have ranks once `rank` has been called."""
+        return [score for column in self._scores.values() for score in column]
 
     def compare(self, baselines: Mapping[Column, str], *, picked: bool = False) -> list[Comparison]:
         """Tests the systems against each column's baseline.
@@ -92,32 +96,29 @@ class TableEstimates:
             if len(order) > 1
         }
         is_new = any({*c.pairs} - self._tested[s].keys() for s, c in contrasts.items())
-        floors, gaps, ranked = self._floors(contrasts if is_new else {}), [], {}
+        floors, gaps = self._floors(contrasts if is_new else {}), list[Comparison]()
         for sample, order in self._orders.items():
-            tested, best = self._tested[sample], [(n, order[0]) for n in order[1:]]
-            if untested := [pair for pair in best if pair not in tested]:
+            tested, against_best = self._tested[sample], [(n, order[0]) for n in order[1:]]
+            if untested := [pair for pair in against_best if pair not in tested]:
                 self._tests(sample, untested, floors[sample])
-            p = np.ones((len(sample.names),) * 2)
+            known = floors.get(sample, {}) | {pair: test.p_value for pair, test in tested.items()}
+            p = np.ones((len(order), len(order)))
             if own := contrasts.get(sample):
                 for pair, delta in zip(own.pairs, own.differences().round(10), strict=True):
                     # With uneven ratings, the lower mean can be ahead on the shared segments.
-                    if sample.scale.gain(delta) <= 0:
-                        known = tested[pair].p_value if pair in tested else floors[sample][pair]
-                        p[pair] = p[pair[::-1]] = known
+                    p[pair] = p[pair[::-1]] = known[pair] if sample.scale.gain(delta) <= 0 else 1
                 if self.by_document:  # The card of a lead says it for segments.
-                    self.warnings += self._powerless(sample, best[:1])
-            gaps += (replace(tested[pair], p_value=p[pair].item()) for pair in best)
-            places = significance.rank_ranges(p[np.ix_(order, order)] < SIGNIFICANCE)
-            for n, (rank, cluster) in zip(order, places, strict=True):
-                p_values = {
-                    sample.names[other]: p[n, other].item() for other in order if other != n
-                }
-                ranked[sample.column, sample.names[n]] = rank, cluster, p_values
-        for number, score in enumerate(self.scores):
-            if score.ranked:
-                rank, cluster, p_values = ranked[score.column, score.system]
-                self.scores[number] = replace(score, rank=rank, cluster=cluster, p_values=p_values)
+                    self.warnings += self._powerless(sample, against_best[:1])
+            gaps += (replace(tested[pair], p_value=p[pair].item()) for pair in against_best)
+            self._add_ranks(sample, order, p)
         return gaps
+
+    def _add_ranks(self, sample: Sample, order: list[int], p: Floats) -> None:
+        places = significance.rank_ranges(p[np.ix_(order, order)] < SIGNIFICANCE)
+        for n, (rank, cluster) in zip(order, places, strict=True):
+            p_values = {sample.names[other]: p[n, other].item() for other in order if other != n}
+            own = self._scores[sample]
+            own[n] = replace(own[n], rank=rank, cluster=cluster, p_values=p_values)
 
     def _floors(
         self, contrasts: Mapping[Sample, Contrasts]
@@ -175,7 +176,7 @@ class TableEstimates:
         else:
             self._orders[sample] = order
         self._tested[sample] = {}
-        self.scores += (replace(score, ranked=not doubt) for score in scores)
+        self._scores[sample] = [replace(score, ranked=not doubt) for score in scores]
 
     def _powerless(self, sample: Sample, pairs: Pairs) -> Iterator[ScoreWarning]:
         trials = self._resampling.trials

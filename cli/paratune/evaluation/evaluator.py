@@ -228,6 +228,8 @@ class Evaluator:
     def _missing_scores(self) -> Iterator[ScoreWarning]:
         """Says where a table lacks scores. People often rate only a sample, so that is normal."""
         for name, table in self._tables.items():
+            if table.chosen_by:  # A campaign means to rate some systems less.
+                continue
             expected = len(table.numbers if name == RATINGS else self.runs.numbers)
             counts = zip(self._systems, table.present.sum(1).tolist(), strict=True)
             short = {s: n for s, n in counts if n < expected and (n or name != RATINGS)}

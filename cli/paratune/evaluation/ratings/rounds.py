@@ -17,6 +17,7 @@ class Round(NamedTuple):
     # For the table's system and segment, the output's name and the line, counted from 1.
     places: Mapping[tuple[str, str], tuple[str, str]]
     documents: Sequence[str | None]  # Each line's, where the table names it.
+    domains: Sequence[str | None]
 
 
 def merged(rounds: Sequence[Round], size: int) -> SegmentTable:
@@ -25,17 +26,15 @@ def merged(rounds: Sequence[Round], size: int) -> SegmentTable:
     for first, second in combinations(rounds, 2):
         require_same_documents((first.origin, first.documents), (second.origin, second.documents))
     whole, known = SegmentTable({}), dict[tuple[str, str], list[Rating]]()
-    for _, table, places, _ in rounds:
+    for _, table, places, documents, domains in rounds:
+        whole.documents |= {str(line): name for line, name in enumerate(documents, 1) if name}
+        whole.domains |= {str(line): name for line, name in enumerate(domains, 1) if name}
         for (system, segment), (name, line) in places.items():
             known[name, line] = _union(known.get((name, line), []), table.ratings(system, segment))
             if (text := table.texts.get(system, {}).get(segment)) is not None:
                 whole.texts.setdefault(name, {}).setdefault(line, text)
                 versions = whole.edited.setdefault(name, {}).setdefault(line, [])
                 versions += [text, *table.edited.get(system, {}).get(segment, ())]
-            if document := table.documents.get(segment):
-                whole.documents.setdefault(line, document)
-            if domain := table.domains.get(segment):
-                whole.domains.setdefault(line, domain)
     given = ItemMeans()
     for (name, line), ratings in known.items():
         for rater, score in ratings:

@@ -256,7 +256,8 @@ def _line_in(row: Row, column: str, first: int = 1) -> int:
     if number is None or number < first or not number.is_integer():
         remedy = " Add 1 to every line of this table." * (number == 0)
         raise InputError(
-            f"{row.place}: {row.cells[column]!r} is no line, since lines count from {first}.{remedy}"
+            f"{row.place}: {row.cells[column]!r} is no line, since lines count from {first}."
+            + remedy
         )
     return int(number) + 1 - first
 
