@@ -215,6 +215,12 @@ def test_a_reused_target_counts_as_reviewed_unless_its_context_was_another():
     assert [each.is_reviewed for each in units("b.xlf")] == [True, False]
 
 
+def test_a_match_that_would_break_a_declared_format_is_not_reused():
+    own = filling(po(entry("%s has %d", before="#, c-format\n")))
+    assert not own.gaps[0].reuse("%s hat viele") and own.gaps[0].reuse("%2$d hat %1$s")
+    assert checked_po(own.document.written())[0].msgstr == "%2$d hat %1$s"
+
+
 def test_a_match_takes_the_codes_of_the_file_that_it_fills():
     source, target = (
         '<g id="{0}">A</g> <x id="{1}"/><x id="{2}"/>',

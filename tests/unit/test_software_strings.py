@@ -49,6 +49,8 @@ KEPT = [
     "Use ‹:py:meth:`run`›, ‹``a='b'``› or ‹:doc:`›the intro‹ <start>`› and ‹|release|›",
     "See ‹`›our site‹ <https://a.org>`_› and ‹`Setup`_›",
     'Put ‹[gallery ids="1,2"]› or ‹[my_form]› in ‹[b]›bold‹[/b]› ‹[url=a.org]›links‹[/url]›',
+    "Add the ‹[gallery]› shortcode for ‹[user:name]›",
+    "Add ‹[contact-form]› here",
     "Type ‹[code]ls here[/code]› as in ‹[[Main page]]› and ‹[[Help:Links|›the help‹]]›",
     "Eat at ‹<span translate='no'>Red <span>Fox</span> Inn</span>› today",
     'Ask ‹<b class="x notranslate">Blue Owl</b>› or ‹<i class="translated">›me‹</i>›',

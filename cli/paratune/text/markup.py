@@ -6,6 +6,20 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from paratune.text.code_patterns import (
+    CODE,
+    NAME,
+    NOT_TRANSLATED,
+    PAIRS,
+    PRINTF,
+    SHORTCODE,
+    SIGNS,
+    TRANSLATED,
+)
+from paratune.text.code_patterns import MARKER as MARKER
+from paratune.text.code_patterns import OBJECT as OBJECT
+from paratune.text.code_patterns import TAG as TAG
+
 
 class Role(IntEnum):
     """Says how far a translation may move a code."""
@@ -36,12 +50,9 @@ class Code(NamedTuple):
         return self.role == Role.ORDERED or not all(map(_NUMBERED_PRINTF.fullmatch, inner))
 
 
-OBJECT = "\ufffc"  # Unicode reserves this character to stand for an embedded object.
-_FIRST_MARKER = 0x100000  # Unicode's last plane is for private use.
+_FIRST_MARKER = 0x100000
 _ROLE_ROOM = 8
 MARKER_NUMBERS = 0x10000 // _ROLE_ROOM
-MARKER = re.compile("[\U00100000-\U0010ffff]")
-ITEM = r"(?:[-*+•]|[0-9]{1,2}[.)])[ ]+"  # An item of a list starts so.
 
 _BLOCKS = frozenset(
     re.findall(
@@ -52,104 +63,9 @@ _BLOCKS = frozenset(
     )
 )
 _VOID = frozenset({"area", "col", "embed", "img", "input", "link", "meta", "source", "wbr"})
-_ATTRIBUTES = r"""(?:\s(?:"[^"]*"|'[^']*'|[^<>])*+)?"""
-_PRINTF = (
-    r"%(?:\d+\$|\([^()\s]*\)|<[a-z_]+>(?=[-+#0-9.]*[a-z]))?(?:[-+#0'^_]|,(?=[\d.]*[df]\b))*"
-    r"(?:\d+|\*(?:\d+\$)?)?"
-    r"(?:\.(?:\d+|\*(?:\d+\$)?)?)?(?:<PRI\w+>|(?:hh|ll|I64|[hlLqjzZtEOI])?[A-Za-z@])"
-)
-# These three are prose that only looks like a code.
-_PERCENTAGE = (  # 50%-off and 100%ig, but not 2%s or %1%2.
-    r"(?:(?<=\d)(?<!%\d)|(?<=\d\s)(?=%-[^\W\d]{2}))%(?![sd@](?![A-Za-z])|\(\w+\)|\d+\$|\.\d)"
-)
-_CURRENCY = r"\$[A-Z]{1,2}\d|(?<=[A-Za-z])\$(?![A-Z_]{3})"  # $US970 and US$bn, but not v$VERSION.
-_COMPARISON = r"(?<=\w)<\w+\s[^<>=]*+>\w"  # a<b and c>d
-# Chinese or Thai may follow a URL without a space. Such letters belong to it only after / = # or _.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\ud7ff"
-_URL_CHARACTER = rf'[^\s<>"|()«»“”„‘’{_UNSPACED}\u3000-\u303f\uff00-\uffff\U00100000-\U0010ffff]'
-_EDGE = rf"(?<![^\W{_UNSPACED}])"  # No word of a script with spaces ends here.
-_INTERVAL = r"(?:\{\d+\}|[][][-\w*]+,[ ]?[-+\w*]+[][])"  # Laravel's plurals: {0} none|[1,*] some
-_OPTIONS = r"(?:-\w\b|--\w)\S*(?:[ ][-A-Z<\[]\S*)*+"  # A row of --help: "-o, --output FILE"
-# The search for the end of an element stops at the next of its kind, which keeps it linear.
-_CODE = re.compile(
-    rf"""
-      (?P<marker>{MARKER.pattern})
-    | (?P<substitution>(?<![^\s(])\|\w[\w-]*\|(?![^\s.,;:!?)]))  # reST's |name|
-    | (?P<break>\r?\n(?:[ \t]*{ITEM})? | \A[ \t]*{ITEM}(?=.*\n.) | (?m:^)\#{{2,6}}[ ]
-        | (?m:^)(?:[ ]*{_OPTIONS}[ ]{{2,}}|[ ]+{_OPTIONS}(?m:$))
-        | \|{_INTERVAL} | \A{_INTERVAL}(?=[^|]*\|{_INTERVAL})
-        | [\t\v\f\r|\x85\u2028\u2029] | \\[nrt](?![a-z]))
-    | (?P<statement><%(?![-=]\s*\w|[sd]>)(?s:(?!<%).)*?%>|<\?php\s(?s:(?!<\?).)*?\?>)
-    | (?P<element><%[-=](?s:(?!<%).)*?%>|<\?=(?s:(?!<\?).)*?\?>
-        | <!--(?s:(?!<!--).)*?-->|<!\[CDATA\[(?s:(?!<!\[CDATA).)*?\]\]> | <[?!][A-Za-z][^<>]*>
-        | <(?P<verbatim>(?i:code|kbd|samp|script|style|xliff:g)){_ATTRIBUTES}>
-          (?s:(?!<(?P=verbatim)[\s>]).)*?</(?P=verbatim)>
-        | \[(?P<quoted>code|img|url)\][^][]*\[/(?P=quoted)\])
-    | (?P<tag>(?!{_COMPARISON})
-        <(?P<slash>/?)(?P<name>[A-Za-z_][\w:.-]*|\d+(?=/?>)){_ATTRIBUTES}/?>)
-    | (?P<url>(?<![A-Za-z])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:)
-        (?:{_URL_CHARACTER}|\({_URL_CHARACTER}*\)|(?<=[/=\#_])[{_UNSPACED}]+)+(?<![.,;:!?'\]…]))
-    | (?P<lone>(?!(?<=[A-Z])&[A-Z]+;)  # Not the end of "R&D;".
-          &(?:[A-Za-z][A-Za-z0-9]*|\#[0-9]+|\#[xX][0-9A-Fa-f]+);
-        | (?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+
-        | && | \\u[0-9A-Fa-f]{{4}} | __[A-Z][A-Z_0-9]*__
-        | \$t?\([A-Za-z"'](?:[^()\n]|\([^()\n]*\))*+\)  # The shell's $(date), i18next's $t(key)
-        | (?!{_CURRENCY})\$[A-Za-z_][A-Za-z0-9_]*(?:\$(?![\w{{(]))?
-        # Laravel's :name and Drupal's !name, but not "Note:this" or "(sic):this".
-        | {_EDGE}(?<![]):!?.,;”»])(?<!\w")
-          (?::[a-z]|(?<![{_UNSPACED}])(?::[A-Z](?=[a-z])|![a-z]))[A-Za-z0-9_]++
-          (?!:\w*:?`|[^\W{_UNSPACED}])(?::(?!\w))?
-        # A shortcode or a wiki link, but not "[sic]" or "[the minister]".
-        | \[\[[^][|\n]+\]\] | \[\^\w+\] | \[\d+\]_
-        | \[(?:[a-z]*_\w+|[a-z]+(?:-[a-z\d]+)+(?<![a-z]ed)(?<!ing))\]
-        | \[[A-Za-z][\w-]*(?:(?:[ ]+[\w-]+)*+=(?:"[^"]*"|[^][\n])*+|[ ]?/)\]
-        | (?::[\w:.+-]{{1,30}}:|(?<![A-Za-z]))  # Not the apostrophes of "don`t" and "can`t".
-          (?:``(?!\s)(?:(?!'')[^`\n])+(?<!\s)``|`[^`'\n]+`|`(?![^`']*'\W)[^`\n]+(?<!\s)`(?![\w`]))_{{0,2}}
-        | '[{{}}]+'|[\0-\x08\x0e-\x1f{OBJECT}])
-    | (?P<brace>[$%#]?\{{|\}})
-    | (?P<printf>%%(?:[A-Za-z]\w*(?:%%)?)?|(?!{_PERCENTAGE})
-        (?: %(?:\d+\$)?\#@\w+@ | {_PRINTF}(?![A-Za-z_])
-          | %[A-Za-z_]\w+(?:[.-]\w+)*%(?![A-Za-z%])
-          | %[A-Za-z][a-z_][A-Za-z0-9_]*  # Drupal's %folder
-          | {_PRINTF} | %L?[0-9]+ | (?<![0-9]\s)%[ ][0-9.]*[dif]\b ))
-    | (?P<number>\#)
-    """,
-    re.VERBOSE,
-)
-_END = rf"(?![^\W{_UNSPACED}])"
-_TARGET = r"""(?:[^\s()]|\([^\s()]*\))++(?:[ ]"[^"]*"|(?<=:)[ ]\w+)?"""
-# Light markup around words. The first group opens a pair, and the second closes it.
-_PAIRS = [
-    re.compile(pattern)
-    for pattern in (
-        rf"{_EDGE}(?<![*\\])(\*{{1,3}})(?![\s*])(?=[^\n]{{1,500}}?(?<![\s*])(\1){_END}(?!\*))",
-        rf"{_EDGE}(?<![_\\])(__?)(?![\s_]|[A-Z_0-9]+__)(?=[^\n_]{{1,500}}(?<!\s)(\1){_END})",
-        r"(~~)(?![\s~])(?=[^\n~]{1,500}(?<!\s)(~~))",
-        # [text](url) and [text][1], but not a remark in brackets before one in parentheses.
-        rf"([!^]?\[)(?!\d+\]\[)(?=[^][\n]{{1,500}}(\](?:\({_TARGET}\)|\[[\w-]*\](?![][]))))",
-        r"(\[\[[^][|\n]+\|)(?=[^][\n]{1,500}(\]\]))",
-        r"((?::[\w:.+-]{1,30}:)?(?<![\w`])`)(?=[^`<\n]{1,500}?(\s<[^<>`\n]+>`(?:__?|(?<=`))))",
-        r"""(\[([A-Za-z][\w-]*)(?:[ =](?:"[^"]*"|[^][\n])*+)?\])(?=(?s:.){0,2000}?(\[/\2\]))""",
-    )
-]
-TAG = re.compile(rf"<(?P<slash>/?)(?P<name>[A-Za-z][\w:.-]*){_ATTRIBUTES}>")
-_NOT_TRANSLATED = re.compile(
-    r"""\stranslate\s*=\s*\\?["']?no\b|\sclass\s*=\s*\\?(?:["'][^"']*)?\bnotranslate\b""", re.I
-)
-_TRANSLATED = re.compile(r"""\stranslate\s*=\s*\\?["']?yes\b""", re.I)
-# Prose has these too, but never wants them translated: @name, snake_case, --option, and $1.
-_NAME = re.compile(
-    rf"{_EDGE}(?<![-@])(?a:@[A-Za-z_]\w*(?:/\w+)?|[A-Za-z][^\W_]*+_\w*[^\W_]|--[a-z][\w-]*(?:=\w+)?"
-    rf"|\$[1-9](?![.,]?\d|\s?[a-z]+illion)){_END}"
-)
-# Every code has one of these. Looking for them first spares most prose the slow search.
-_SIGNS = re.compile(
-    rf"[\0-\x1f\x85\u2028\u2029<&@$%`{{}}|\\#*_[~{OBJECT}\U00100000-\U0010ffff]"
-    r"|:\S|![a-z]|www\.|\A *-"
-)
 _TWO_DIGITS, _NINTH = re.compile(r"%\d\d+"), re.compile(r"%9(?!\d)")
 _NUMBERED_PRINTF = re.compile(r"%(?:%.*|L?\d+|[\w.-]+%|(?:\d+\$|\(|<[a-z]).*)")
-_IN_TURN = re.compile(rf"%%|{_PRINTF}|\{{[}}:!]")
+_IN_TURN = re.compile(rf"%%|{PRINTF}|\{{[}}:!]")
 _BRACE = re.compile(r"'[{}]+'(?=\s|\w|$)|[{}]")
 _ICU_START = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,")
 _CHOICE_START = re.compile(r"\{\s*\d+\s*,\s*choice\s*,")  # Java's {0,choice,0#none|1#one}
@@ -189,7 +105,7 @@ def find_codes(
         is_plural: Whether the text is a branch of an ICU plural, where # is a code.
         depth: How many branches lie around the text.
     """
-    codes = list(_known_codes(text, is_plural)) if _SIGNS.search(text) else []
+    codes = list(_known_codes(text, is_plural)) if SIGNS.search(text) else []
     if depth >= _DEEPEST:
         codes = [code._replace(branches=()) for code in codes]
     matches = [found for each in patterns for found in each.finditer(text) if found[0]]
@@ -216,9 +132,12 @@ def flat_codes(
 
 def find_names(text: str) -> list[tuple[int, int]]:
     """Finds what may be a code or a word of prose, but must be copied either way, like @anna."""
-    names = list(_NAME.finditer(text)) if re.search("[@_$]|--", text) else []
-    has_first = any(name[0] == "$1" for name in names)  # Without it, $5 is a price.
-    return [name.span() for name in names if has_first or name[0][0] != "$"]
+    names = list(NAME.finditer(text)) if re.search(r"[@_$[]|--", text) else []
+    doubted = {
+        "$": not any(name[0] == "$1" for name in names),  # Without a first, $5 is a price.
+        "[": bool(names) and not SHORTCODE.search(text),
+    }
+    return [name.span() for name in names if not doubted.get(name[0][0])]
 
 
 def without_codes(text: str) -> str:
@@ -232,7 +151,7 @@ def without_codes(text: str) -> str:
 
 def is_not_translated(tag: str) -> bool:
     """Tells whether an HTML tag says that its content must stay as it is."""
-    return bool(_NOT_TRANSLATED.search(tag))
+    return bool(NOT_TRANSLATED.search(tag))
 
 
 def _known_codes(text: str, is_plural: bool) -> Iterator[Code]:
@@ -252,15 +171,14 @@ def _scanned(text: str) -> Iterator[Code]:
     """Takes whichever code starts next. All that starts within it is a part of it."""
     paired = deque(sorted([*_untranslated(text), *_light_markup(text)]))
     closers, opened = _closing_braces(text), set()
-    position, found = 0, _CODE.search(text)
+    position, found = 0, CODE.search(text)
     while found or paired:
         if found and found.start() < position:
-            found = _CODE.search(text, position)
+            found = CODE.search(text, position)
         elif paired and (not found or paired[0].start <= found.start()):
             code = paired.popleft()
-            is_outdone = found and found.start() == code.start and found["quoted"]
             is_orphan = code.role == Role.CLOSING and code.name not in opened
-            if code.start >= position and not (is_outdone or is_orphan):
+            if code.start >= position and not is_orphan:
                 opened.add(code.name)
                 position = code.end
                 yield code
@@ -272,7 +190,7 @@ def _scanned(text: str) -> Iterator[Code]:
 
 def _light_markup(text: str) -> Iterator[Code]:
     """Yields the pairs of Markdown, reST, wikis and BBCode. Each has its start as its name."""
-    for pattern in _PAIRS:
+    for pattern in PAIRS:
         for found in pattern.finditer(text):
             name, last = str(found.start()), pattern.groups
             yield Code(found.start(), found[1], Role.OPENING, name)
@@ -293,7 +211,7 @@ def _untranslated(text: str) -> Iterator[Code]:
             if is_not_translated(first[0]):
                 inner = tuple((a - start, b - start) for a, b in branches if a > start)
                 yield Code(start, text[start : tag.end()], Role.LONE, "", inner)
-            elif _TRANSLATED.search(first[0]):
+            elif TRANSLATED.search(first[0]):
                 branches = [*(b for b in branches if b[0] < start), (first.end(), tag.start())]
 
 

@@ -19,7 +19,7 @@ from paratune.corpus.lines import format_of, is_compressed, open_decompressed, u
 from paratune.errors import InputError
 from paratune.limits import DOCUMENT_BYTES
 from paratune.text.languages import language_tag, primary_language, same_language, transliterated
-from paratune.text.markup import MARKER, find_codes, spelt_out
+from paratune.text.markup import MARKER, Role, find_codes, flat_codes, spelt_out
 
 # Translating such a file line by line would also translate its keys, commands or code blocks.
 # Suffixes that are also the codes of languages, such as .ts and .arb, are left out.
@@ -89,11 +89,21 @@ class Gap:
         """Writes a match from the memory, which has this context there, if it fits the source."""
         if Counter(MARKER.findall(target)) != Counter(MARKER.findall(self.source)):
             return False
-        if not all(target.split(FORM_SEPARATOR)):
+        if not all(forms := target.split(FORM_SEPARATOR)):
+            return False
+        # A plural's form may spell its number out.
+        if len(forms) == 1 and self._arguments(target) != self._arguments(self.source):
             return False
         differs = context and self.context and context != self.context
         status = Status.OTHER_CONTEXT if differs else Status.MEMORY
         return self.write(with_edges(self.source, target), status)
+
+    def _arguments(self, text: str) -> set[str]:
+        """Returns the placeholders that a declared format will fill: %s for %s and for %2$s."""
+        if all(flag.startswith("no-") for flag in self.flags):
+            return set()
+        codes = (code for code in flat_codes(text) if code.role in (Role.LONE, Role.ORDERED))
+        return {re.sub(r"\d+\$", "", c.text) for c in codes if re.match("%[^%]|{[^{]", c.text)}
 
 
 class Document(ABC):

@@ -4,7 +4,8 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from paratune.text.markup import ITEM, without_codes
+from paratune.text.code_patterns import ITEM
+from paratune.text.markup import without_codes
 
 _WIDE = 50  # A line of this many characters has probably ended for want of room.
 _ENDED = re.compile(r"""[.!?:;…。！？]["'”»)]*$""")
