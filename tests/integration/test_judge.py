@@ -137,6 +137,14 @@ def test_it_is_a_feature_and_an_objective(server):
     assert len(server.requests) == 10
 
 
+@pytest.mark.long
+def test_it_selects_a_checkpoint(server, toy):
+    data = write("data.tsv", *map("\t".join, zip(SOURCES, GOOD, strict=True)))
+    tuning = "finetune", "--model", toy.base, "--data", toy.data / "trusted", "--max-steps", 1
+    paratune(*tuning, "--dev", data, "--select-by", JUDGE, "--endpoint", server.url, "--out", "out")
+    assert records("out/history.jsonl")[-1]["dev_judge"] == 90
+
+
 def test_it_is_a_filter(server):
     data = write("data.tsv", *map("\t".join, zip(SOURCES, POOR, strict=True)))
     quality = "--filter", f"quality={JUDGE},50", "--endpoint", server.url

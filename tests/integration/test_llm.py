@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from catalogues import checked_po
 from llm_mock import Answer, choice, completion, failure, llm_server, shout
 from paratune import load_model
 from paratune.engines.endpoint import Endpoint
@@ -290,7 +291,8 @@ def test_a_document_gets_no_bad_reply_and_is_completed_later(server):
     outcome = attempt(*decode)
     assert outcome.code == 1 and outcome.out.count("cat") == 2 and "A CAT" in outcome.out
     server.answer = shout
-    assert "BIG %s CAT" in paratune(*decode) and asked(server)["a cat"] == 1
+    assert [entry.msgstr for entry in checked_po(paratune(*decode))] == ["A CAT", "BIG %s CAT"]
+    assert asked(server)["a cat"] == 1
     server.answer = lambda _: completion("Eine {invented} Katze")
     outcome = attempt(*decode)
     assert outcome.code == 1 and "invented" not in outcome.out
@@ -311,6 +313,7 @@ def test_a_reply_that_invents_a_code_is_asked_for_again(server, name, options):
         written = Path("out", "translations.txt" if name == "in" else name).read_text()
     assert "BIG %s CAT" in written and ("BIG DOG" in written) == (name == "app.po")
     assert "A CAT" in written and asked(server)["a cat"] == 1
+    assert name == "in" or checked_po(written)
 
 
 def test_cached_replies_are_private(server, monkeypatch):

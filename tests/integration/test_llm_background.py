@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from catalogues import checked_po
 from llm_mock import completion, llm_server, shout
 from paratune.corpus.context import Context
 from paratune.engines.endpoint import Endpoint
@@ -73,7 +74,8 @@ def test_a_wrong_term_gets_one_more_try_and_is_then_a_flaw(server):
 def test_a_unit_is_told_its_context_and_its_real_placeholders(server):
     unit = '#. a "button"', 'msgctxt "verb, toolbar"', 'msgid "Order %(count)d"', 'msgstr ""'
     server.answer = lambda _: completion("%(count)d bestellen")
-    assert "%(count)d bestellen" in paratune(*server.decode, "--input", write("app.po", *unit))
+    (entry,) = checked_po(paratune(*server.decode, "--input", write("app.po", *unit)))
+    assert entry.msgstr == "%(count)d bestellen"
     (request,) = server.requests
     assert request.line == "Order %(count)d" and "Keep each placeholder" in request.prompt
     assert '- "verb, toolbar"' in request.prompt and r'- "a \"button\""' in request.prompt

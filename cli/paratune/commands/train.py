@@ -10,7 +10,6 @@ from paratune.commands.command import Prepared
 from paratune.commands.filter_options import Exclusions
 from paratune.commands.groups import Group
 from paratune.commands.options import (
-    Compute,
     LanguagePair,
     ModelLanguages,
     OutFolder,
@@ -20,6 +19,7 @@ from paratune.commands.options import (
     option,
 )
 from paratune.commands.reading_options import Data, TableReading
+from paratune.commands.search_options import MetricCompute
 from paratune.corpus.parallel import Corpus
 from paratune.corpus.references import Reference
 from paratune.engines.learning import FastPath
@@ -89,7 +89,7 @@ def _training(
     duration: Annotated[Duration, Group(_duration, "When to stop")],
     optimisation: Annotated[dict[str, Any], Group(_optimisation, "Optimisation")],
     reading: TableReading,
-    runtime: Compute,
+    runtime: MetricCompute,
     exclusions: Exclusions,
     machines: Annotated[Nodes, Group(_nodes, "Several machines")],
     dev: Annotated[

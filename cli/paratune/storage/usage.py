@@ -31,6 +31,7 @@ class Ledger:
         self._pending = defaultdict[str, Counter[str]](Counter)
         self._counting, self._writing = threading.Lock(), threading.Lock()
         self._timer: threading.Timer | None = None
+        self.is_open = True  # A thread that outlives its task must not write into the folder.
 
     def add(self, model: str, counts: Mapping[str, int]) -> None:
         with self._counting:
@@ -38,7 +39,7 @@ class Ledger:
                 self._pending[model].update(counts)
                 return
             self._lasting[model].update(counts)
-            if self._timer is None:  # One write serves all the requests of a short while.
+            if self.is_open and not self._timer:  # One write serves the requests of a short while.
                 delay = 0.05 if isinstance(self.state, LocalPath) else 5
                 self._timer = threading.Timer(delay, self.save)
                 self._timer.start()
@@ -94,6 +95,7 @@ def accounting(state: Location) -> Iterator[Ledger]:
         yield ledger
     finally:
         _ledger.reset(token)
+        ledger.is_open = False
         ledger.save()
 
 

@@ -42,7 +42,9 @@ class Validator:
         self._metric, self._metric_key = None, f"dev_{criterion.partition(':')[0]}"
         if criterion != LOSS:
             # The engine and the precision were chosen for the translation model, not the metric's.
-            hardware = Runtime(device=runtime.device, threads=runtime.threads)
+            hardware = Runtime(
+                device=runtime.device, threads=runtime.threads, endpoint=runtime.endpoint
+            )
             options = MetricOptions(language=dev.direction.languages().target)
             self._metric = options.build(criterion, hardware)
             # A metric that cannot run should fail now, and not after hours of training.

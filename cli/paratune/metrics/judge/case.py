@@ -47,6 +47,7 @@ PROMPT_VERSION = digest(_TASK)[:8]
 _SEVERITIES = ("minor", "major", "critical")
 _FOLDERS = 32_000  # A case's number is below this, which spreads the cache over a few folders.
 _NUMBER = r"(\d+(?:\.\d+)?)(?:\s*(?:%|/\s*100|out of 100))?"
+_SCORE_FIELD = re.compile(rf"""score\\?["']\s*:\W*{_NUMBER}""", re.IGNORECASE)
 # "Score: 85", or a reply that is nothing but the number. A score out of ten does not match.
 _PLAIN_SCORE = re.compile(
     rf"(?:\A|\bscore\**:)[\s*]*{_NUMBER}[*. ]*$", re.IGNORECASE | re.MULTILINE
@@ -112,8 +113,8 @@ class Case(Question):
 def read_verdict(reply: str, shown: str) -> Verdict | None:
     """Returns the reply's last verdict, unless it may have been copied from the `shown` texts."""
     if "{" in reply:
-        planted = set(_verdicts(shown))
-        return next((each for each in reversed([*_verdicts(reply)]) if each not in planted), None)
+        planted = set(map(float, _SCORE_FIELD.findall(shown)))
+        return next((v for v in reversed([*_verdicts(reply)]) if v.score not in planted), None)
     match list(set(_PLAIN_SCORE.findall(reply.strip()))):
         case [number] if number not in re.findall(_NUMBER, shown) and float(number) <= 100:
             return Verdict(float(number))
