@@ -84,7 +84,7 @@ def test_the_page_the_terminal_and_the_json_agree(page):
         column("gaps"),
     )
     assert rival["p_value"] >= 0.05 > max(gap["p_value"] for gap in (nearest, *rest))
-    headline, score, close, worse, domains, metrics, trusted = sentences
+    headline, score, close, worse, domains, metrics, *trusted = sentences
     assert headline == f"People rate {best['system']} highest, but its lead is not certain."
     assert f"is {best['score']:.2f}, over {SIZE} segments" in score
     assert f"{rival['system']} could be up to {-rival['interval'][0]:.2f} points worse" in close
@@ -98,7 +98,10 @@ def test_the_page_the_terminal_and_the_json_agree(page):
         ("one segment", "segment_correlations", "tie_calibrated_accuracy"),
     ):
         (own,) = (c[name] for c in found[key] if (c["metric"], c["subset"]) == ("sharp", "all"))
-        assert f"{choice}, sharp follows people best: its accuracy is {own['value']:.1%}" in trusted
+        assert (
+            f"{choice}, sharp follows people best: its accuracy is {own['value']:.1%}"
+            in "".join(trusted)
+        )
     shaded = [len(texts(each, "td:nth-child(3).best")) for each in page.locator(".scores").all()]
     assert shaded == [1, 1, 0]
 
@@ -117,6 +120,13 @@ def test_the_page_the_terminal_and_the_json_agree(page):
 def test_people_prefer_a_system_only_if_it_clearly_beats_every_other():
     assert said(noisy({"b": 60, "a": 80, "c": 70}))[0] == "People prefer a."
     assert "prefer" not in " ".join(said(noisy({"a": 80, "b": 78, "c": 60})))
+
+
+def test_a_system_without_ratings_is_named_as_left_out():
+    lines = [f"Der Satz {n} steht hier" for n in range(SIZE)]
+    outputs = {name: [f"{line} {name}" for line in lines] for name in "abc"}
+    found = compare(outputs, {"r": [lines]}, ratings=noisy({"a": 80, "b": 60}))
+    assert summary(found)[1].endswith("This leaves out c, for lack of ratings.")
 
 
 def test_few_ratings_bound_nothing_and_a_tie_has_no_winner():

@@ -252,7 +252,7 @@ def test_only_stages_are_drawn_as_stages(page):
     assert texts(page, ".chart bdi") == list(names)
     assert texts(page, ".change.good") == ["-25.00"] and texts(page, ".change.bad") == ["+12.50"]
     report(page, *files, *options)
-    assert texts(page, ".chart bdi") == ["s8", "s7", "s6", "s5"] and not texts(page, ".change")
+    assert texts(page, ".gap bdi") == ["s8", "s7", "s6", "s5"] and not texts(page, ".change")
     report(page, *files, *options, "--stages")
     assert texts(page, ".change") == ["-25.00", "+12.50", "-25.00"]
 
@@ -298,7 +298,7 @@ def test_long_names_and_many_columns_fit_a_phone_and_a_sheet_of_paper(page):
 
 def test_a_table_that_fills_two_sheets_has_its_headings_on_both(page):
     text = write("text", "one two", "three")
-    systems = (f"system-{n}={text}" for n in range(30))
+    systems = (f"system-{n}={text}" for n in range(42))
     report(page, *systems, "--ref", f"Zenith={text}", "--ref", f"Nadir={text}", "--metric", "chrf")
     assert len(re.findall("cluster (?:↓ )?Zenith Nadir", printed(page))) == 2
 

@@ -1,9 +1,16 @@
 """Sorts the metrics by how well they agree with people, and lays that out as tables."""
 
 from paratune.evaluation.report.layout import Grid, is_by_domain, measure_label
-from paratune.evaluation.scores import Column, Correlation, Level, MetricComparison, Scores
+from paratune.evaluation.scores import (
+    DOMAIN_MEAN,
+    Column,
+    Correlation,
+    Level,
+    MetricComparison,
+    Scores,
+)
 
-LEVELS: dict[Level, str] = {
+_ACCURACIES: dict[Level, str] = {
     "system": "soft pairwise accuracy",
     "segment": "tie-calibrated accuracy",
 }
@@ -32,13 +39,16 @@ def misleading(scores: Scores) -> list[Column]:
             return each.soft_accuracy.value < each.soft_accuracy.guessing
         return each.accuracy is not None and each.accuracy < 0.5
 
-    return [each.column for each in scores.correlations if is_worse(each)]
+    found = [each.column for each in scores.correlations if is_worse(each)]
+    return found + [
+        each._replace(subset=DOMAIN_MEAN) for each in found if each.subset == scores.whole
+    ]
 
 
 def agreement_tables(scores: Scores, by_domain: bool = False) -> list[Grid]:
     """Makes a table by system and one by segment, either of the domains or of all else."""
     tables = []
-    for level, accuracy in LEVELS.items():
+    for level, accuracy in _ACCURACIES.items():
         columns = (each.column for each in _correlations(scores, level))
         subsets = dict.fromkeys(c.subset for c in columns if is_by_domain(scores, c) == by_domain)
         if rows := [row for subset in subsets for row in _rows(scores, level, subset)]:

@@ -20,9 +20,9 @@ class GapRow(NamedTuple):
     score: Score
     kind: str  # It is "winner", "rival" or "beaten".
     bounds: list[float] | None  # The least and the most that it could be behind.
-    middle: float  # These three are percentages of the axis. The middle is 0 if it is off the axis.
+    left: float  # These three are percentages of the axis. Only the middle can be below 0.
+    middle: float
     right: float
-    left: float
 
 
 class GapChart(NamedTuple):
@@ -74,27 +74,21 @@ class CurveChart(NamedTuple):
 
 def gap_chart(scores: Scores, standing: Standing) -> GapChart:
     """Draws how far each system is behind the best, which stands at the right."""
-    ranked = scores.rankings(scores.scores)[standing.best.column][:_MOST_ROWS]
-    gaps = {gap.system: gap for gap in standing.gaps}
-    spans = {
-        name: (standing.behind(gap), *(standing.bounds(gap) or [standing.behind(gap)] * 2))
-        for name, gap in gaps.items()
-    }
+    ranked = scores.rankings(scores.scores)[standing.best.column]
+    behind = {gap.system: standing.behind(gap) for gap in standing.gaps}
+    bounds = {gap.system: standing.bounds(gap) for gap in standing.gaps}
+    spans = {s.system: bounds.get(s.system) or [behind.get(s.system, 0)] * 2 for s in ranked}
     # A few hopeless systems would squeeze those that matter into a corner, so they go off the axis.
-    worst = [span[2] for span in spans.values()]
-    reach = max([3 * median(worst), *(spans[gap.system][2] for gap in standing.rivals)])
-    axis = (
-        min(0, *(span[1] for span in spans.values())),
-        max(w for w in worst if w <= reach or w <= 0),
-    )
-    rows = []
-    for score in ranked:
-        gap = gaps.get(score.system)
-        places = (max(0, 100 - percent(end, axis)) for end in spans.get(score.system, (0, 0, 0)))
-        kind = "winner" if gap is None else "beaten" if gap.is_significant else "rival"
-        rows.append(GapRow(score, kind, gap and standing.bounds(gap), *places))
-    ticks = [(text, 100 - place) for text, place in _ticks(0, axis[1], axis)]
-    return GapChart(rows, ticks, len(gaps) + 1 - len(rows))
+    reach = 3 * median(spans[name][1] for name in behind)
+    near = [name for name in spans if spans[name][1] <= reach or not standing.beats(name)]
+    ends, rows = [end for name in near for end in spans[name]], []
+    for score in ranked[:_MOST_ROWS]:
+        name = score.system
+        kind = "beaten" if standing.beats(name) else "rival" if name in behind else "winner"
+        middle, right, left = (100 - percent(x, ends) for x in (behind.get(name, 0), *spans[name]))
+        rows.append(GapRow(score, kind, bounds.get(name), max(left, 0), middle, max(right, 0)))
+    ticks = [(text, 100 - place) for text, place in _ticks(0, max(ends), ends)]
+    return GapChart(rows, ticks, len(ranked) - len(rows))
 
 
 def cost_chart(sets: list[dict[str, Any]]) -> CostChart:

@@ -43,7 +43,7 @@ def render_report(
     overall = [score for score in scores.scores if not layout.is_by_domain(scores, score.column)]
     by_length = [score for score in overall if score.length_ratio is not None]
     before, writing = layout.stages_before(scores), writings(compared)
-    notes = Footnotes(scores.cautions)
+    notes, dots = Footnotes(scores.cautions), charts.dot_charts(scores, before)
     return render_page(
         "report.html",
         compared=compared,
@@ -65,7 +65,7 @@ def render_report(
         has_accuracies=any(each.wmt_accuracy for each in scores.segment_correlations),
         agreement_notes=notes.on_metric(RATINGS),
         terms=failing_terms(compared, measures),
-        charts=charts.dot_charts(scores, before),
+        charts=dots if before or dots[1:] else [],  # The first page has a lone ranking.
         has_stages=bool(before),
         contrasts=contrasts(compared, bleu, pivot) if bleu else {},
         styles=styles,

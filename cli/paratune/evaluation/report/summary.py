@@ -5,12 +5,11 @@ with how much worse it could be.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from paratune.corpus.segments import WHOLE_SET
-from paratune.evaluation.report.agreement import LEVELS, against_best, by_merit, misleading
-from paratune.evaluation.report.layout import is_by_domain, listed, measure_label
+from paratune.evaluation.report.agreement import against_best, by_merit, misleading
+from paratune.evaluation.report.layout import given_order, is_by_domain, listed, measure_label
 from paratune.evaluation.scores import (
     DOMAIN_MEAN,
     RATINGS,
@@ -41,9 +40,13 @@ class Standing(NamedTuple):
     gaps: list[Comparison]
 
     @property
+    def beaten(self) -> list[Comparison]:
+        return [gap for gap in self.gaps if gap.is_significant and self.behind(gap) > 0]
+
+    @property
     def rivals(self) -> list[Comparison]:
         """These cannot be told from the best."""
-        return [gap for gap in self.gaps if not gap.is_significant]
+        return [gap for gap in self.gaps if not self.beats(gap.system)]
 
     @property
     def tied(self) -> list[str]:
@@ -54,7 +57,7 @@ class Standing(NamedTuple):
         return bool(self.gaps) and not self.rivals
 
     def beats(self, system: str) -> bool:
-        return any(gap.system == system and gap.is_significant for gap in self.gaps)
+        return any(gap.system == system for gap in self.beaten)
 
     def behind(self, gap: Comparison) -> float:
         return -self.scale.gain(gap.delta)
@@ -95,7 +98,7 @@ def summary(scores: Scores) -> list[str]:
 
 def findings(scores: Scores, name: Callable[[str], str] = str) -> list[Finding]:
     """`name` spells a system's name. A single system has no findings."""
-    if len({score.system for score in scores.scores}) < 2:
+    if not scores.gaps and all(score.ranked for score in scores.scores):
         return []
     writer = _Writer(scores, name)
     topics = {
@@ -105,7 +108,8 @@ def findings(scores: Scores, name: Callable[[str], str] = str) -> list[Finding]:
         "Clearly worse": writer.beaten(),
         "Domains": writer.domains(),
         "What metrics say" if writer.is_rated else "Other measures": writer.other_measures(),
-        "Which metric to trust": chain.from_iterable(map(writer.best_metric, LEVELS)),
+        "Metric for systems": writer.best_metric("system"),
+        "Metric for segments": writer.best_metric("segment"),
     }
     texts = {topic: " ".join(sentences) for topic, sentences in topics.items()}
     return [Finding(topic, text) for topic, text in texts.items() if text]
@@ -154,6 +158,10 @@ class _Writer:
             )
             if self.is_rated and main.rivals and not main.tied:
                 yield "It is the best bet for now, and more ratings could change that."
+        scored = {score.system for score in self._scores.scores if score.column == self._column}
+        if absent := [self._name(name) for name in given_order(self._scores) if name not in scored]:
+            lacking = "ratings" if self.is_rated else "a score"
+            yield f"This leaves out {_some(absent)}, for lack of {lacking}."
         if not self.is_rated:
             yield "This is what the metrics show, and people may prefer another system."
 
@@ -162,8 +170,9 @@ class _Writer:
             return
         evidence = "These ratings" if self.is_rated else "This test set"
         whom = f"{len(rivals)} other systems" if rivals[1:] else self._name(rivals[0].system)
-        yield f"{evidence} cannot tell {whom} from it, which does not show that they are equal."
-        most = {gap.system: ends[1] for gap in rivals if (ends := main.bounds(gap))}
+        best = self._name(main.best.system) if main.tied else "it"
+        yield f"{evidence} cannot tell {best} from {whom}, which does not show that they are equal."
+        most = {gap.system: max(ends[1], 0) for gap in rivals if (ends := main.bounds(gap))}
         named = [(self._name(system), bound) for system, bound in most.items()]
         if rest := named[_MOST_NAMED - 1 :] * (len(named) > _MOST_NAMED):
             named[-len(rest) :] = [(f"the other {len(rest)}", max(bound for _, bound in rest))]
@@ -175,7 +184,7 @@ class _Writer:
             yield f"How much worse {_some(unknown)} could be is not known."
 
     def beaten(self) -> Iterator[str]:
-        if not (main := self._main) or not (found := [g for g in main.gaps if g.is_significant]):
+        if not (main := self._main) or not (found := main.beaten):
             return
         name, points = self._name(found[0].system), main.scale.show(main.behind(found[0]))
         whom = f"{len(found)} other systems" if main.rivals else "every other system"
@@ -218,7 +227,8 @@ class _Writer:
         if found := {self._label(column): each for column, each in self._others.items()}:
             yield self._leaders(found, "by") + "."
             yield from self._beaten_by(found, "by")
-        if ignored := [self._label(c) for c in self._misleading if c.subset == self._scores.whole]:
+        overall = (column for column in self._misleading if not is_by_domain(self._scores, column))
+        if ignored := list(map(self._label, overall)):
             verb, its = ("do", "their winners") if ignored[1:] else ("does", "its winner")
             yield f"{_some(ignored)} {verb} worse than guessing, so ignore {its}."
 

@@ -23,10 +23,10 @@ const isolateCodes = (() => {
 
 // A table that needs no scrolling of its own keeps its headings at the top of the window.
 addEventListener("DOMContentLoaded", () => {
-  const panes = document.querySelectorAll(".scroll");
-  const measure = () => panes.forEach(pane => pane.classList.toggle("fits", pane.firstElementChild.offsetWidth <= pane.offsetWidth));
-  measure();
-  addEventListener("resize", measure);
+  for (const pane of document.querySelectorAll(".scroll")) {
+    const measure = () => pane.classList.toggle("fits", pane.firstElementChild.offsetWidth <= pane.offsetWidth);
+    new ResizeObserver(measure).observe(pane.parentElement);
+  }
 });
 
 // Paper cannot be unfolded, so the folded sections are opened for the printer and closed afterwards.
