@@ -127,6 +127,10 @@ def test_shortcuts_wraps_and_credits(decode, server):
     assert asked == {"Refresh", "The disk will be wiped when you go on."}
 
 
+def test_an_llm_that_changes_a_leading_tag_gets_another_try(decode):
+    assert '><g id="1">GO</g></target>' in paratune(*decode, xliff(unit('<g id="1">go</g>')))
+
+
 def test_html_in_inline_codes_may_say_translate_no(decode):
     codes = '<bpt id="1">&lt;b translate="no"&gt;</bpt>Red Fox<ept id="1">&lt;/b&gt;</ept>'
     assert f">AT {codes} NOW</target>" in paratune(*decode, xliff(unit(f"at {codes} now")))
@@ -230,6 +234,7 @@ def test_a_match_takes_the_codes_of_the_file_that_it_fills():
     ((key, match),) = (each.exact for each in units(xliff(old, name="old.xlf")))
     own = filling(xliff(unit(source.format(7, 8, 9))))
     (gap,) = own.gaps
+    assert not gap.reuse(f"{match}\x01")
     assert gap.keys == (key,) and not gap.reuse("B") and gap.reuse(match)
     assert target.format(7, 8, 9) in own.document.written().decode()
 

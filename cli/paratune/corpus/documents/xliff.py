@@ -65,6 +65,7 @@ _FORMATS = {
     "csharp": "csharp-format",
 }
 _DATATYPE = re.compile(rf"\b({'|'.join(_FORMATS)})(?!script)")
+_NOT_IN_XML = re.compile("[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]")
 _SIZE = "{urn:oasis:names:tc:xliff:sizerestriction:2.0}sizeRestriction"
 
 
@@ -138,6 +139,8 @@ class XliffDocument(Document):
         text: str,
         status: Status,
     ) -> bool:
+        if _NOT_IN_XML.search(text):
+            return False
         is_second = local_name(unit) == "unit"
         holder = source.getparent() if is_second else unit
         self._declare(unit, language, is_second)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from paratune.engines.flaws import CODES_LOST, MISSING, UNTRANSLATED, Flaw, is_missing
+from paratune.engines.flaws import CHATTY, CODES_LOST, MISSING, UNTRANSLATED, Flaw, is_missing
 from paratune.engines.protocols import Hypothesis, Search, Translator
 from paratune.engines.translating import best_combinations
 from paratune.engines.vocabulary.codec import LANGUAGE_TAG
@@ -106,12 +106,14 @@ class ProtectedTranslator:
             if kept or is_missing(candidates[0].flaws):
                 return kept or candidates
         attempts = self._attempts(text, Syntax.of(text, flags, patterns), patterns, count, is_prose)
-        texts = next(attempts)
+        # A reply that changes a leading tag looks like a remark, and stand-ins may still work.
+        texts, excused = next(attempts), CHATTY if self._reads_codes and not is_prose else ""
         while True:
             replies = yield [(number, each and prefix + each) for each in texts]
             # A line is whole or empty. A fallback would only hide that a request has failed.
-            if failed := next((each for each in replies if is_missing(each[0].flaws)), None):
+            if failed := next((each for each in replies if _has_failed(each[0], excused)), None):
                 return failed
+            excused = ""
             try:
                 texts = attempts.send(replies)
             except StopIteration as finished:
@@ -139,6 +141,10 @@ class ProtectedTranslator:
                 return _assembled(whole, parts, count)
         parts = yield from _together([_renderings(span, count) for span in spans])
         return _assembled(message, parts, count) if all(parts) else []
+
+
+def _has_failed(reply: Hypothesis, excused: str) -> bool:
+    return is_missing(reply.flaws) and all(flaw.name != excused for flaw in reply.flaws)
 
 
 def _with_real_codes(span: Span) -> Attempts:
