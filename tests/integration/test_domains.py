@@ -120,10 +120,32 @@ def test_a_tiny_domain_gets_a_warning_and_no_star():
     assert any("'tiny' has only 1 scored segment" in warning for warning in found["warnings"])
 
 
+def test_raters_who_change_with_every_document_leave_a_domain_comparable(ratings):
+    def rated_by(rater):
+        rows = (
+            f"{name},{line},{value},{rater(name, line // 2)}"
+            for name, own in ratings.items()
+            for line, value in enumerate(own, 1)
+        )
+        write("ratings.csv", "system,line,score,rater", *rows)
+        return cells(scored(*COMMAND, "--ratings=ratings.csv", "--by-domain"), "ratings")[
+            "a", "news"
+        ]
+
+    cell = rated_by(lambda name, document: f"{name}{document}")
+    assert (cell["rank"], cell["score"]) == (
+        [1, 1],
+        pytest.approx(fmean(within("news", ratings["a"]))),
+    )
+    assert not rated_by(lambda name, document: f"{name}{document % 2}")["ranked"]
+
+
 def test_domains_must_be_known_and_have_names_of_their_own():
     write("docs", *(f"doc{n // 2}" for n in range(61)))
     assert "DOMAIN<TAB>DOCUMENT" in refusal("score", *COMMAND, "--by-domain")
     assert scored(*COMMAND)["resampled_by"] == "document"
+    write("docs", *(f"{n}\tdoc{n // 2}" for n in range(61)))
+    assert scored(*COMMAND)["domains"] == {}
     write("docs", *(f"all\tdoc{n // 2}" for n in range(61)))
     assert "cannot be called 'all'" in refusal("score", *COMMAND, "--by-domain")
     assert not attempt("score", *COMMAND).err

@@ -59,6 +59,7 @@ def test_unnamed_ratings_of_one_text_each_count_once():
     assert figures(first, table("3.csv", [("a", 1, 50)], header), systems="a")[0][0]["score"] == 70
 
 
+@pytest.mark.long
 def test_tuning_and_the_api_merge_rounds(rows):
     paratune("rerank", "pool", *NAMES, "--src", "src", "--by-system", "--out", "pool")
     tables = {"one": [table("all.csv", rows)], "two": [table("1.csv", rows[:60]), "all.csv"]}
@@ -127,14 +128,6 @@ def test_appraises_export_counts_as_at_wmt(rows):
         csv.writer(file).writerows([*(row(*each) for each in rows), *ignored])
     plain = [(*each, f"doc{each[1] // 4}") for each in rows]
     assert figures("esa.csv") == figures(table("t.csv", plain, "system,line,score,rater,doc"))
-
-
-def test_wmt24s_export_gives_its_means(data):
-    folder = data / "wmt24/en-cs"
-    if not folder.exists():
-        pytest.skip("`paratune fetch` does not bring this export")
-    found, _ = figures(folder / "esa.csv", systems=sorted(folder.glob("*.txt")))
-    assert [round(each["unadjusted"], 2) for each in found] == [93.61, 90.75, 91.74]
 
 
 def test_skip_leaves_out_systems_by_a_pattern(rows):

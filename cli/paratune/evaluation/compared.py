@@ -173,6 +173,9 @@ def in_documents(origins: Sequence[Origin], text: Text | None, counterpart: obje
             raise InputError(f"{text}, line {number:,}: it names no document.")
         domain = (before[0] or None) if before else origin.domain
         found.append(origin._replace(document=document, domain=domain))
+    if len({each.domain for each in found}) > len({each.document for each in found}) > 1:
+        # A domain holds whole documents, so this column is something else, such as line numbers.
+        return [own._replace(domain=o.domain) for own, o in zip(found, origins, strict=True)]
     return found
 
 
