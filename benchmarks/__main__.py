@@ -12,18 +12,20 @@ from benchmarks.encoding import encode, restart
 from benchmarks.glossary import glossary
 from benchmarks.inputs import Bench
 from benchmarks.measuring import Result, Skipped
+from benchmarks.memory import Figure, memory
 from benchmarks.ranking import ranks
 
 CASES = {
     case.__name__.replace("_", "-"): case
     for case in (
         *(scoring.score, ranks, scoring.start, tuning.tune, cleaning.clean, rescoring.rescore),
-        *(decoding.decode, decoding.ensemble, glossary, training.train, learned.comet),
+        *(decoding.decode, decoding.ensemble, glossary, memory, training.train, learned.comet),
         *(scale.scale_clean, scale.scale_train, scale.scale_decode, encode, restart),
     )
 }
 _HEADERS = {
     Result: ["work", "peer", "paratune", "the peer", "times as fast", "target", "results"],
+    Figure: ["work", "measured", "target"],
     scale.Growth: [
         "command",
         "lines",

@@ -58,7 +58,9 @@ class TranslationModel:
     def translate_file(self, path: FilePath, **search: Any) -> bytes:
         """Returns an XLIFF or PO file with its empty targets filled. The file is not changed."""
         filling, tally = Filling(Text(os.fspath(path)), self._languages), FlawTally(self._models[0])
-        protected, locales = replace(Search(**search), protect=True, nbest=1), filling.locales()
+        protected = replace(Search(**search), protect=True, nbest=1)
+        usual = self._translator(self._languages).guidance
+        locales = filling.locales() if usual.glossary or usual.memory else self._languages
         filling.reuse(self._translator(locales).guidance.memory)
         filling.fill(self._translated(filling.lines(), protected, locales), tally)
         return self._complete(filling.document.written(), tally)

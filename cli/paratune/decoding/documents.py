@@ -17,7 +17,15 @@ from paratune.corpus.formats.table import format_class
 from paratune.corpus.memory.memory import Memory
 from paratune.corpus.texts import Text, split_part
 from paratune.decoding.decode import DecodeTask, Decoding, as_hypotheses, checked_flaws
-from paratune.engines.flaws import FLAWS, MISSING, UNTRANSLATED, Flaw, FlawTally, is_missing
+from paratune.engines.flaws import (
+    FLAWS,
+    MISSING,
+    TOO_LONG,
+    UNTRANSLATED,
+    Flaw,
+    FlawTally,
+    is_missing,
+)
 from paratune.engines.guidance import Assets, Guidance
 from paratune.engines.loading import open_guidance
 from paratune.engines.models import Model
@@ -28,7 +36,14 @@ from paratune.limits import DOCUMENT_GAPS
 from paratune.storage.locate import locate
 from paratune.storage.location import Location
 from paratune.storage.workspace import Workspace
-from paratune.text.languages import Languages, best_match, is_language, primary_language
+from paratune.text.languages import (
+    Languages,
+    best_match,
+    in_script_of,
+    is_language,
+    primary_language,
+)
+from paratune.text.markup import MARKER
 
 logger = logging.getLogger(__name__)
 
@@ -104,17 +119,20 @@ class Filling:
             )
         directions = Counter(gap.direction for gap in gaps)
         self.languages = languages or _only_languages(text, list(directions))
+        if self.languages and len(named := {code for _, code in directions if code}) == 1:
+            own = in_script_of(self.languages.target, named.pop())  # As for sr and sr@latin.
+            self.languages = replace(self.languages, target=own)
         others = {d: n for d, n in directions.items() if not _serves(self.languages, d)}
         self.gaps = [gap for gap in gaps if gap.direction not in others]
         self.filled = self.reused = 0
-        named = ", ".join(map(_named, others))
+        unserved = ", ".join(map(_named, others))
         if gaps and not self.gaps:
             raise InputError(
-                f"{text} needs translations {named}, but the model translates {self.languages}. "
+                f"{text} needs translations {unserved}, but the model translates {self.languages}. "
                 "Use another model, or correct the languages that the file names."
             )
         if others:
-            logger.warning("%s: %d target(s) %s stay empty.", text, sum(others.values()), named)
+            logger.warning("%s: %d target(s) %s stay empty.", text, sum(others.values()), unserved)
 
     def locales(self) -> Languages | None:
         """Returns the languages of the glossary and memory: de-CH for a Swiss file, and not de."""
@@ -148,6 +166,8 @@ class Filling:
                 gap.fill(text)
                 self.filled += 1
                 flaws = [] if is_missing(flaws) else flaws  # A unit without words needs no model.
+                if gap.max_length and (length := len(MARKER.sub("", text))) > gap.max_length:
+                    flaws.append(Flaw(TOO_LONG, f"({length} characters for {gap.max_length})"))
             else:
                 missing.add(number)
                 flaws += [] if is_missing(flaws) else [Flaw(UNTRANSLATED), Flaw(MISSING)]

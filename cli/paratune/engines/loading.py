@@ -60,16 +60,20 @@ def open_translator(
     translator = first.ensemble(others, setup) if others else first.translator(setup)
     languages = languages or first.languages()
     copied_words = _copied_words(translator, languages, models[0])
+
+    def flags(number: int) -> tuple[str, ...]:
+        return guidance.context(number).flags
+
     if not first.wraps_models:
         translator = MeteredTranslator(translator, str(models[0]))
     if not first.reads_paragraphs:
         translator = SentenceTranslator(translator, languages)
     if not first.protects_itself:
-        translator = ProtectedTranslator(
-            translator, copied_words, lambda n: guidance.context(n).flags, first.takes_instructions
-        )
+        translator = ProtectedTranslator(translator, copied_words, flags, first.takes_instructions)
     if guidance.glossary and not first.wraps_models:
-        translator = GlossaryTranslator(translator, guidance.glossary, first.takes_instructions)
+        translator = GlossaryTranslator(
+            translator, guidance.glossary, first.takes_instructions, flags
+        )
     return translator
 
 

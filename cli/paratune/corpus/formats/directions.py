@@ -40,7 +40,7 @@ def timestamp(date: str | None) -> float | None:
         moment = datetime.fromisoformat((date or "").strip())
     except ValueError:
         return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def match_both(languages: Languages, offered: Sequence[str]) -> Direction:
@@ -68,10 +68,10 @@ class Varieties:
     def serves(self, code: str | None, wanted: str) -> bool:
         if code is None or best_match(wanted, [code]) is None:
             return False
-        return _is_close(code, wanted) or not any(_is_close(each, wanted) for each in self.codes)
+        return is_close(code, wanted) or not any(is_close(each, wanted) for each in self.codes)
 
 
-def _is_close(code: str, wanted: str) -> bool:
+def is_close(code: str, wanted: str) -> bool:
     """Tells whether the two are one locale, or one is the other's bare language."""
     bare = primary_language(wanted)
     return best_match(wanted, [code]) is not None and (

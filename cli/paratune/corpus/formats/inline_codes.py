@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from functools import lru_cache
 from typing import NamedTuple
 
 from paratune.corpus.formats.xml_stream import (
@@ -36,6 +37,7 @@ _WRAPPED = re.compile(r"[ \t]*\n[ \t]+")  # A line break before indentation is o
 _ALIEN = marker(MARKER_NUMBERS - 1, Role.BREAK)
 _MARKERS = re.compile(f"({MARKER.pattern})")
 _PHRASE_OR_MARKER = re.compile(f"{PHRASE_CODE.pattern}|{MARKER.pattern}")
+_codes_in = lru_cache(maxsize=1024)(find_codes)  # A large memory repeats the same few tags.
 
 
 class _Inline(NamedTuple):
@@ -92,7 +94,7 @@ class CodedText:
         """A closing marker goes by the label of its opening one."""
         opened: dict[str, tuple[str, str]] = {}
         for character, inline in self._inlines.items():
-            code, label = find_codes(character)[0], inline.label()
+            code, label = _codes_in(character)[0], inline.label()
             if code.role == Role.OPENING:
                 opened[code.name] = label
             elif code.role == Role.CLOSING:
@@ -137,9 +139,9 @@ class CodedText:
         if text and (self._protected_until is not None or self._protecting_tags):
             return self._marker(_Inline(text), Role.LONE)
         text = text or ""
-        return self._literal.sub(
-            self._literal_code, text if self._keeps_spaces else _WRAPPED.sub(" ", text)
-        )
+        if "\n" in text and not self._keeps_spaces:
+            text = _WRAPPED.sub(" ", text)
+        return self._literal.sub(self._literal_code, text)
 
     def _literal_code(self, code: re.Match[str]) -> str:
         label = code[0].strip("{}<>")
@@ -177,7 +179,7 @@ class CodedText:
 
     def _pin(self, markup: str) -> str:
         """Returns an invisible code that keeps a tag like <a href="%s"> in order with other %s."""
-        is_ordered = any(code.is_ordered() for code in find_codes(markup))
+        is_ordered = any(code.is_ordered() for code in _codes_in(markup))
         return self._marker(_Inline(""), Role.ORDERED) if is_ordered else ""
 
     def _paired(self, inline: _Inline, key: tuple[str, str], is_opening: bool) -> str:
@@ -206,7 +208,7 @@ def exact_pair(
     """Returns two segments as a memory keeps them, or None if they are plain lines anyway."""
     if source is None or target is None:
         return None
-    if not (is_phrase or any(len(each) or "\n" in (each.text or "") for each in (source, target))):
+    if not (is_phrase or len(source) or len(target) or "\n" in f"{source.text}{target.text}"):
         return None
     try:
         first, second = (CodedText(each, markup, is_phrase) for each in (source, target))
@@ -219,7 +221,7 @@ def _role(types: str, markup: str) -> Role:
     """A lone code moves as freely as the markup that it stands for."""
     if is_break(types, markup):
         return Role.BREAK
-    codes = find_codes(markup)
+    codes = _codes_in(markup)
     if any(code.role not in (Role.LONE, Role.ORDERED) for code in codes):
         return Role.FIXED
     return Role.ORDERED if any(code.is_ordered() for code in codes) else Role.LONE

@@ -21,7 +21,7 @@ from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.lines import unwrapped
 from paratune.corpus.pairs import LeftOut, Pair
 from paratune.corpus.segments import Origin, Segment
-from paratune.errors import InputError
+from paratune.errors import InputError, OtherLanguages
 from paratune.text.languages import Languages, is_language
 
 Cells = Sequence[str | None]  # None stands for a field that a record lacks.
@@ -169,7 +169,7 @@ class Tabular(FileFormat, ABC):
                 f"{self.file} has {len(columns.names)} column(s), not 2. Check its "
                 "separator, or choose two, as in --columns 3,4. Give two files as SOURCE::TARGET."
             )
-        raise InputError(
+        raise OtherLanguages(
             f"{self.file} has the columns {', '.join(filter(None, columns.names))}, which do not "
             f"show one {languages.source} source and one {languages.target} target. Check "
             "--src-lang and --tgt-lang, or choose two by name or number, as in --columns 1,2."
@@ -189,7 +189,7 @@ def _origin_reader(columns: Columns, *texts: int) -> Callable[[Cells], Origin]:
     own_ids = None if segment in texts else segment
     fields = columns.field("origlang"), columns.field("document"), own_ids, columns.field("domain")
     unknown = Origin()
-    if fields == unknown:
+    if all(n is None for n in fields):
         return lambda _: unknown
     return lambda cells: (
         unknown

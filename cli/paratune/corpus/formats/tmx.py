@@ -1,9 +1,9 @@
 """Translation memories (TMX), in which a unit may have any number of languages."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
+from typing import Any
 
 from paratune.corpus.formats.directions import (
     SURVEYED,
@@ -18,15 +18,23 @@ from paratune.corpus.formats.directions import (
 )
 from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.formats.inline_codes import exact_pair
-from paratune.corpus.formats.xml_stream import XML_LANG, Element, segment_text, xml_elements
+from paratune.corpus.formats.xml_stream import (
+    XML_LANG,
+    Element,
+    local_name,
+    segment_text,
+    xml_elements,
+    xml_units,
+)
 from paratune.corpus.lines import unwrapped
 from paratune.corpus.pairs import UNTRANSLATED, LeftOut, Pair
 from paratune.corpus.segments import NO_TEXT, Origin, Segment
 from paratune.errors import InputError
 from paratune.text.languages import Languages, best_match
 
-_CONTEXT = re.compile(r"(x-)?(context|msgctxt|resname)", re.IGNORECASE)  # The types of a <prop>.
+_CONTEXTS = {"x-context", "context", "x-msgctxt", "x-resname"}  # These are types of a <prop>.
 _MACHINE = "MT!"  # By Trados' custom, this is the author of an unedited machine translation.
+_NO_ORIGIN = Origin()
 
 
 class Tmx(FileFormat):
@@ -50,15 +58,22 @@ class Tmx(FileFormat):
                 target if varieties.serves(target, languages.target) else None,
             )
 
-        for unit, segments in self._units():
+        for unit, segments, context in self._units():
             direction = choose(tuple(segments))
-            source, target = (segments[code] if code else None for code in direction)
-            pair = segment_text(source), segment_text(target)
-            if None in direction or not all(pair):
-                yield TranslationUnit(*pair, direction, problem=UNTRANSLATED)
-            else:
-                yield _described(pair, direction, unit, source, target)
+            source, target = segments.get(direction[0]), segments.get(direction[1])
+            text, translation = segment_text(source), segment_text(target)
             matched = matched or None not in direction
+            if not (text and translation):
+                yield TranslationUnit(text, translation, direction, problem=UNTRANSLATED)
+                continue
+            # What the target's own <tuv> says comes before what the whole unit does.
+            history = dict(unit.items() + target.getparent().items())
+            date = timestamp(history.get("changedate") or history.get("creationdate"))
+            is_reviewed = (history.get("changeid") or history.get("creationid")) != _MACHINE
+            exact = exact_pair(source, target)
+            yield TranslationUnit(
+                text, translation, direction, _NO_ORIGIN, "", context, date, is_reviewed, exact
+            )
         if not matched:
             raise no_such_language(self.file, f"{languages} pairs", varieties.codes)
 
@@ -73,7 +88,7 @@ class Tmx(FileFormat):
                 f"{self.file} does not say which of its languages is meant. "
                 f"Choose one of {', '.join(codes)}, as in {self.file}#{codes[-1]}."
             )
-        for _, unit in self._units():
+        for _, unit, _ in self._units():
             code = best_match(language, unit)
             matched = matched or code is not None
             text = segment_text(unit[code]) if code and varieties.serves(code, language) else ""
@@ -98,31 +113,18 @@ class Tmx(FileFormat):
                 return language_or_none(element.get("srclang"))
         return None
 
-    def _units(self) -> Iterator[tuple[Element, dict[str, Element]]]:
-        """Yields each unit, and its segments by language."""
-        for event, _, unit in xml_elements(self.file, {"tu"}):
-            if event == "end":
-                variants = unit.findall("{*}tuv")
-                yield unit, {v.get(XML_LANG, v.get("lang", "")): v.find("{*}seg") for v in variants}
+    def _units(self) -> Iterator[tuple[Element, dict[Any, Element], str]]:
+        """Yields each unit, its segments by language and its context. lxml's `find` is too slow."""
+        for unit in xml_units(self.file, "tu"):
+            segments, context, language = {}, "", ""
+            for element in unit.iter():
+                if (name := local_name(element)) == "seg":
+                    segments[language] = element
+                elif name == "tuv":
+                    language = element.get(XML_LANG) or element.get("lang", "")
+                elif name == "prop" and element.get("type", "").lower() in _CONTEXTS:
+                    context = context or unwrapped(element.text or "")
+            yield unit, segments, context
 
     def _codes(self) -> Iterator[str]:
-        return (code for _, unit in self._units() for code in unit)
-
-
-def _described(
-    pair: Pair, direction: Direction, unit: Element, source: Element, target: Element
-) -> TranslationUnit:
-    """Adds what a memory needs. The target's own <tuv> comes before the unit around it."""
-    variant = target.getparent()
-    dates = (each.get(name) for name in ("changedate", "creationdate") for each in (variant, unit))
-    context, is_reviewed = "", _MACHINE not in (_author(variant), _author(unit))
-    for prop in unit.iter("{*}prop"):
-        if _CONTEXT.fullmatch(prop.get("type", "")):
-            context = context or unwrapped(prop.text or "")
-    date = timestamp(next(filter(None, dates), None))
-    exact = exact_pair(source, target)
-    return TranslationUnit(*pair, direction, Origin(), "", context, date, is_reviewed, exact)
-
-
-def _author(element: Element) -> str | None:
-    return element.get("changeid") or element.get("creationid")  # type: ignore[no-any-return]
+        return (code for _, segments, _ in self._units() for code in segments)

@@ -4,6 +4,8 @@ import html
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 from paratune.corpus.lines import open_decompressed, unwrapped
@@ -14,13 +16,7 @@ from paratune.storage.location import File
 Element = Any  # lxml has no type annotations for its elements.
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
-# The parser's own limits would refuse a large embedded file, so ours take their place.
-_SETTINGS = {
-    "resolve_entities": False,
-    "remove_comments": True,
-    "remove_pis": True,
-    "huge_tree": True,
-}
+_SETTINGS = {"resolve_entities": False, "remove_comments": True, "remove_pis": True}
 _TOO_DEEP = f"it is nested over {XML_DEPTH} deep."
 _EMBEDDED = "internal-file"  # Trados keeps the whole original document in this element.
 
@@ -65,25 +61,47 @@ def xml_elements(file: File, units: set[str]) -> Iterator[tuple[str, str, Elemen
     A unit is dropped from memory once it has been handed over. A file that declares entities is
     refused.
     """
+    depth = 0
+    # The parser's own limits would refuse a large embedded file, so ours take their place.
+    with _parsing(file, events=("start", "end"), huge_tree=True) as (source, parser):
+        for event, element in parser:
+            name = local_name(element)
+            depth += 1 if event == "start" else -1
+            source.is_embedded = name == _EMBEDDED and event == "start"
+            if event == "start":
+                if depth == 1:
+                    _refuse_entities(file, element)
+                elif depth > XML_DEPTH:
+                    raise InputError(f"{file}, line {element.sourceline}: {_TOO_DEEP}")
+                yield event, name, element
+            elif depth and (name in units or name == _EMBEDDED):
+                if name in units:
+                    yield event, name, element
+                _forget(element)
+                source.spent = 0
+
+
+def xml_units(file: File, name: str) -> Iterator[Element]:
+    """Yields only the finished units, three times as fast. The parser itself limits the depth."""
+    with _parsing(file, tag=f"{{*}}{name}") as (source, parser):
+        for number, (_, unit) in enumerate(parser):
+            if not number:
+                _refuse_entities(file, unit)
+            yield unit
+            if source.spent:  # The parser has read on, which it does every few dozen units.
+                _forget(unit)
+                source.spent = 0
+
+
+@contextmanager
+def _parsing(file: File, **settings: Any) -> Iterator[tuple[_LimitedReader, Any]]:
     from lxml import etree  # Python's own parser misreads encoding='utf8', which WMT's files have.
 
     with open_decompressed(file) as binary:
-        source, depth = _LimitedReader(file, binary), 0
-        parser = etree.iterparse(source, ("start", "end"), **_SETTINGS)
+        source = _LimitedReader(file, binary)
+        parser = etree.iterparse(source, **_SETTINGS, **settings)
         try:
-            for event, element in parser:
-                name = local_name(element)
-                depth += 1 if event == "start" else -1
-                source.is_embedded = name == _EMBEDDED and event == "start"
-                if event == "start":
-                    if depth == 1 or depth > XML_DEPTH:
-                        _check(file, element, depth)
-                    yield event, name, element
-                elif depth and (name in units or name == _EMBEDDED):
-                    if name in units:
-                        yield event, name, element
-                    _forget(element)
-                    source.spent = 0
+            yield source, parser
         except etree.ParseError as error:
             # The exception may name only a consequence, but the parser's log has the first fault.
             first = next(iter(parser.error_log.filter_from_errors()), None)
@@ -97,9 +115,7 @@ def xml_elements(file: File, units: set[str]) -> Iterator[tuple[str, str, Elemen
             ) from error
 
 
-def _check(file: File, element: Element, depth: int) -> None:
-    if depth > XML_DEPTH:
-        raise InputError(f"{file}, line {element.sourceline}: {_TOO_DEEP}")
+def _refuse_entities(file: File, element: Element) -> None:
     declarations = element.getroottree().docinfo.internalDTD
     if declarations is not None and declarations.entities():
         raise InputError(f"{file} declares XML entities. Save it without them.")
@@ -115,7 +131,12 @@ def _forget(unit: Element) -> None:
 
 
 def local_name(element: Element) -> str:
-    return str(element.tag).rpartition("}")[2]
+    return _without_namespace(element.tag)
+
+
+@lru_cache(maxsize=256)
+def _without_namespace(tag: object) -> str:
+    return str(tag).rpartition("}")[2]
 
 
 def segment_text(segment: Element | None, codes: Mapping[str, str] = {}) -> str:
@@ -184,13 +205,14 @@ def original_markup(element: Element, codes: Mapping[str, str]) -> tuple[str, st
     return shown, codes.get(element.get("dataRef") or element.get("id"), "")
 
 
+@lru_cache(maxsize=1024)
 def is_break(types: str, markup: str) -> bool:
     return bool(_BREAK_TYPE.search(types) or _BREAK_CODE.fullmatch(markup))
 
 
 def code_types(element: Element) -> str:
     """Joins the values of type, ctype, mtype, subType and the tools' own such attributes."""
-    return " ".join(v for key, v in element.items() if key.lower().endswith("type")).lower()
+    return " ".join([v for key, v in element.items() if key.lower().endswith("type")]).lower()
 
 
 def pair_id(marker: Element) -> str:

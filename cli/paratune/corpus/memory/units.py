@@ -14,8 +14,8 @@ from paratune.corpus.formats.directions import (
     Bilingual,
     Direction,
     TranslationUnit,
-    _is_close,
     directed_units,
+    is_close,
     match_both,
     no_such_language,
 )
@@ -73,7 +73,7 @@ class MemoryCorpus(Input):
         def is_wanted(direction: Direction) -> bool:
             """Unlike training data, a memory in Brazil's Portuguese will not do for Portugal."""
             code = match_both(languages, [code for code in direction if code])[1]
-            return code is None or _is_close(code, languages.target)
+            return code is None or is_close(code, languages.target)
 
         units, other_varieties = [], set[Direction]()
         for each in progress.track(self._units(languages), "reading the memory", every=10_000):
