@@ -108,7 +108,8 @@ def decode(task: DecodeTask, out: Out, sharding: Sharding = WHOLE) -> Result | N
         MissingTranslations: Some lines are empty in the result, and the task allows no gaps.
         QualityGateError: The task is strict, and a flaw remains in the result.
     """
-    if result := task.work().produce(task, out, sharding):
+    # A stored result with flaws is judged again, but not made again.
+    if result := task.work().produce(replace(task, strict=False), out, sharding):
         require_good(task, result.manifest.counts)
     return result
 
