@@ -233,6 +233,12 @@ def test_reevaluate_uses_the_memory_but_not_the_references_in_it(server):
     assert "flatter" in outcome.err and not any("Haus" in r.prompt for r in server.requests)
 
 
+def test_a_reference_can_be_held_out(llm):
+    write("m.tsv", "One\tEins", "Two\tZwei")
+    options = "--input", write("in", "One", "Two"), "--hold-out", f"r={write('ref', 'Eins', 'Zwo')}"
+    assert paratune(*llm, *EN_DE, *options, "--memory", "m.tsv") == "ONE\nZwei\n"
+
+
 def test_a_loaded_model_takes_a_glossary_and_a_memory(server):
     write("m.tsv", "One\tEins"), write("g.tsv", "en\tde", "house\tGebäude")
     options = {"src_lang": "en", "tgt_lang": "de", "glossary": "g.tsv", "memory": Path("m.tsv")}

@@ -7,6 +7,7 @@ from paratune.commands.command import Prepared
 from paratune.commands.options import ModelLanguages, Moses, OutOrPrint, Shards, count, flag, option
 from paratune.commands.reading_options import TextReading
 from paratune.commands.search_options import GlossaryAndMemory, Searching, TranslatorCompute
+from paratune.corpus.references import Reference
 from paratune.corpus.shards import WHOLE
 from paratune.corpus.texts import Text
 from paratune.decoding import decode as stage
@@ -39,6 +40,10 @@ def decode(
         bool, flag("--in-place", "Fill each XLIFF or PO file where it lies.")
     ] = False,
     strict: Annotated[bool, flag("--strict", "Exit with 3 if the result has a flaw.")] = False,
+    hold_out: Annotated[
+        list[str] | None,
+        option("[NAME[@SUBSET]=]PATH", "A reference whose lines --memory must not give away."),
+    ] = None,
     nbest: Annotated[int | None, count("Write up to N candidates a line.", max=1000)] = None,
     moses: Moses = False,
     lines: Annotated[
@@ -69,6 +74,8 @@ def decode(
         raise InputError(f"--input is given {len(paths)} times, which only --in-place allows.")
     elif out is None and sharding != WHOLE:
         raise InputError("--shards needs --out, where the shards are merged.")
+    if assets.memory and hold_out:
+        assets = assets.without(Reference.parse_all(hold_out, reading))
     models = tuple(map(Model, model))
     task, *others = (
         decoding_task(

@@ -1,6 +1,6 @@
 """What guides a translation besides its source: the glossary, the memory and the context."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from paratune.corpus.glossary.files import GlossaryFile
 from paratune.corpus.glossary.terms import Glossary
 from paratune.corpus.memory.memory import Memory
 from paratune.corpus.memory.units import MemoryCorpus, Unit, normalised
+from paratune.corpus.references import Reference
 from paratune.corpus.texts import Text
 from paratune.errors import InputError, OtherLanguages
 from paratune.text.languages import Languages
@@ -42,6 +43,9 @@ class Assets:
         """The user's glossary replaces a tuned system's own, and their memory adds to its own."""
         glossary = self.glossary or carried.glossary
         return replace(self, glossary=glossary, memory=carried.memory + self.memory)
+
+    def without(self, references: Iterable[Reference]) -> "Assets":
+        return replace(self, references=tuple(text for each in references for text in each.texts))
 
     def open(self, languages: Languages | None) -> Guidance:
         return self.open_each([languages])[languages]
