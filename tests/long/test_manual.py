@@ -72,6 +72,7 @@ def test_the_python_page():
     assert all(
         text in printed for text in ("differs from beam", "Cross-validated", "agreed", "cop")
     )
+    assert "Unser Garten" in printed
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

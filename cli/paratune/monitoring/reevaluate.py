@@ -203,8 +203,7 @@ class _Run:
         task, history = self._task, self._history
         assets = task.assets
         if assets.over(models[0].kind().assets()).memory:
-            texts = (text for reference in watched.references for text in reference.texts)
-            assets = replace(assets, references=tuple(texts))
+            assets = assets.without(watched.references)
         decoding = DecodeTask(
             models,
             watched.source,
