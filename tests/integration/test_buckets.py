@@ -11,6 +11,7 @@ from unittest.mock import ANY
 import obstore
 import pytest
 
+from llm_mock import completion, failure, llm_server
 from paratune.corpus.texts import Text
 from paratune.errors import InputError, ParatuneError
 from paratune.storage import bucket
@@ -358,3 +359,17 @@ def test_the_local_runner_writes_to_a_bucket(root):
     paratune("run", root / "p.yaml", "--out", root)
     assert "1 of 1 steps done" in paratune("status", root)
     assert b"pairs 100" in (root / "logs" / "data.log").read_if_present()
+
+
+@only_minio
+def test_another_pod_resumes_a_judge_and_its_count(root, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    verdict = completion('{"score": 70}')
+    with llm_server(lambda r: failure(503) if "Zwei" in r.line else verdict) as llm:
+        score = "score", write("de", "Eins", "Zwei"), "--src", write("en", "One", "Two")
+        score += "--metric", "judge:a", "--endpoint", llm.url, "--retries", 0, "--out", root
+        assert attempt(*score, "--concurrency", 1).code == 1
+        monkeypatch.setenv("PARATUNE_CACHE", "another pod")
+        llm.answer = lambda _: verdict
+        assert "70.00" in paratune(*score) and len(llm.requests) == 3
+    assert open_result(root).manifest.usage["judge:a"]["requests"] == 2
