@@ -19,6 +19,7 @@ import sentencepiece
 from sacrebleu import corpus_bleu
 
 import paratune as api
+from catalogues import checked_po
 from learned_models import tiny_similarity
 from llm_mock import completion, llm_server
 from paratune.corpus.texts import Text
@@ -411,7 +412,7 @@ def test_weights_that_cannot_be_shipped_are_refused_with_the_reason(project):
     write(f"{shutil.copytree('run/weights', 'edited')}/weights.json", '{"weights": {"words": 1}}')
     reasons = {
         "edited": "has been edited",
-        tune_on("more", "pooled"): "come from `rerank pool`",
+        tune_on("more", "pooled"): "no model to translate new text: b",
         tune_on("copied", "of-a-file"): "was read from a file",
         "run/weights/weights.json": "Give the folder",
         "mine/lm": "cannot serve as weights",
@@ -421,7 +422,9 @@ def test_weights_that_cannot_be_shipped_are_refused_with_the_reason(project):
 
     outcome = export("pooled", "--if-possible")
     assert outcome.code == 0 and "Warning: pooled cannot be exported" in outcome.err
-    assert "`rerank pool`" in refusal("decode", "--model", "system", "--input", "dev-ende.en")
+    assert "finished translations" in refusal(
+        "decode", "--model", "system", "--input", "dev-ende.en"
+    )
 
 
 @pytest.mark.long
@@ -570,4 +573,5 @@ def test_it_protects_placeholders_unless_told_not_to_whatever_it_was_tuned_with(
         assert plain == picks[0] and protected.count("{name}") == 1
         assert "{name}" not in translate(system, marked, "--no-protect")[1]
     write("de.po", f'msgid "<b>{first}</b>"', 'msgstr ""')
-    assert translate(system, "de.po")[-1] == f'msgstr "<b>{picks[0]}</b>"'
+    filled = checked_po(paratune("decode", "--model", system, "--input", "de.po"))
+    assert filled[0].msgstr == f"<b>{picks[0]}</b>"

@@ -23,7 +23,8 @@ from paratune.commands.options import (
 )
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
-from paratune.commands.search_options import MetricCompute
+from paratune.commands.search_options import GlossaryAndMemory, MetricCompute
+from paratune.corpus.glossary.files import GlossaryFile
 from paratune.corpus.lines import one_line
 from paratune.corpus.nbest.files import NBest
 from paratune.corpus.references import Reference, parse_systems, split_name, with_names
@@ -39,6 +40,7 @@ from paratune.reranking.prices import Price
 from paratune.reranking.reranker import Weights
 from paratune.reranking.settings import Method
 from paratune.shipping import export as exporting
+from paratune.shipping.assets import Carried
 
 _DIRECTION, _SEARCH, _VERDICT = "A table's direction, if in doubt", "Search", "Verdict"
 _COSTS = "What each engine is worth"
@@ -80,6 +82,9 @@ def pool(
         bool, flag("--by-system", "Add an indicator for each system, to learn which to trust.")
     ] = False,
     documents: Documents = None,
+    glossary: Annotated[
+        str | None, option("FILE", "Avoid candidates that lack its terms. The default is decode's.")
+    ] = None,
     moses: Moses = False,
 ) -> Prepared:
     """Make a candidate list from several systems' outputs.
@@ -102,6 +107,7 @@ def pool(
         folder=None if folder is None else pooling.SystemFolder(folder, reading),
         skip=tuple(skip or ()),
         rated_in=None if rated_in is None else SegmentScores(rated_in, reading),
+        glossary=None if glossary is None else GlossaryFile(glossary, reading),
     )
     return Prepared(task, lambda: pooling.pool(task, out))
 
@@ -302,6 +308,13 @@ def export(
     weights: Annotated[str, option("DIR", "The output of `rerank tune`.")],
     out: OutFolder,
     runtime: Compute,
+    assets: GlossaryAndMemory,
+    no_glossary: Annotated[
+        bool, flag("--no-glossary", "Leave out the glossary that `decode` was given.")
+    ] = False,
+    no_memory: Annotated[
+        bool, flag("--no-memory", "Leave out the memory that `decode` was given.")
+    ] = False,
     look_in: Annotated[
         list[str] | None, option("DIR", "Also look here for models that have moved since tuning.")
     ] = None,
@@ -314,11 +327,13 @@ def export(
 ) -> Prepared:
     """Write the tuned system as one folder, which is a MODEL for `decode`.
 
-    It holds the decoder with its settings, every feature with its model, and the weights.
+    It holds the decoder or a pool's engines with their settings, every feature with its model, the
+    weights, and by default the glossary and memory that `decode` was given.
 
     \b
     paratune rerank export --weights weights --out system
     """
     tuned = exporting.TunedWeights(weights, tuple(look_in or ()))
-    task = exporting.ExportTask(tuned, not no_trial, if_possible, runtime)
+    carried = Carried(assets, no_glossary, no_memory)
+    task = exporting.ExportTask(tuned, not no_trial, if_possible, runtime, carried)
     return Prepared(task, lambda: exporting.export(task, out))

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from paratune.errors import InputError, unknown_name
 from paratune.storage.task import INCIDENTAL, digest
 
+JUDGE = "judge"  # `--endpoint judge=URL` serves the metric judge:NAME.
 _OWN_FIELDS = ("model", "messages", "n", "stream")
 # Text in these request fields is a setting. Text in any other may be a secret.
 _PUBLIC_FIELDS = (
@@ -124,9 +125,13 @@ class Endpoint:
         return next(own, replace(self, named=()) if self.url else None)
 
     def require_names(self, known: Collection[str]) -> None:
-        """A misspelt name would send its engine's text to the endpoint without a name."""
-        for name in (each.name for each in self.named if each.name not in known):
-            raise InputError(f"NAME= in an LLM's option: {unknown_name('name', name, known)}")
+        """A misspelt name would send its engine's text to the endpoint without a name.
+
+        A judge's name always passes, since the command may also have a metric.
+        """
+        for name in (each.name for each in self.named):
+            if name not in known and name.partition(":")[0] != JUDGE:
+                raise InputError(f"NAME= in an LLM's option: {unknown_name('LLM', name, known)}")
 
     def key(self) -> str:
         """Returns the key to send, which is empty if there is none."""

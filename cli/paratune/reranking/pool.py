@@ -5,21 +5,22 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import ClassVar
 
 from paratune.corpus.arguments import Lines, SystemNumbers, as_lines, as_outputs, as_tables
-from paratune.corpus.folders import record_languages
+from paratune.corpus.folders import record_languages, recorded_languages
+from paratune.corpus.glossary.files import GlossaryFile
+from paratune.corpus.glossary.terms import Glossary
 from paratune.corpus.lines import Reading
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.nbest.files import write_nbest
-from paratune.corpus.references import System, unbundled
+from paratune.corpus.references import System, unbundled, without_skipped
 from paratune.corpus.segments import WHOLE_SET, Segment, select_subset
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.evaluation.alignment import require_aligned
-from paratune.evaluation.compared import Compared, read_documents
+from paratune.evaluation.compared import Compared
 from paratune.evaluation.ratings.segment_scores import SegmentScores
 from paratune.limits import CANDIDATES
 from paratune.reranking.feature_kinds.kind import FeatureContext
@@ -30,7 +31,8 @@ from paratune.reranking.features import (
     require_feature_name,
     with_features,
 )
-from paratune.reranking.provenance import Provenance
+from paratune.reranking.provenance import Provenance, glossary_paths, recorded_glossary
+from paratune.reranking.voting import by_consensus
 from paratune.storage.locate import locate
 from paratune.storage.output import Out, produce
 from paratune.storage.result import Result, open_result
@@ -88,6 +90,7 @@ class PoolTask(Task):
     folder: SystemFolder | None = None  # Each of its files is one more system.
     skip: tuple[str, ...] = ()  # Systems whose names match one of these patterns are left out.
     rated_in: SegmentScores | None = None  # Systems that it does not rate are left out.
+    glossary: GlossaryFile | None = None  # The default is the one that `decode` was given.
 
     def __post_init__(self) -> None:
         if not (self.systems or self.folder):
@@ -131,9 +134,15 @@ def pool(task: PoolTask, out: Out) -> Result:
 
     def work(workspace: Workspace) -> None:
         language = task.languages.target if task.languages else None
-        texts = Compared.read(_systems(task, language), [], task.source, language)
+        texts = Compared.read(_systems(task, language), [], task.source, language, task.documents)
         outputs = _only_rated(texts.outputs, task.rated_in) if task.rated_in else texts.outputs
         sources = list(map(Segment, texts.sources or (), texts.origins))
+        _require_aligned(sources, outputs)
+        steps = _Engines(task.systems).steps()
+        engines = {name: steps.get(name) for name in outputs}
+        decoded = list(filter(None, engines.values()))
+        languages = task.languages or _shared_languages(decoded)
+        glossary = task.glossary or recorded_glossary(list(filter(glossary_paths, decoded)))
         entries = pool_outputs(
             sources,
             outputs,
@@ -141,20 +150,16 @@ def pool(task: PoolTask, out: Out) -> Result:
             scores={name: t.for_systems(outputs, every_line=True) for name, t in task.scores},
             by_system=task.by_system,
             subset=task.subset,
+            glossary=glossary.open(languages, texts.language) if glossary else None,
         )
-        if task.documents:
-            names = read_documents(task.documents, len(sources), task.source)
-            kept = zip(entries, select_subset(texts.origins, task.subset), strict=True)
-            entries = [entry.in_document(names[number]) for entry, number in kept]
         write_nbest(workspace, entries, task.also_moses)
         workspace.counts["systems"] = len(outputs)
-        steps = _Engines(task.systems).steps()
-        workspace.lineage = {"engines": {name: steps.get(name) for name in outputs}}
+        workspace.lineage = {"folder": str(Path.cwd()), "engines": engines}
         if len(entries) < len(sources):
             workspace.details["subset"] = task.subset
         workspace.details.update(_provenance(task).details())
-        if task.languages:
-            record_languages(workspace, task.languages)
+        if languages:
+            record_languages(workspace, languages)
         elif texts.language:
             workspace.details["tgt_lang"] = texts.language
 
@@ -169,6 +174,7 @@ def pool_outputs(
     scores: Mapping[str, SystemScores] | None = None,
     by_system: bool = False,
     subset: str = WHOLE_SET,
+    glossary: Glossary | None = None,
 ) -> list[Entry]:
     """Makes an entry for each source. Equal outputs all stay, as each is a vote in a consensus.
 
@@ -179,14 +185,13 @@ def pool_outputs(
         scores: Further features by name, each with a score for every system and segment.
         by_system: Adds an indicator feature for each system.
         subset: Keeps only the segments of one original language, as in orig-en.
+        glossary: Counts each candidate's wrong terms, which rerankers avoid.
     """
     if not 0 < len(outputs) <= CANDIDATES:
         raise InputError(f"A pool holds 1 to {CANDIDATES:,} systems, not {len(outputs):,}.")
     require_lengths(outputs, len(sources), "lines")
     for name, table in (scores or {}).items():
         require_lengths(table, len(sources), f"scores in '{name}'")
-    texts = [segment.text for segment in sources]
-    require_aligned(outputs, sources=texts if any(texts) else None)
     entries = []
     for number in select_subset([segment.origin for segment in sources], subset):
         offered = [Candidate(lines[number], system=name) for name, lines in outputs.items()]
@@ -197,10 +202,12 @@ def pool_outputs(
             if by_system:
                 candidate.features |= {indicator_of(n): int(n == candidate.system) for n in outputs}
         entries.append(Entry(sources[number].text, written, sources[number].origin))
+    if glossary:
+        glossary.mark(entries)
     if consensus:
         with_features(entries, [CONSENSUS], FeatureContext())
         for entry in entries:
-            entry.candidates.sort(key=lambda c: (-c.features[CONSENSUS.name], c.text))
+            entry.candidates.sort(key=by_consensus)
     return entries
 
 
@@ -221,7 +228,13 @@ def as_entries(
     entries = pool_outputs(
         segments, outputs, consensus=True, scores=as_tables(scores), by_system=by_system
     )
+    _require_aligned(segments, outputs)
     return entries if sources is not None else [replace(e, source=None) for e in entries]
+
+
+def _require_aligned(sources: Sequence[Segment], outputs: Mapping[str, Sequence[str]]) -> None:
+    texts = [segment.text for segment in sources]
+    require_aligned(outputs, sources=texts if any(texts) else None)
 
 
 def require_lengths(by_system: Mapping[str, Sequence[object]], size: int, noun: str) -> None:
@@ -234,13 +247,13 @@ def require_lengths(by_system: Mapping[str, Sequence[object]], size: int, noun: 
 
 def _systems(task: PoolTask, language: str | None) -> list[System]:
     given = [*task.systems, *(task.folder.systems() if task.folder else ())]
-    systems = unbundled([system.for_target(language) for system in given])
-    skipped = [s.name for s in systems if any(fnmatchcase(s.name, each) for each in task.skip)]
-    if len(skipped) == len(systems):
-        raise InputError("--skip leaves out every system.")
-    if skipped:
-        logger.info("Skipping %s", ", ".join(skipped))
-    return [system for system in systems if system.name not in skipped]
+    return without_skipped(unbundled([system.for_target(language) for system in given]), task.skip)
+
+
+def _shared_languages(steps: Sequence[Step]) -> Languages | None:
+    """Returns the direction of the engines, if those that record one agree."""
+    known = list(filter(None, (recorded_languages(step["details"]) for step in steps)))
+    return known[0] if known and all(map(known[0].matches, known)) else None
 
 
 def _only_rated(outputs: dict[str, list[str]], table: SegmentScores) -> dict[str, list[str]]:

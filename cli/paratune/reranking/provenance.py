@@ -6,8 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Self, TypeVar
 
+from paratune.corpus.glossary.files import GlossaryFile
+from paratune.corpus.memory.units import MemoryCorpus
 from paratune.corpus.nbest.files import NBest
 from paratune.errors import InputError
 from paratune.storage.local import LocalPath
@@ -16,6 +18,7 @@ from paratune.storage.result import Result, find_result, open_result
 from paratune.storage.task import Input
 from paratune.storage.workspace import Details, Lineage, Step
 
+Asset = TypeVar("Asset", bound=Input)
 _LANGUAGES = " for "
 _COMMIT, _REVISION = re.compile("@[0-9a-f]{40}"), re.compile(r"@\S+")
 
@@ -94,6 +97,10 @@ def engine_usage(nbest: NBest) -> dict[str, Counter[str]]:
     }
 
 
+def kept_engines(pool: Step, left_out: Collection[str]) -> dict[str, Step | None]:
+    return {name: step for name, step in pool.get("engines", {}).items() if name not in left_out}
+
+
 def recorded_steps(result: Result) -> list[Step]:
     """Returns the commands that led to a result, as far as it names them, and last its own."""
     return [*result.manifest.lineage.get("steps", ()), result.manifest.as_step()]
@@ -112,6 +119,52 @@ def all_steps(result: Result, look_in: Sequence[str] = ()) -> list[Step]:
 
     path = find_again(str(name), is_same, "an n-best list", steps[0], result, look_in)
     return [*all_steps(open_result(locate(path)), look_in), *steps]
+
+
+def glossary_paths(step: Step) -> list[str]:
+    options = step["options"]  # `decode` keeps it among its assets, and later steps by itself.
+    return list(filter(None, [options.get("assets", options).get("glossary")]))
+
+
+def memory_paths(step: Step) -> list[str]:
+    return list(step["options"].get("assets", {}).get("memory", ()))
+
+
+def recorded_glossary(steps: Sequence[Step]) -> GlossaryFile | None:
+    return next(iter(_recorded(steps, glossary_paths, GlossaryFile, "glossary")), None)
+
+
+def recorded_memory(steps: Sequence[Step]) -> tuple[MemoryCorpus, ...]:
+    return tuple(_recorded(steps, memory_paths, MemoryCorpus, "memory"))
+
+
+def _recorded(
+    steps: Sequence[Step],
+    paths_of: Callable[[Step], list[str]],
+    kind: Callable[[str], Asset],
+    option: str,
+) -> list[Asset]:
+    """Returns the files that all these commands were given as the option, if they are unchanged."""
+    contents = {tuple(step["inputs"][path] for path in paths_of(step)) for step in steps}
+    if len(contents) > 1:
+        raise InputError(
+            f"The candidates were not all made with the same {option}. Choose one with --{option}."
+        )
+
+    def unchanged(path: str, step: Step) -> Asset:
+        sides = (
+            s if "://" in s else str(Path(step.get("folder", ""), s)) for s in path.split("::")
+        )
+        for found in (kind(path), kind("::".join(sides))):
+            with suppress(InputError):
+                if found.fingerprint() == step["inputs"][path]:
+                    return found
+        raise InputError(
+            f"The candidates were made with the {option} {path}, which has moved or changed "
+            f"since. Name the one to use with --{option}."
+        )
+
+    return [unchanged(path, step) for step in steps[:1] for path in paths_of(step)]
 
 
 def find_again(

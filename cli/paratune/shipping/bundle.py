@@ -19,15 +19,18 @@ from paratune.engines.model_path import HUGGING_FACE
 from paratune.engines.models import Model
 from paratune.errors import InputError
 from paratune.metrics.learned.checkpoint import MetricModel
-from paratune.reranking.features import CONSENSUS, LENGTH, Feature
-from paratune.reranking.provenance import find_again
+from paratune.reranking.features import CONSENSUS, LENGTH, Feature, indicator_of, is_indicator
+from paratune.reranking.provenance import find_again, kept_engines
 from paratune.reranking.reranker import Reranker
 from paratune.shipping.description import (
     HERE,
     Decoder,
     Description,
     Llm,
+    Pool,
     SystemFeature,
+    endpoint_names,
+    is_judge,
     kind_version,
 )
 from paratune.shipping.privacy import remove_paths
@@ -111,32 +114,64 @@ class Packer:
 
 def describe(steps: list[Step], reranker: Reranker, packer: Packer) -> Description:
     """Returns a system that treats new text as the steps treated the dev set."""
-    decoder, features = _decoder(steps[0], packer), dict[str, SystemFeature]()
+    first, features = steps[0], dict[str, SystemFeature]()
+    pool = _pool(first, reranker, packer) if first.get("engines") else None
+    decoder = None if pool else _decoder(first, packer, "a model to decode with")
     for step in steps[1:]:
         for feature in _features_asked(step):
             # A later step leaves a list's feature as it is.
             if feature.name in reranker.used() and feature.name not in features:
                 features[feature.name] = _feature(feature, step, packer)
-    languages = recorded_languages(steps[-1]["details"])
-    return Description(decoder=decoder, features=list(features.values()), languages=languages)
+    return Description(
+        decoder=decoder,
+        pool=pool,
+        features=list(features.values()),
+        languages=recorded_languages(steps[-1]["details"]),
+    )
 
 
-def _decoder(step: Step, packer: Packer) -> Decoder:
-    options, llm = step["options"], None
-    if server := options["runtime"].get("endpoint"):
-        # An endpoint hides the secrets in its request fields, which older lists recorded in full.
-        hidden = Endpoint(server["url"], server["prompt"], server["request_fields"])
-        llm = Llm(prompt=hidden.prompt, request_fields=str(hidden.request_fields))
+def _pool(step: Step, reranker: Reranker, packer: Packer) -> Pool:
+    engines = {
+        name: _decoder(own, packer, f"the engine {name}")
+        for name, own in kept_engines(step, reranker.left_out).items()
+        if own
+    }
+    trust = {name: reranker.weights.get(indicator_of(name), 0) for name in engines}
+    ranking, consensus = (
+        sorted(engines, key=lambda name: -trust[name]),
+        step["options"]["consensus"],
+    )
+    # Between engines that are trusted alike, the pool's order decides, and so may the consensus.
+    has_ties = consensus and len(set(trust.values())) < len(engines)
+    is_ranking = all(map(is_indicator, reranker.used())) and not has_ties
+    best = reranker.best_system if reranker.best_system in engines else ranking[0]
+    return Pool(engines=engines, best=best, consensus=consensus, ranking=ranking * is_ranking)
+
+
+def _decoder(step: Step, packer: Packer, role: str) -> Decoder:
+    options = step["options"]
     return Decoder(
-        models=[
-            packer.add(path, lambda path: [Model(path)], step, "a model to decode with")
-            for path in options["models"]
-        ],
+        models=[packer.add(path, lambda p: [Model(p)], step, role) for path in options["models"]],
         search=options["search"],
-        llm=llm,
+        llm=_llm(step, options["models"][0]),
         languages=options.get("languages"),
         **_compute(step),
     )
+
+
+def _llm(step: Step, spelling: str) -> Llm | None:
+    """Returns how the step asked this LLM, without its server and its secrets."""
+    if not (server := step["options"]["runtime"].get("endpoint")):
+        return None
+    named, names = (
+        {each["name"]: each for each in server.get("named", ())},
+        endpoint_names(spelling),
+    )
+    own = next((named[name] for name in names if name in named), server)
+    # An endpoint hides the secrets in its request fields, which older lists recorded in full.
+    hidden = Endpoint(own["url"], own["prompt"], own["request_fields"])
+    inner = [] if is_judge(spelling) else sorted(named.keys() - names)
+    return Llm(prompt=hidden.prompt, request_fields=str(hidden.request_fields), inner_names=inner)
 
 
 def _features_asked(step: Step) -> Iterator[Feature]:
@@ -161,6 +196,7 @@ def _feature(feature: Feature, step: Step, packer: Packer) -> SystemFeature:
         languages=recorded_languages(step["details"]),
         target_language=step["details"].get("tgt_lang"),
         split=step["details"].get("split", True),
+        llm=_llm(step, feature.argument) if is_judge(feature.argument) else None,
         version=kind_version(recorded.get(f"feature {feature.name}", ""), of_models),
         **_compute(step),
     )

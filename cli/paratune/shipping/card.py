@@ -2,6 +2,9 @@
 
 import logging
 import re
+import shlex
+from collections.abc import Sequence
+from itertools import compress
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -10,9 +13,9 @@ from paratune.engines.protocols import Runtime, Search, TranslatorSetup
 from paratune.errors import InputError
 from paratune.evaluation.scores import length_explains
 from paratune.reranking.reranker import Reranker
-from paratune.shipping.description import HERE, Description
+from paratune.shipping.description import HERE, Decoder, Description
 from paratune.shipping.translator import SystemTranslator, Timed, open_untuned, timed
-from paratune.storage.workspace import EngineUse, Lineage
+from paratune.storage.workspace import EngineUse
 from paratune.text.languages import language_name
 
 logger = logging.getLogger(__name__)
@@ -22,20 +25,31 @@ class Trial(NamedTuple):
     reranked: Timed
     plain: Timed
     use: EngineUse
-    same_picks: int | None  # It is None if the weights did not record their picks.
+    same_picks: int | None  # It is None if there are no picks to compare with.
 
 
 def try_out(
-    description: Description, folder: str, reranker: Reranker, lineage: Lineage, runtime: Runtime
-) -> Trial:
+    description: Description,
+    folder: str,
+    reranker: Reranker,
+    sources: Sequence[str],
+    picks: Sequence[str] | None,
+    runtime: Runtime,
+) -> Trial | None:
     """Runs the copies in the new folder, which also shows that none of their files is lacking."""
-    setup, sources, tuned = TranslatorSetup(runtime), lineage["sources"], description.decoder.search
+    guidance = description.assets_in(folder).open(description.languages)
+    setup, memory = TranslatorSetup(runtime, guidance=guidance), guidance.memory
+    new = [not memory or memory.translation(line) is None for line in sources]
+    if not (sources := list(compress(sources, new))):  # No model sees what the memory has.
+        return None
     system = SystemTranslator(description, folder, reranker, setup)
-    reranked = timed(system, Search(protect=tuned.protect or bool(tuned.protect_patterns)), sources)
+    searches = (decoder.search for decoder in description.decoders())
+    protect = any(tuned.protect or tuned.protect_patterns for tuned in searches)
+    reranked = timed(system, Search(protect=protect), sources)
     plain = timed(*open_untuned(description, folder, setup), sources)
-    if "picks" not in lineage:
+    if picks is None:
         return Trial(reranked, plain, system.use, None)
-    same = sum(map(str.__eq__, lineage["picks"], reranked.translations))
+    same = sum(map(str.__eq__, compress(picks, new), reranked.translations))
     problem = (
         f"The system picks other translations than tuning did for {len(sources) - same} of "
         f"{len(sources)} dev segments. The lists may come from another device, precision or "
@@ -49,24 +63,52 @@ def try_out(
 
 
 def model_card(
-    description: Description, reranker: Reranker, dev_set: str, trial: Trial | None
+    description: Description,
+    reranker: Reranker,
+    dev_set: str,
+    trial: Trial | None,
+    memories: Sequence[str],
 ) -> str:
-    """Returns the card as Markdown. Of the path `dev_set`, it shows only the file's name."""
-    pair, llm = description.languages, description.decoder.llm
+    """Returns the card as Markdown.
+
+    Args:
+        dev_set: The path of the dev text, of which only the file's name is shown.
+        memories: The files in the folder that hold a translation memory.
+    """
+    pair = description.languages
     direction = f", {language_name(pair.source)} to {language_name(pair.target)}" if pair else ""
-    paragraphs = [
-        f"# A tuned translation system{direction}",
-        f"    paratune decode --model THIS-FOLDER{' --endpoint URL' * bool(llm)} < text",
-        "## What it was tuned on",
-        _tuned_on(reranker, dev_set),
-        "## Verdict",
-        _escaped(reranker.report.get("verdict", "The weights were tuned without a verdict.")),
-        "## Cost",
-        _cost(description, trial),
-        "## Parts",
-        _parts(description, reranker),
-    ]
+    sections = {
+        "What it was tuned on": _tuned_on(reranker, dev_set),
+        "Verdict": _escaped(
+            reranker.report.get("verdict", "The weights were tuned without a verdict.")
+        ),
+        "Glossary and memory": _assets(description.glossary, memories),
+        "Cost": _cost(description, trial),
+        "Parts": _parts(description, reranker),
+    }
+    paragraphs = [f"# A tuned translation system{direction}", _usage(description)]
+    paragraphs += [f"## {title}\n\n{text}" for title, text in sections.items() if text]
     return "\n\n".join(paragraphs) + "\n"
+
+
+def _usage(description: Description) -> str:
+    names = [one_line(names[-1]) for _, names in description.llms()]
+    options = "".join(f" \\\n        --endpoint {shlex.quote(f'{name}=URL')}" for name in names)
+    keys = "\n\nA server that needs a key also needs `--key-variable NAME=VARIABLE`."
+    return f"    paratune decode --model THIS-FOLDER < text{options}{keys * bool(names)}"
+
+
+def _assets(glossary: str | None, memories: Sequence[str]) -> str:
+    sentences = [f"It carries a glossary, {glossary}, which `--glossary` replaces."] * bool(
+        glossary
+    )
+    if memories:
+        sentences.append(
+            f"It carries a translation memory, {_escaped(', '.join(memories))}, to which "
+            "`--memory` adds. **Anyone who has this folder can read those texts**, and an LLM is "
+            "sent the closest ones as examples."
+        )
+    return " ".join(sentences)
 
 
 def _tuned_on(reranker: Reranker, dev_set: str) -> str:
@@ -77,7 +119,7 @@ def _tuned_on(reranker: Reranker, dev_set: str) -> str:
         f"The weights were tuned for {target}, on {tuning['segments']:,} segments of "
         f"{PurePosixPath(dev_set).name}, with the method {tuning['method']}."
     )
-    if reranker.used():
+    if reranker.used() and not reranker.is_baseline:
         before, after = tuning["dev_score"].values()
         text += f" There they took the score from {before:.4g} to {after:.4g}, which flatters them."
         if length_explains(after - before, tuning.get("length_part")):
@@ -86,37 +128,61 @@ def _tuned_on(reranker: Reranker, dev_set: str) -> str:
 
 
 def _cost(description: Description, trial: Trial | None) -> str:
-    search = description.decoder.search
+    search, pool = description.untuned().search, description.pool
+    if trial is None and pool:
+        count = 1 if pool.ranking else len(pool.engines)
+        return f"It was not measured. Most lines need {count} of its {len(pool.engines)} engine(s)."
     if trial is None:
         return f"It was not measured. Each line needs {search.nbest} candidates instead of one."
     reranked, plain, use, same = trial
     own, other = (run.speeds()["lines_per_second"] for run in (reranked, plain))
     check = "" if same is None else f" For {same} of them it picked what tuning had picked."
+    alone = (
+        f"{_escaped(pool.best)} alone" if pool else f"plain decoding with a beam of {search.beam}"
+    )
     return (
-        f"It takes {reranked.seconds / plain.seconds:.1f} times as long as plain decoding with a "
-        f"beam of {search.beam}: it translates {own:,.1f} lines a second, "
+        f"It takes {reranked.seconds / plain.seconds:.1f} times as long as {alone}: "
+        f"it translates {own:,.1f} lines a second, "
         f"against {other:,.1f}. That was measured once, on {use.device} with "
         f"the models loaded, on {len(plain.translations)} of the dev segments.{check}"
     )
 
 
 def _parts(description: Description, reranker: Reranker) -> str:
-    decoder = description.decoder
-    text = (
-        f"The decoder is {' + '.join(map(_shown, decoder.models))}. Each model keeps its own "
-        "licence, and one that is not in `models` is fetched by its name. The decoder writes up to "
-        f"{decoder.search.nbest} candidates, and "
-    )
+    licences = "Each model keeps its own licence, and one that is not in `models` is used by name."
+    if pool := description.pool:
+        rows = [f"| {_escaped(name)} | {_models(own)} |" for name, own in pool.engines.items()]
+        text = "\n".join(["| engine | model |", "| --- | --- |", *rows, "", licences])
+        if left_out := _escaped(", ".join(sorted(reranker.left_out))):
+            text += f" Tuning left out {left_out}."
+        if pool.ranking:
+            order = _escaped(", ".join(pool.ranking))
+            return (
+                f"{text} The engines are asked in the order {order}. A later one gets only the "
+                "lines that are still missing or flawed, and an LLM only if it has an endpoint."
+            )
+        text += " Each engine writes a candidate, and "
+    else:
+        decoder = description.untuned()
+        text = (
+            f"The decoder is {_models(decoder)}. {licences} The decoder writes up to "
+            f"{decoder.search.nbest} candidates, and "
+        )
     rule = " A flawed candidate is passed over if there is another." if reranker.checks else ""
     if not reranker.used():
         return f"{text}the first is taken, since tuning found no better way to pick.{rule}"
     text += f"the one with the highest weighted sum of these features is picked.{rule}"
+    usual = "the pool" if pool else "the decoder"
     origins = {f.name: f"{f.kind} {_shown(f.argument)}".strip() for f in description.features}
     rows = [
-        f"| {_escaped(name)} | {origins.get(name, 'the decoder')} | {reranker.weights[name]:.4g} |"
+        f"| {_escaped(name)} | {origins.get(name, usual)} | {reranker.weights[name]:.4g} |"
         for name in reranker.used()
     ]
     return "\n".join([text, "", "| feature | from | weight |", "| --- | --- | --- |", *rows])
+
+
+def _models(decoder: Decoder) -> str:
+    return " + ".join(map(_shown, decoder.models))
 
 
 def _shown(path: str) -> str:

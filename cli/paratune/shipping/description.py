@@ -8,12 +8,18 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from paratune.corpus.glossary.files import GlossaryFile
+from paratune.corpus.lines import Reading
+from paratune.corpus.memory.units import STORED_MEMORY, MemoryCorpus
+from paratune.engines.endpoint import JUDGE
+from paratune.engines.guidance import Assets
 from paratune.engines.kinds.network import choose_engine
 from paratune.engines.models import Model
 from paratune.engines.protocols import Engine, Precision, Runtime, Search
 from paratune.errors import InputError
 from paratune.reranking.features import Feature
 from paratune.storage.location import File
+from paratune.storage.manifest import FileName
 from paratune.text.languages import Languages
 
 logger = logging.getLogger(__name__)
@@ -25,12 +31,22 @@ class _Fields(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class Llm(_Fields):
+    """The server is not among these: someone else's folder must not say where text and keys go."""
+
+    prompt: str
+    request_fields: str
+    inner_names: list[str] = []  # A decoder that is a tuned system has LLMs of these names.
+    url: str | None = Field(default=None, exclude=True)  # Older systems hold it. It is never used.
+
+
 class _Part(_Fields):
     """Each part runs as it did in tuning, since engines differ in their last digits."""
 
     engine: Engine = "auto"
     precision: Precision = "auto"
     languages: Languages | None = None
+    llm: Llm | None = None
 
     def runtime(self, given: Runtime) -> Runtime:
         """The user's own choice comes first. What this machine lacks is chosen anew."""
@@ -57,21 +73,22 @@ def _warn_of_other_numbers(engine: Engine, precision: Precision) -> None:
     )
 
 
-class Llm(_Fields):
-    """The server is not among these: someone else's folder must not say where text and keys go."""
-
-    prompt: str
-    request_fields: str
-    url: str | None = Field(default=None, exclude=True)  # Older systems hold it. It is never used.
-
-
 class Decoder(_Part):
     models: list[str]
     search: Search
-    llm: Llm | None = None
 
     def models_in(self, folder: str) -> list[Model]:
         return [Model(path.replace(HERE, folder)) for path in self.models]
+
+
+class Pool(_Fields):
+    """Several engines that each give one candidate."""
+
+    engines: dict[str, Decoder]  # In the pool's order, and without those that tuning left out.
+    best: str  # The one that did best alone.
+    consensus: bool  # The candidates get this feature, and are ordered by it.
+    # If only a ranking of the engines picks, each is asked just where those before it failed.
+    ranking: list[str] = []
 
 
 class SystemFeature(_Part):
@@ -98,6 +115,15 @@ class SystemFeature(_Part):
             )
 
 
+def endpoint_names(spelling: str) -> list[str]:
+    """Returns what --endpoint may call an LLM that is no engine of a pool."""
+    return [spelling, JUDGE if is_judge(spelling) else Model(spelling).name]
+
+
+def is_judge(metric: str) -> bool:
+    return metric.startswith(f"{JUDGE}:")
+
+
 def kind_version(fingerprint: str, of_models: Iterable[str]) -> str:
     """Leaves out the models' fingerprints, which differ between a disk and a bucket."""
     for each in of_models:
@@ -106,9 +132,38 @@ def kind_version(fingerprint: str, of_models: Iterable[str]) -> str:
 
 
 class Description(_Fields):
-    decoder: Decoder
+    decoder: Decoder | None = None  # A system has either this or a pool.
+    pool: Pool | None = None
     features: list[SystemFeature]
     languages: Languages | None = None
+    glossary: FileName | None = None
+    glossary_reading: Reading = Reading()
+    has_memory: bool = False
+
+    def decoders(self) -> list[Decoder]:
+        return list(self.pool.engines.values()) if self.pool else [self.untuned()]
+
+    def untuned(self) -> Decoder:
+        """Returns what would translate without tuning, which in a pool is the best engine."""
+        found = self.pool.engines.get(self.pool.best) if self.pool else self.decoder
+        if found is None:
+            raise InputError("The tuned system names no decoder. Export it again.")
+        return found
+
+    def llms(self) -> list[tuple[Llm, list[str]]]:
+        """Returns each part that needs a server, with what --endpoint may call it."""
+        parts: list[tuple[_Part, list[str]]]
+        if self.pool:
+            parts = [(engine, [name]) for name, engine in self.pool.engines.items()]
+        else:
+            parts = [(self.untuned(), endpoint_names(self.untuned().models[0]))]
+        parts += [(each, endpoint_names(each.argument)) for each in self.features]
+        return [(part.llm, names) for part, names in parts if part.llm]
+
+    def assets_in(self, folder: str) -> Assets:
+        glossary = GlossaryFile(f"{folder}/{self.glossary}", self.glossary_reading)
+        memory = MemoryCorpus(f"{folder}/{STORED_MEMORY}")
+        return Assets(glossary if self.glossary else None, (memory,) * self.has_memory)
 
     @classmethod
     def read(cls, file: File) -> Self:

@@ -8,6 +8,7 @@ from paratune.corpus.folders import record_languages
 from paratune.corpus.lines import printable, write_lines
 from paratune.corpus.references import Reference
 from paratune.corpus.texts import Text
+from paratune.engines.guidance import Assets
 from paratune.engines.kinds.network import NetworkKind
 from paratune.engines.loading import open_translator
 from paratune.engines.models import Model
@@ -69,7 +70,7 @@ def report_on_student(task: StudentReportTask, out: Out) -> Result:
         # The engine and the precision are the translation models'. A metric has its own.
         runtime = replace(task.runtime, engine="auto", precision="auto")
         options = replace(task.metric_options, language=texts.language)
-        metrics = [options.build(name, runtime) for name in dict.fromkeys(task.metrics)]
+        metrics = options.build_all(task.metrics, runtime)
         runs = _translate(task, teacher, texts.sources or [], workspace)
         texts.outputs = {name: run.translations for name, run in runs.items()}
         for name, lines in texts.outputs.items():
@@ -85,7 +86,9 @@ def report_on_student(task: StudentReportTask, out: Out) -> Result:
 def _translate(
     task: StudentReportTask, teacher: SystemKind, lines: list[str], workspace: Workspace
 ) -> dict[str, Timed]:
-    setup = TranslatorSetup(task.runtime)  # It has no state, since stored replies would look fast.
+    # Stored replies would look fast, and a memory could hold the test set, so it has neither.
+    guidance = Assets(teacher.assets().glossary).open(teacher.languages())
+    setup = TranslatorSetup(task.runtime, guidance=guidance)
     system = teacher.translator(setup)
     local = replace(task.runtime, endpoint=None)
     student = open_translator([task.student], local, teacher.languages())
@@ -138,7 +141,7 @@ def _sentence(scores: Scores, column: Column, share: float | None) -> str:
         scale.show(_change(scores, name, column).delta, "+") for name in (_TEACHER, _STUDENT)
     )
     if share is None:
-        outcome = "the teacher has no significant gain to keep"
+        outcome = "this test set cannot show that the teacher has a gain to keep"
     else:
         outcome = f"the student keeps {f'{share:.0%}' if share > 0 else 'none'} of the gain"
     return f"{measure_label(column, scale)}: {outcome} (teacher {teacher}, student {student})."

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from paratune.corpus.folders import WEIGHTS, open_kind
 from paratune.corpus.nbest.candidates import Candidate, Entry
+from paratune.engines.guidance import Assets
 from paratune.engines.kinds.kind import FolderKind, ModelKind
 from paratune.engines.learning import Learner, Learning
 from paratune.engines.protocols import Runtime, Search, TranslatorSetup
@@ -26,11 +27,12 @@ SYSTEM, CARD, REFUSAL = "system.json", "README.md", "not-exported.txt"
 
 
 class SystemKind(FolderKind):
-    """Training a system trains its decoder's model, which is how a student starts."""
+    """Training a system trains its decoder or best engine, which is how a student starts."""
 
     spelling = "a tuned system from `rerank export`"
     reads_paragraphs = True  # Its decoder and features split them, if they did in tuning.
     protects_itself = True  # Its decoder does, so that the features see the real placeholders.
+    wraps_models = True
 
     @classmethod
     def recognises(cls, names: Sequence[str]) -> bool:
@@ -68,6 +70,9 @@ class SystemKind(FolderKind):
             )
         return SystemTranslator(self.description(), str(result), self._reranker(), setup)
 
+    def assets(self) -> Assets:
+        return self.description().assets_in(str(self._result()))
+
     def output_details(self, sources: Iterable[str]) -> Details:
         """These are the details that `rerank apply` records of the same picks."""
         reranker = self._reranker()
@@ -89,7 +94,7 @@ class SystemKind(FolderKind):
         return Reranker.load(self._result().file(WEIGHTS))
 
     def _decoder(self) -> ModelKind:
-        models = self.description().decoder.models_in(self.model.folder)
+        models = self.description().untuned().models_in(self.model.folder)
         if len(models) > 1:
             raise InputError(
                 f"{self.model} decodes with an ensemble. Name the one of its models to train: "

@@ -10,12 +10,13 @@ from paratune.corpus.lines import chunks
 from paratune.corpus.nbest.candidates import Entry
 from paratune.decoding.decode import as_candidate, lines_at_once, translate_lines
 from paratune.engines.kinds.network import sharing_networks
-from paratune.engines.loading import open_translator
-from paratune.engines.protocols import Hypothesis, Runtime, Search, Translator, TranslatorSetup
+from paratune.engines.protocols import Hypothesis, Search, Translator, TranslatorSetup
 from paratune.errors import InputError
 from paratune.reranking.feature_kinds.kind import FeatureContext
 from paratune.reranking.reranker import Reranker
-from paratune.shipping.description import Decoder, Description
+from paratune.shipping.decoders import Numbered, open_decoder, tuned_search, with_endpoint
+from paratune.shipping.description import Description, endpoint_names
+from paratune.shipping.engines import Engines
 
 # `nbest` asks for the best few picks, `seed` also draws the lines of `--sample`, and protection
 # changes only the lines that have placeholders.
@@ -26,97 +27,111 @@ class SystemTranslator:
     def __init__(
         self, description: Description, folder: str, reranker: Reranker, setup: TranslatorSetup
     ) -> None:
-        self._folder, self._search = folder, description.decoder.search
+        self._folder, self._decoders = folder, description.decoders()
         self._kept: dict[Hashable, Any] = {}  # The models that are loaded.
+        _require_known_endpoints(description, reranker, setup)
+        if description.languages:  # Each decoder then gets just the languages that it was given.
+            setup = replace(setup, languages=None)
         features = []
         for part in description.features:
             part.require_same_version(folder)
+            runtime = with_endpoint(setup.runtime, part.llm, endpoint_names(part.argument), folder)
             context = FeatureContext(
-                runtime=part.runtime(replace(setup.runtime, endpoint=None)),
+                runtime=part.runtime(runtime),
                 languages=part.languages,
                 target_language=part.target_language,
                 split=part.split,
                 kept=self._kept,
+                glossary=setup.guidance.glossary,
             )
             features.append((part.feature_in(folder), context))
-        self._reranker = replace(reranker, features=tuple(features))
+        # A list without the best system is no mistake here: that engine has failed.
+        self._reranker = replace(reranker, features=tuple(features), best_system=None)
+        self._source: Engines | _Lists
         with sharing_networks(self._kept):
-            self._decoder = _open_decoder(description, folder, setup, self._search)
-        self.use = self._decoder.use
+            if description.pool:
+                self._source = Engines(description.pool, folder, setup, reranker.checks)
+            else:
+                self._source = _Lists(description, folder, setup)
+        self.use = self._source.use
 
-    def translate(
-        self, numbered: Sequence[tuple[int, str]], search: Search
-    ) -> list[list[Hypothesis]]:
+    def translate(self, numbered: Numbered, search: Search) -> list[list[Hypothesis]]:
         """Returns each line's pick, and for an n-best list the runners-up after it."""
         self._require_own_search(search)
-        batches = chunks(numbered, lines_at_once(self._decoder, self._search))
+        is_pool = isinstance(self._source, Engines)  # Its engines make their own batches.
+        size = lines_at_once(self, search if is_pool else self._decoders[0].search)
         with sharing_networks(self._kept):  # A feature loads its model when it is first used.
-            return [found for batch in batches for found in self._reranked(batch, search)]
+            return [
+                found for batch in chunks(numbered, size) for found in self._ranked(batch, search)
+            ]
 
-    def _reranked(self, numbered: list[tuple[int, str]], search: Search) -> list[list[Hypothesis]]:
-        # As with any model, the caller decides about protection. The tuned patterns join in.
-        patterns = (
-            self._search.protect_patterns if search.protect else ()
-        ) + search.protect_patterns
-        own = replace(self._search, protect=search.protect, protect_patterns=patterns)
-        lists = self._decoder.translate(numbered, own)
-        entries = [
-            Entry(line, list(map(as_candidate, hypotheses)))
-            for (_, line), hypotheses in zip(numbered, lists, strict=True)
-        ]
+    def _ranked(self, numbered: Numbered, search: Search) -> list[list[Hypothesis]]:
+        entries, lists = self._source.candidates(numbered, search)
         reranker, lines = self._reranker, [number + 1 for number, _ in numbered]
-        ranked: list[list[Hypothesis]] = [[] for _ in entries]
-        for _ in range(min(search.nbest, max(map(len, lists)))):
-            left = [place for place, hypotheses in enumerate(lists) if hypotheses]
+        ranked: list[dict[str, Hypothesis]] = [{} for _ in entries]  # Engines may agree.
+        while left := [n for n, rest in enumerate(lists) if rest and len(ranked[n]) < search.nbest]:
             picks = reranker.choose([entries[place] for place in left], lines).candidates
             reranker = replace(reranker, features=())  # The runners-up have theirs by now.
             for place, chosen in zip(left, picks, strict=True):
                 rank = entries[place].candidates.index(chosen)
                 del entries[place].candidates[rank]
-                ranked[place].append(lists[place].pop(rank))
-        return ranked
+                ranked[place].setdefault(chosen.text, lists[place].pop(rank))
+        return [list(each.values()) for each in ranked]
 
     def _require_own_search(self, search: Search) -> None:
         for name in (field.name for field in fields(Search) if field.name not in _FREE_OPTIONS):
-            own = getattr(self._search, name)
-            if getattr(search, name) not in (getattr(Search(), name), own):
-                raise InputError(
-                    f"{self._folder} is a tuned system, and its weights fit only the search that "
-                    f"they were tuned with, whose {name.replace('_', '-')} is {own}. Leave out "
-                    "that option, or tune again with it."
-                )
+            for own in (getattr(decoder.search, name) for decoder in self._decoders):
+                if getattr(search, name) not in (getattr(Search(), name), own):
+                    raise InputError(
+                        f"{self._folder} is a tuned system, and its weights fit only the search "
+                        f"that they were tuned with, whose {name.replace('_', '-')} is {own}. "
+                        "Leave out that option, or tune again with it."
+                    )
+
+
+class _Lists:
+    """Makes the n-best lists of a system that has one decoder."""
+
+    def __init__(self, description: Description, folder: str, setup: TranslatorSetup) -> None:
+        self._decoder = description.untuned()
+        self._translator = _open(description, folder, setup, self._decoder.search)
+        self.use = self._translator.use
+
+    def candidates(
+        self, numbered: Numbered, search: Search
+    ) -> tuple[list[Entry], list[list[Hypothesis]]]:
+        lists = self._translator.translate(numbered, tuned_search(self._decoder, search))
+        pairs = zip(numbered, lists, strict=True)
+        return [Entry(line, list(map(as_candidate, own))) for (_, line), own in pairs], lists
+
+
+def _require_known_endpoints(
+    description: Description, reranker: Reranker, setup: TranslatorSetup
+) -> None:
+    """An engine that tuning left out may keep its endpoint, so that a script need not change."""
+    known = [name for llm, names in description.llms() for name in (*names, *llm.inner_names)]
+    known += sorted(reranker.left_out)
+    if given := setup.runtime.endpoint:
+        if given.url and not known:
+            raise InputError("--endpoint applies only to an LLM, and this tuned system has none.")
+        given.require_names(known)
 
 
 def open_untuned(
     description: Description, folder: str, setup: TranslatorSetup
 ) -> tuple[Translator, Search]:
-    """Returns the system's decoder as it runs for one translation, without a list to rerank."""
-    search = replace(description.decoder.search, nbest=1)
-    return _open_decoder(description, folder, setup, search), search
+    """Returns the decoder or best engine as it runs for one translation, with nothing to rerank."""
+    search = replace(description.untuned().search, nbest=1)
+    return _open(description, folder, setup, search), search
 
 
-def _open_decoder(
+def _open(
     description: Description, folder: str, setup: TranslatorSetup, search: Search
 ) -> Translator:
-    decoder = description.decoder
-    runtime = _with_prompt(decoder, folder, decoder.runtime(setup.runtime))
-    languages = decoder.languages if description.languages else setup.languages
-    models = decoder.models_in(folder)
-    for model in models:
-        model.check_options(search, runtime)
-    return open_translator(models, runtime, languages, search.sampling, setup.state)
-
-
-def _with_prompt(decoder: Decoder, folder: str, runtime: Runtime) -> Runtime:
-    llm, given = decoder.llm, runtime.endpoint
-    if llm is None:
-        return runtime
-    if given is None:
-        raise InputError(
-            f"{folder} translates with an LLM, so it needs --endpoint. Your text goes only to a "
-            "server that you have named."
-        )
-    return replace(runtime, endpoint=given.tuned_as(llm.prompt, llm.request_fields))
+    decoder, pool = description.untuned(), description.pool
+    names = [pool.best] if pool else endpoint_names(decoder.models[0])
+    runtime = with_endpoint(setup.runtime, decoder.llm, names, folder)
+    return open_decoder(decoder, folder, replace(setup, runtime=runtime), search)
 
 
 class Timed(NamedTuple):
