@@ -13,6 +13,8 @@ parameters:
 
   languages: {}   # {src-lang: en, tgt-lang: de}, for a multilingual model
   decoding: {}    # options of decode, such as {endpoint: http://localhost:8000/v1}
+  glossary: []    # The system carries these two.
+  memory: []
   nbest: 50
   forward: []     # more features, as [NAME=]MODEL
   backward: []
@@ -27,6 +29,7 @@ parameters:
   model_resources: {gpus: 1, cpus: 4, memory: 16Gi}
   kubernetes: {}
 
+  assets: {glossary: "${glossary}", memory: "${memory}"}
   sets:
     - {name: dev, src: "${dev}", ref: ["${tune_on}", "${standard}", "${also_score}"]}
     - ${test_sets}
@@ -44,7 +47,8 @@ steps:
     options:
       - ${compute}
       - ${languages}
-      - {model: "${model}", input: "${set.src}", nbest: "${nbest}"}
+      - {model: "${model}", input: "${set.src}", nbest: "${nbest}", hold-out: "${set.ref}"}
+      - ${assets}
       - ${decoding}
     resources: ${model_resources}
   ${set.name}-features:
@@ -88,5 +92,8 @@ steps:
   ${reranker.prefix}system:
     for: {reranker: "${rerankers}"}
     command: rerank export
-    options: ["${compute}", {weights: "${steps.${reranker.prefix}weights}", if-possible: true}]
+    options:
+      - ${compute}
+      - ${assets}
+      - {weights: "${steps.${reranker.prefix}weights}", if-possible: true}
     resources: ${model_resources}

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from paratune.engines.endpoint import literal_secrets
 from paratune.errors import InputError, unknown_name
+from paratune.pipeline.models import listed_models
 from paratune.pipeline.record import Record
 from paratune.pipeline.schema import PROGRAM, PipelineFile, StepFields
 from paratune.pipeline.step import Step, StepFolders
@@ -29,6 +30,7 @@ TaskReader = Callable[[Sequence[str]], Task]  # The commands supply this parser 
 _MAX_STEPS = 5000
 _STEP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,249}")  # NAME.log must be a valid file name.
 _SHARED_KEYS = ("resources", "kubernetes")
+_PLANNING_KEYS = ("for", "if", "unless", "as")  # They say which steps there are.
 _REMEDY = "Move it away, choose another --out, or add --force."
 
 
@@ -155,11 +157,14 @@ def _expanded_steps(pipeline: PipelineFile, out: str) -> tuple[dict[str, Step], 
     """Returns the steps and the environment variables that they use, within the size limits."""
     expansions, command_lines = Budget(), Budget()
     templates = _templates(pipeline, expansions)
-    outputs = {name: str(locate(out) / name) for name in templates}
+    # ./ keeps a folder such as runs/lr=3, which may not exist yet, from being read as NAME=PATH.
+    here = "./" if "=" in out and not out.startswith("/") and "://" not in out else ""
+    outputs = {name: here + str(locate(out) / name) for name in templates}
+    labels = {name: each.label for name, each in templates.items()}
     steps, environment = {}, dict[str, str]()
-    for name, (template, loop) in templates.items():
+    for name, (template, loop, _) in templates.items():
         with blaming(name):
-            substitution = Substitution(pipeline.parameters, loop, outputs, expansions)
+            substitution = Substitution(pipeline.parameters, loop, outputs, expansions, labels)
             _require_declared_inputs(template, substitution)
             defaults, own = substitution.expand(pipeline.defaults), substitution.expand(template)
         fields = StepFields.parse(_merged(defaults, own), f"Step {name}")
@@ -183,18 +188,26 @@ def _require_declared_inputs(template: dict[str, Any], substitution: Substitutio
         )
 
 
-def _templates(
-    pipeline: PipelineFile, budget: Budget
-) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
-    """Returns each step's unexpanded fields and its loop variables, by the step's name."""
-    found: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+class _Template(NamedTuple):
+    fields: dict[str, Any]  # They are not expanded yet.
+    loop: dict[str, Any]
+    label: str  # The step's `as`, if it has one.
+
+
+def _templates(pipeline: PipelineFile, budget: Budget) -> dict[str, _Template]:
+    found: dict[str, _Template] = {}
     for pattern, template in pipeline.steps.items():
         if template is None:  # This removes a step of the extended pipeline.
             continue
-        fields = {key: value for key, value in template.items() if key != "for"}
+        fields = {key: value for key, value in template.items() if key not in _PLANNING_KEYS}
         with blaming(pattern):
             for loop in _loops(template.get("for"), pipeline.parameters, budget):
-                name = Substitution(pipeline.parameters, loop, {}, budget).text(pattern)
+                values = Substitution(pipeline.parameters, loop, {}, budget)
+                if not values.expand(template.get("if", True)) or values.expand(
+                    template.get("unless")
+                ):
+                    continue
+                name = values.text(pattern)
                 budget.spend(VALUE_CHARACTERS * len(loop))  # Each step keeps its own variables.
                 if not _STEP_NAME.fullmatch(name) or name == LOGS:
                     raise InputError(
@@ -204,7 +217,7 @@ def _templates(
                     raise InputError(f"two steps are called '{name}'. Use each `for` variable.")
                 if len(found) == _MAX_STEPS:
                     raise InputError(f"it gives the pipeline more than {_MAX_STEPS:,} steps.")
-                found[name] = fields, loop
+                found[name] = _Template(fields, loop, values.text(str(template.get("as", ""))))
     if not found:
         raise InputError("The pipeline has no steps.")
     return found
@@ -212,6 +225,9 @@ def _templates(
 
 def _loops(lists: Any, parameters: dict[str, Any], budget: Budget) -> Iterator[dict[str, Any]]:
     lists = Substitution(parameters, {}, {}, budget).expand(lists or {})
+    for name, value in lists.items() if isinstance(lists, dict) else ():
+        if isinstance(value, dict) and list(value) == ["models"]:
+            lists[name] = listed_models(value["models"])
     if not isinstance(lists, dict) or not all(isinstance(v, list) for v in lists.values()):
         raise InputError("`for` names lists, as in `for: {seed: [1, 2]}`.")
     if math.prod(map(len, lists.values())) > _MAX_STEPS:

@@ -137,6 +137,8 @@ def json_schema(commands: Sequence[str]) -> Schema:
         "command": {"anyOf": [{"enum": list(commands)}, _REFERENCE]},
         "options": _layers("#/$defs/Options"),
         "for": {"anyOf": [{"type": "object"}, _REFERENCE]},
+        **{key: {"type": ["string", "array"]} for key in ("if", "unless")},
+        "as": {"type": "string"},
     }
     del step["required"]
     step["oneOf"] = [{"required": ["command"]}, {"required": ["run"]}]

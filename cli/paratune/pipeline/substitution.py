@@ -49,9 +49,11 @@ class Substitution:
         loop: Mapping[str, Any],
         outputs: Mapping[str, str],
         budget: Budget,
+        labels: Mapping[str, str] | None = None,
     ) -> None:
+        """`labels` has the `as` of each step that has one, which a pattern lists as AS=FOLDER."""
         self._parameters, self._loop, self._outputs = parameters, loop, outputs
-        self._budget = budget
+        self._budget, self._labels = budget, labels or {}
         self._budget.start_step()
         self._expanding: list[str] = []
         self._depth = 0
@@ -127,6 +129,8 @@ class Substitution:
         return _part(value, keys, reference)
 
     def _output(self, pattern: str) -> str | list[str]:
+        # A|B is the first of these steps that exists.
+        pattern = next((name for name in pattern.split("|") if name in self._outputs), pattern)
         names = [pattern]
         if pattern not in self._outputs:
             self._budget.spend(len(self._outputs))
@@ -134,7 +138,9 @@ class Substitution:
         if not names and "*" not in pattern:
             raise InputError(unknown_name("step", pattern, self._outputs))
         self.steps.update(dict.fromkeys(names))
-        return [self._outputs[n] for n in names] if "*" in pattern else self._outputs[names[0]]
+        if "*" not in pattern:
+            return self._outputs[names[0]]
+        return ["=".join(filter(None, (self._labels.get(n), self._outputs[n]))) for n in names]
 
     def _variable(self, name: str) -> str:
         if not name.startswith(ENVIRONMENT_PREFIX):
