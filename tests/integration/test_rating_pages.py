@@ -8,53 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from studies import analysis, grid, means_of
+from studies import LAPTOP, PHONE, Rater, analysis, grid, means_of
 from support import missing, paratune, records, refusal, write
 
-PHONE, LAPTOP = {"width": 390, "height": 700}, {"width": 1280, "height": 640}
 TRICKY = "</script><img src=x onerror=alert(1)>"
 BAD, GOOD = [f"{n} bad {TRICKY}" for n in range(6)], [f"{n} gut, schön" for n in range(6)]
 PARAGRAPHS = [f"Absatz {n}: " + " ".join(f"Wort{k}" for k in range(250)) for n in range(3)]
-
-
-class Rater:
-    """Uses a page whose clock stands still, so that no test depends on the machine's speed."""
-
-    def __init__(self, page):
-        self.page = page
-        page.clock.install(time="2026-01-01T09:00:00Z")
-        page.clock.pause_at("2026-01-01T10:00:00Z")
-
-    def open(self, share, name="one", study="study", size=LAPTOP):
-        (path,) = Path(study).glob(f"{share}-*.html")
-        self.page.set_viewport_size(size)
-        self.page.goto(path.absolute().as_uri())
-        if self.page.is_visible("#change"):
-            self.page.click("#change")
-        self.page.fill("#name", name)
-        self.page.keyboard.press("Enter")
-        self.read()
-
-    def read(self):
-        """Lets the time pass that a person needs, and returns the translations."""
-        self.page.clock.fast_forward(2000)
-        return self.page.locator("#item .translation .passage").all_text_contents()
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-
-    def place(self):
-        return self.page.inner_text("#place")
-
-    def word(self, text):
-        return self.page.locator("#item .translation").get_by_text(text, exact=True)
-
-    def save(self):
-        with self.page.expect_download() as download:
-            self.press("s")
-        download.value.save_as(download.value.suggested_filename)
-        return download.value.suggested_filename
 
 
 class Finger:

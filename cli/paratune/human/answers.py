@@ -125,7 +125,8 @@ class _RowCheck:
         if label not in self.study.items or aspect_of(row.cells) != self.study.items[label].aspect:
             own = f", and its study is {self.study.id}" * bool(self.study.id)
             raise InputError(
-                f"{row.place}: {self._key} has no item {label[:40]!r}{own}. Is it another study's?"
+                f"{row.place}: {self._key} has no item {label[:40]!r}{own}. Is it another study's? "
+                "Give --key for each round."
             )
         # A text that is no item's was changed by the spreadsheet or the rater, which does no harm.
         texts = self._letters(shown := translations_in(row))

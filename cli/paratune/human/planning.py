@@ -33,7 +33,7 @@ class Planner:
     """Chooses systems and segments.
 
     Args:
-        disagreement: How far the outputs differ on the segments that can be rated.
+        disagreement: How far the outputs differ. Only its `numbers` are rated.
         domains: The number of each segment's domain.
         budget: The judgements of all rounds together.
         overlap: So many raters judge each text.
@@ -53,7 +53,8 @@ class Planner:
     @cached_property
     def originals(self) -> Integers:
         """For each system, the first one whose whole output is the same."""
-        return np.asarray((self.disagreement.distances == 0).all(2).argmax(0))
+        distances = self.disagreement.distances[..., self.disagreement.numbers]
+        return np.asarray((distances == 0).all(2).argmax(0))
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -79,22 +80,29 @@ class Planner:
         rated, rounds = np.isfinite(ratings), len(self.sizes)
         done = min(round(spent * rounds / self.budget), rounds - 1)  # Half a round counts as one.
         systems = self.best(ratings, self.sizes[done])
-        unknown = ~np.take_along_axis(self._by_text(rated) > 0, self.texts, 0)
         if beaten is not None and len(set(self.originals[~beaten])) > 1:
             counts = np.sort(rated.sum(1)[np.unique(self.originals)])[::-1]
             had_final = len(counts) > 2 and counts[1] > _AFTER_THE_FINAL * counts[2]
-            if had_final or not unknown[systems].any():
+            if had_final or not self.unrated(ratings, systems).any():
                 systems = np.flatnonzero(~beaten)
 
-        wanted = unknown & np.isin(range(len(rated)), systems)[:, None]
+        wanted = self.unrated(ratings, systems)
         costs = self.overlap * self.cost(wanted)
-        order = self._order(systems, rated[systems].any(0), costs > 0, spent)
+        order = self._order(systems, rated[systems].sum(0) > 0, costs > 0, spent)
         allowed = self.budget * (done + 1) // rounds - spent
-        if spent and self.budget - spent < max(_NOT_WORTH_A_ROUND * self.budget, costs.max()):
+        is_used_up = self.budget - spent < max(_NOT_WORTH_A_ROUND * self.budget, costs.max())
+        if is_used_up or self.sizes[0] == 1:
             allowed = 0
         chosen = order[costs[order].cumsum() <= allowed]
-        asked = wanted & np.isin(range(len(costs)), chosen)
+        asked = wanted & np.isin(np.arange(len(costs)), chosen)
         return Round(done + 1, rounds, systems, asked, int(costs[chosen].sum()))
+
+    def unrated(self, ratings: Floats, systems: Integers) -> Booleans:
+        """Marks these systems' texts that nobody has rated, under whichever system's name."""
+        known = np.take_along_axis(self._by_text(np.isfinite(ratings)) > 0, self.texts, 0)
+        wanted = np.zeros_like(known)
+        wanted[np.ix_(systems, self.disagreement.numbers)] = True
+        return np.asarray(wanted & ~known)
 
     def best(self, ratings: Floats, count: int) -> Integers:
         """Returns the `count` systems that the fewest others are ahead of, and those that tie.

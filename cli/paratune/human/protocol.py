@@ -67,7 +67,8 @@ JUDGEMENTS: dict[Aspect, Judgement] = {
             "Then score the whole translation from 0 to 100. Give 0 if hardly any of the meaning "
             "is there, 33 if much is lost or garbled, 66 if most is there with few mistakes, and "
             "100 if meaning and language are perfect. Any number between is welcome.",
-            "The translations of one source follow each other in random order.",
+            "The translations of one source follow each other in random order. A few practice "
+            "items come first.",
         ),
         (SOURCE, SheetColumn("translation", 55)),
         (SheetColumn("score", 9), SheetColumn("errors", 30)),

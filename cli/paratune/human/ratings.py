@@ -1,12 +1,16 @@
-"""Reads people's ratings: the files that came back from a study, or public MQM files."""
+"""Reads people's ratings: the files that came back from a study, or other tools' tables."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from paratune.corpus.tables.sheets import Row, Sheet
 from paratune.errors import InputError
+from paratune.evaluation.ratings.direction import higher_is_better
+from paratune.evaluation.ratings.rounds import Round, merged
+from paratune.evaluation.ratings.segment_files import read_segment_table
 from paratune.evaluation.ratings.segment_table import (
     ItemMeans,
     ItemScores,
@@ -14,7 +18,9 @@ from paratune.evaluation.ratings.segment_table import (
     is_mqm_header,
     read_mqm,
 )
+from paratune.evaluation.scores import RATINGS
 from paratune.human.answers import ErrorSpan, Rater, aspect_of, read_raters
+from paratune.human.attention import careless_warnings
 from paratune.human.key import Key, Study
 from paratune.human.protocol import JUDGEMENTS, RATER, Aspect
 
@@ -38,7 +44,7 @@ class Ratings:
     """An item that several people rated has the mean of their ratings."""
 
     systems: list[str]
-    measures: dict[str, ItemScores]  # The keys are quality and fluency, or esa, or mqm.
+    measures: dict[str, ItemScores]  # The keys are quality and fluency, or esa, mqm or ratings.
     by_segment: SegmentTable  # This holds the first of the measures.
     unrated: dict[str, int] = field(default_factory=dict)
     study: Study | None = None
@@ -51,27 +57,29 @@ def read_ratings(sheets: Sequence[Sheet], key: Key | None) -> Ratings:
     """Reads the files as one set of ratings.
 
     Args:
-        sheets: What the raters of a study sent back, or MQM files.
-        key: The study's key. MQM files need none.
+        sheets: What the raters of a study sent back, or MQM files, or tables of scores.
+        key: The study's key. Only its own sheets need it.
     """
-    files = [(sheet, _rows(sheet)) for sheet in sheets]
+    found = [
+        (s, s.rows(lambda names: is_mqm_header(names) or bool(aspect_of(names)))) for s in sheets
+    ]
+    files = [(sheet, rows) for sheet, rows in found if rows is not None]
     from_study = {bool(aspect_of(rows[0].cells)) for _, rows in files if rows}
     if len(from_study) > 1:
         raise InputError("Give either a study's sheets or MQM files, not both.")
-    ratings = _study(files, key) if any(from_study) else _mqm(files)
+    if not files:
+        ratings = _tables(sheets, key)
+    elif other := next((sheet for sheet, rows in found if rows is None), None):
+        raise InputError(
+            f"{other} has neither the header of a file from `human export` (item, and then better, "
+            "or score A and score B, or score and errors) nor that of an MQM file. To merge "
+            "different kinds of ratings, give each to `paratune score` as --ratings."
+        )
+    else:
+        ratings = _study(files, key) if any(from_study) else _mqm(files)
     if not ratings.measures:
         raise InputError("Nothing is rated. Give the files that came back from the raters.")
     return ratings
-
-
-def _rows(sheet: Sheet) -> list[Row]:
-    rows = sheet.rows(lambda names: is_mqm_header(names) or bool(aspect_of(names)))
-    if rows is None:
-        raise InputError(
-            f"{sheet} has neither the header of a file from `human export` (item, and then better, "
-            "or score A and score B, or score and errors) nor that of an MQM file."
-        )
-    return rows
 
 
 def _study(files: Files, key: Key | None) -> Ratings:
@@ -80,32 +88,32 @@ def _study(files: Files, key: Key | None) -> Ratings:
     # Two raters may well send the same answers, so only the same path is a copy.
     _refuse_copies([(str(sheet), sheet) for sheet, _ in files])
     study = key.study()
-    raters = read_raters(files, study, key.path)
+    raters = read_raters(files, study, str(key))
     single, given = list(_single_ratings(study, raters)), defaultdict[str, ItemMeans](ItemMeans)
     for rating in single:
         given[rating.aspect].add(rating.system, str(rating.line), rating.score, rating.rater)
     measures: dict[str, ItemScores] = {
         aspect: given[aspect].means() for aspect in reversed(JUDGEMENTS) if aspect in given
     }
-    main = given[next(iter(measures), "")]
-    by_segment = SegmentTable(
-        main.means(),
-        study.lengths,
-        texts=study.texts,
-        documents=study.documents,
-        raters=main.by_rater(),
-    )
+    given[next(iter(measures), "")].fill(by_segment := _described(SegmentTable({}), study))
     unrated: dict[str, int] = dict.fromkeys((item.aspect for item in study.items.values()), 0)
     for label, item in study.items.items():
-        unrated[item.aspect] += not any(label in rater.answers for rater in raters)
-    warnings = list(_warnings(files, study, raters))
+        unrated[item.aspect] += not (item.spoils or any(label in each.answers for each in raters))
+    warnings = [*_warnings(files, study, raters), *careless_warnings(study, raters)]
     return Ratings(study.systems, measures, by_segment, unrated, study, raters, single, warnings)
+
+
+def _described(table: SegmentTable, study: Study) -> SegmentTable:
+    documents, domains = study.documents or table.documents, study.domains or table.domains
+    return replace(
+        table, lengths=study.lengths, texts=study.texts, documents=documents, domains=domains
+    )
 
 
 def _single_ratings(study: Study, raters: list[Rater]) -> Iterator[Rating]:
     for rater in raters:
         for label, answer in rater.answers.items():
-            aspect, line, systems = study.items[label]
+            aspect, line, systems, _ = study.items[label]
             for position, system in enumerate(systems):
                 side = 0 if aspect == "esa" else position
                 text = study.shown[label][side] if label in study.shown else ""
@@ -136,6 +144,36 @@ def _mqm(files: Files) -> Ratings:
     _refuse_copies([(sheet.fingerprint(), sheet) for sheet, _ in files])
     table = read_mqm(row for _, rows in files for row in rows)
     return Ratings(list(table.scores), {"mqm": table.scores} if table.scores else {}, table)
+
+
+def _tables(sheets: Sequence[Sheet], key: Key | None) -> Ratings:
+    """Merges tables of system, line and score, such as Appraise's export."""
+    rounds = list(map(_as_round, sheets))
+    table = replace(merged(rounds, 0), lengths={})
+    for each in rounds:
+        table.documents |= each.table.documents
+        table.domains |= each.table.domains
+    found = Ratings(list(table.scores), {RATINGS: table.scores} if table.scores else {}, table)
+    if key is None:
+        found.warnings.append(
+            "If a campaign chose these segments, the means are too low. Then add --key, the folder "
+            "of its first round."
+        )
+        return found
+    study = key.study()
+    for name, scores in table.scores.items():
+        if not scores.keys() <= study.texts.get(name, {}).keys():
+            raise InputError(f"{key} lacks rated lines of {name}. Is it another study's?")
+    return replace(found, by_segment=_described(table, study), study=study)
+
+
+def _as_round(sheet: Sheet) -> Round:
+    table = read_segment_table(sheet)
+    with suppress(InputError):  # `score` has the options that settle a doubt about the direction.
+        if higher_is_better([RATINGS, table.measure], table.values(), table.higher_is_better):
+            places = {(name, n): (name, n) for name, own in table.scores.items() for n in own}
+            return Round(str(sheet), table, places, [], [])
+    raise InputError(f"Lower may be better in {sheet}. Give it to `paratune score` as --ratings.")
 
 
 def _refuse_copies(identities: list[tuple[str, Sheet]]) -> None:

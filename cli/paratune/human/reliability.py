@@ -7,6 +7,7 @@ from itertools import combinations
 from statistics import fmean, pvariance
 
 from paratune.human.answers import Answer, Rater
+from paratune.human.attention import checks_passed, is_careless
 from paratune.human.key import Study
 from paratune.human.protocol import JUDGEMENTS, Aspect
 
@@ -33,6 +34,9 @@ class RaterSummary:
     distance: float | None
     files: list[str]
     saved: str | None  # The time of the latest file, in ISO 8601.
+    checks: int = 0  # The attention checks that count, which no other figure includes.
+    checks_passed: int = 0
+    careless: bool = False
 
 
 def agreements(study: Study, raters: Sequence[Rater]) -> list[Agreement]:
@@ -56,7 +60,9 @@ def summaries(study: Study, raters: Sequence[Rater]) -> list[RaterSummary]:
     found = []
     for aspect in reversed(JUDGEMENTS):
         for rater in raters:
-            own = [a for label, a in rater.answers.items() if study.items[label].aspect == aspect]
+            own = [
+                rater.answers[label] for label in _labels(study, aspect) if label in rater.answers
+            ]
             if not own:
                 continue
             others = [other.answers for other in raters if other is not rater]
@@ -64,8 +70,12 @@ def summaries(study: Study, raters: Sequence[Rater]) -> list[RaterSummary]:
             mean = None if aspect == "fluency" else fmean(s for a in own for s in a.scores)
             same, distance = _closeness(aspect, pairs) if pairs else (None, None)
             saved = time.isoformat(timespec="seconds") if (time := rater.saved()) else None
+            passed = checks_passed(study, rater) if aspect == "esa" else []
             found.append(
-                RaterSummary(rater.name, aspect, len(own), mean, same, distance, rater.files, saved)
+                RaterSummary(
+                    *(rater.name, aspect, len(own), mean, same, distance, rater.files, saved),
+                    *(len(passed), sum(passed), is_careless(passed)),
+                )
             )
     return found
 
@@ -90,8 +100,12 @@ def interval_alpha(units: Sequence[Sequence[float]]) -> float | None:
     return 1 - sum(map(disagreement, units)) / expected if expected else None
 
 
+def _labels(study: Study, aspect: Aspect) -> list[str]:
+    return [label for label, item in study.items.items() if item.aspect == aspect and item.sides]
+
+
 def _shared_answers(study: Study, raters: Sequence[Rater], aspect: Aspect) -> list[list[Answer]]:
-    labels = (label for label, item in study.items.items() if item.aspect == aspect)
+    labels = _labels(study, aspect)
     answers = ([r.answers[label] for r in raters if label in r.answers] for label in labels)
     return [each for each in answers if len(each) > 1]
 

@@ -18,6 +18,7 @@ from paratune.evaluation.statistics.intervals import Estimates
 from paratune.evaluation.statistics.selection import gap_weights, level_weights
 
 _NEGLIGIBLE = 1e-7
+_STRONGEST_PRIOR = 100  # In ratings. It holds where the raters seem not to differ at all.
 
 
 class _Figure(NamedTuple):
@@ -64,13 +65,10 @@ class RatingModel:
         self._segment_weights = np.bincount(self._segment, self._weights)
         self._columns = size + 1 + len(columns)
 
-        information = self._information()
-        values, vectors = np.linalg.eigh(information)
-        known = values > _NEGLIGIBLE
-        self._inverse = (vectors[:, known] / values[known]) @ vectors[:, known].T
-        unknown = vectors[:size, ~known]
+        unknown = self._fit(information := self._information())[:size]
         self.groups: Integers = (abs(unknown[:, None] - unknown) < 1e-6).all(-1).argmax(1)
-        self._effects = self._inverse @ self._totals(self._weights * self._within(self._scores))
+        if relative is not None:
+            self._fit(information + self._prior(information))
         self.leniency = {r: float(self._effects[columns.get(r, size)]) for r in given}
         self._leave_units_out()
 
@@ -112,7 +110,8 @@ class RatingModel:
         shared = np.bincount(self._segment, abs(signs)) > 1.5
         weights, scale = shared.astype(float), 1.0
         if self._relative is not None and shared.any():
-            gaps = np.bincount(self._segment, signs * (self._scores - self._effects[self._rater]))
+            own = signs * (self._scores - self._effects[self._rater])
+            gaps = np.asarray(np.bincount(self._segment, own), float)
             weights[shared] = gap_weights(self._relative[first, second, shared], gaps[shared])
             scale = weights[shared].mean()
         factors = signs * weights[self._segment] / max(shared.sum(), 1)
@@ -150,6 +149,31 @@ class RatingModel:
         missing = np.pad(lead, (0, self._columns - self._size)) - self._totals(factors)
         correction = self._within(self._predicted(self._inverse @ missing))
         return np.asarray(factors + self._weights * correction)
+
+    def _fit(self, information: Floats) -> Floats:
+        """Solves the normal equations, and returns the directions that they leave open."""
+        values, vectors = np.linalg.eigh(information)
+        known = values > _NEGLIGIBLE
+        self._inverse = (vectors[:, known] / values[known]) @ vectors[:, known].T
+        self._effects = self._inverse @ self._totals(self._weights * self._within(self._scores))
+        return np.asarray(vectors[:, ~known])
+
+    def _prior(self, information: Floats) -> Floats:
+        """Draws the leniencies towards 0, as far as they look like noise (Henderson, 1953).
+
+        A campaign may have only a few ratings of each rater, too few to take at face value.
+        """
+        size, leniency = self._size, self._effects[self._size :]
+        shared, systems = information[size:, :size], information[:size, :size]
+        raters = information[size:, size:] - shared @ np.linalg.pinv(systems, 1e-9) @ shared.T
+        fitted, of_raters = (np.linalg.matrix_rank(m, _NEGLIGIBLE) for m in (information, raters))
+        if not of_raters or (free := len(self._scores) - len(self._segment_weights) - fitted) < 1:
+            return np.zeros_like(information)
+        residuals = self._within(self._scores - self._predicted(self._effects))
+        noise = self._weights @ residuals**2 / free
+        spread = (leniency @ raters @ leniency - of_raters * noise) / raters.trace()
+        strength = noise / max(spread, noise / _STRONGEST_PRIOR, _NEGLIGIBLE)
+        return np.diag(strength * (np.arange(self._columns) >= size))
 
     def _information(self) -> Floats:
         """The normal equations of the systems and raters, with the segments eliminated."""

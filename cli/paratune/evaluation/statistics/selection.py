@@ -58,7 +58,7 @@ class Disagreement:
         for systems, count in zip(patterns.T, counts, strict=True):
             weights = self.among(np.flatnonzero(systems))
             relative = weights / weights.mean()
-            excess += (relative[(rated.T == systems).all(1)] - 1).sum()
+            excess += (relative[(systems == rated.T).all(1)] - 1).sum()
             variance += count * relative.var() * (1 - count / len(relative))
         return bool(excess > _CHOSEN * variance**0.5 + 1e-6)
 
@@ -69,10 +69,10 @@ class Disagreement:
 
 
 def level_weights(relative: Floats) -> Floats:
-    """Weighs rated segments so that their disagreement is the whole set's (Deville & Särndal, 1992).
+    """Weighs rated segments so that their mean disagreement is the whole set's.
 
     A segment counts inversely to its chance of being drawn. That is eased as far as the sample
-    already resembles the set, and a regression removes what is left.
+    already resembles the set, and a regression removes what is left (Deville & Särndal, 1992).
 
     Args:
         relative: Each rated segment's disagreement, where the whole set's mean is 1.
@@ -100,7 +100,7 @@ def gap_weights(relative: Floats, gaps: Floats) -> Floats:
     """
     weights = level_weights(relative)
     wanted = (weights * gaps).mean() / (gaps.mean() or 1)
-    scale = np.clip(wanted, *sorted([1, 1 / relative.mean()]))
+    scale = np.median([1, wanted, 1 / relative.mean()])  # This keeps it between the other two.
     parts = (weights - scale) * gaps
     is_contradicted = abs(parts.sum()) > _CONTRADICTED * parts.std() * len(parts) ** 0.5 + 1e-9
     return weights if is_contradicted else np.full(len(gaps), scale)

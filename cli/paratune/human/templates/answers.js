@@ -45,6 +45,11 @@ class Answers {
     });
   }
 
+  // The practice is remembered across studies, so that a later round does not repeat it.
+  hasPractised() { return this.#given.size > 0 || Boolean(withStorage(() => localStorage.getItem(this.#key({label: "practice"})))); }
+
+  setPractised() { withStorage(() => localStorage.setItem(this.#key({label: "practice"}), "done")); }
+
   // Returns the item's cells in the saved file, which are empty until the rater fills them.
   of(item) { return this.#given.get(item.label) ?? form.blank; }
 

@@ -61,11 +61,23 @@ const form = (() => {
     passage.replaceChildren(...spans.flat());
     passage.classList.toggle("empty", !item.translations[0]);
     passage.dir = item.direction;
-    const index = task.items.indexOf(item), differs = other => other.source !== item.source;
+    isolateCodes(passage);
+    showDocument(item);
+    const index = task.items.indexOf(item), differs = other => other.line !== item.line || !item.line;
     const first = task.items.findLastIndex((other, n) => n < index && differs(other)) + 1;
     const end = task.items.findIndex((other, n) => n > index && differs(other));
     const count = (end < 0 ? task.items.length : end) - first;
     part(".turn").textContent = count > 1 ? `Translation ${index - first + 1} of ${count}` : "Translation";
+  }
+
+  // The source's neighbours stand around it, and each side scrolls through the rest of the document.
+  function showDocument(item) {
+    byId("item").querySelectorAll(".context").forEach((side, n) => {
+      const text = task.contexts[item.line]?.[n] ?? "";
+      isolateCodes(Object.assign(side, {textContent: text, hidden: !text, dir: item.sourceDirection}));
+      side.scrollTop = n ? 0 : side.scrollHeight;
+    });
+    part(".source").classList.toggle("within", Boolean(task.contexts[item.line]?.some(Boolean)));
   }
 
   function draw(item, [score, errors]) {

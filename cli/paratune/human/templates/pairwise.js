@@ -7,7 +7,7 @@ const form = (() => {
   let asked = 0;  // The next key answers this group of buttons.
 
   function draw(item, cells) {
-    passages.forEach((passage, n) => Object.assign(passage, {textContent: item.translations[n], dir: item.direction}));
+    passages.forEach((passage, n) => isolateCodes(Object.assign(passage, {textContent: item.translations[n], dir: item.direction})));
     groups.forEach((group, n) => {
       group.classList.toggle("asked", n === asked);
       for (const button of group.children) button.ariaPressed = button.value === cells[n];
@@ -51,3 +51,4 @@ const form = (() => {
     keys,
   };
 })();
+const practice = null;

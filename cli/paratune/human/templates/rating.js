@@ -1,4 +1,4 @@
-// Leads a rater through the items. `form` draws one item, and takes the answers to it.
+// Leads a rater through the items. `form` draws one item, and takes the answers to it. `practice` may be null.
 const SETTLING_MS = 400;  // Nobody reads an item this fast, so an answer that early was meant for the last one.
 const TAB_RATER = `paratune ${task.name}`;
 const view = byId("item");
@@ -6,13 +6,14 @@ let answers = null, current = 0, settling = 0, untouched = true, asksToSave = fa
 
 function drawItem(item, cells) {
   const source = view.querySelector(".source .passage");
-  if (source) Object.assign(source, {textContent: item.source, dir: item.sourceDirection});
+  if (source) isolateCodes(Object.assign(source, {textContent: item.source, dir: item.sourceDirection}));
   form.draw(item, cells);
 }
 
 function draw() {
   const item = task.items[current], total = task.items.length, rated = answers.countRated();
   drawItem(item, answers.of(item));
+  if (practice?.isOn()) return practice.draw();
   byId("place").textContent = `Item ${current + 1} of ${total} · ${rated} rated`;
   byId("progress").value = rated;
   byId("save").classList.toggle("primary", rated === total);
@@ -63,6 +64,7 @@ function go(index) { if (index >= 0 && index < task.items.length && form.mayLeav
 
 // After the last item come those that were skipped, and then the request to save.
 function goOn() {
+  if (practice?.isOn()) return practice.goOn();
   const unrated = task.items.findIndex(item => !answers.isRated(item));
   if (current + 1 < task.items.length) go(current + 1);
   else if (unrated === current) say("This is the last item, and it is not rated yet.");
@@ -93,6 +95,10 @@ function start(name) {
   withStorage(() => sessionStorage.setItem(TAB_RATER, answers.name));
   byId("rater").textContent = answers.name;
   showWork(true);
+  if (practice && !answers.hasPractised()) practice.begin(); else resume();
+}
+
+function resume() {
   const unrated = task.items.findIndex(item => !answers.isRated(item));
   show(unrated < 0 ? task.items.length - 1 : unrated);
   if (unrated < 0) goOn();
@@ -167,7 +173,7 @@ addEventListener("keydown", event => {
   const isForControl = isArrow ? event.target.matches("input") : key === "enter" && event.target.matches("button");
   if (isForControl) return;
   const action = keys[key];
-  if (!action) return;
+  if (!action || (practice?.isOn() && "pus".includes(key))) return;
   event.preventDefault();
   // A key that is held down must not rate item after item.
   if (isArrow || !event.repeat) action(event);
