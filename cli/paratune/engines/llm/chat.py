@@ -107,7 +107,10 @@ class Chat:
         self, pool: Executor, work: Sequence[tuple[Question, list[Reply]]], search: Search
     ) -> None:
         failures = 0
-        jobs = [pool.submit(copy_context().run, self._fill, *each, search) for each in work]
+        jobs = [
+            pool.submit(copy_context().run, self._fill, question, replies, search)
+            for question, replies in work
+        ]
         for job in as_completed(jobs):
             failures += bool(flaw := job.result())
             if flaw and failures >= _HOPELESS and not self._has_succeeded:

@@ -77,9 +77,12 @@ class Judge(MeanMetric):
         """Shows each text with all the others at once, so n texts take n requests and not n²."""
         import numpy as np
 
+        def others(texts: Sequence[str], own: int) -> list[str]:
+            return sorted([*texts[:own], *texts[own + 1 :]]) or [texts[own]]
+
         cases = [
-            self._case(text, source, sorted([*texts[:own], *texts[own + 1 :]]) or [text])
-            for texts, source in zip(lists, sources or [None] * len(lists), strict=True)
+            self._case(text, sources[n] if sources else None, others(texts, own))
+            for n, texts in enumerate(lists)
             for own, text in enumerate(texts)
         ]
         return np.array([each.score for each in self._verdicts(cases)])
