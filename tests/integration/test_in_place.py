@@ -96,6 +96,7 @@ def test_an_edit_made_meanwhile_is_not_overwritten(llm, server):
         ("--in-place a.po a.txt", "a.txt is neither"),
         ("--in-place a.pot", "template"),
         ("--in-place en.po", "source language"),
+        ("--in-place en.xlf", "source language"),
         ("--in-place x/a.po y/a.po", "name no target language"),
         ("--in-place a.po --out o", "Leave out --out"),
         ("--in-place a.po absent.po", "absent.po"),
@@ -105,6 +106,11 @@ def test_an_edit_made_meanwhile_is_not_overwritten(llm, server):
 )
 def test_what_cannot_be_filled_in_place_is_refused(llm, server, arguments, message):
     po("a.po"), po("a.pot"), po("en.po", "en"), po("x/a.po", ""), po("y/a.po", "")
+    unit = '<body><trans-unit id="1"><source>Open</source></trans-unit></body>'
+    files = (
+        f'<file source-language="en" target-language="{c}">{unit}</file>' for c in ("en", "de")
+    )
+    write("en.xlf", '<xliff version="1.2">', *files, "</xliff>")
     assert message in refusal(*llm, *EN_DE, *arguments.split())
     assert not server.requests
 

@@ -105,10 +105,11 @@ def _files(task: InPlaceTask) -> list[_File]:
     tasks = {locate(each.input.path).resolved(): each for each in task.files}.values()
     for each in tasks:
         # A pattern such as locale/*/app.po also finds the catalogue of the source language.
-        if names_its_source(_named_direction(each), _ANY_LANGUAGE):
+        is_source = names_its_source(_named_direction(each), _ANY_LANGUAGE)
+        if is_source or (file := _File(each)).filling.document.is_relabelled:
             logger.info("%s is in the source language, and stays as it is", each.input)
         else:
-            files.append(_File(each))
+            files.append(file)
     if not files:
         raise InputError(
             f"{task.files[0].input} names its source language as its target, so --in-place leaves "
