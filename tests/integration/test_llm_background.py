@@ -71,6 +71,14 @@ def test_a_wrong_term_gets_one_more_try_and_is_then_a_flaw(server):
     assert sum('forbidden "Karren"' in request.prompt for request in server.requests) == 1
 
 
+def test_a_second_try_that_is_only_the_term_is_not_taken(server):
+    replies = iter(["Ihr Auftrag ist heute Morgen verschickt worden.", "Bestellung"])
+    server.answer = lambda _: completion(next(replies))
+    source = write("in", "Your order has been sent this morning.")
+    assert "Auftrag" in paratune(*server.decode, "--input", source, "--glossary", "terms.tsv")
+    assert len(server.requests) == 2
+
+
 def test_a_unit_is_told_its_context_and_its_real_placeholders(server):
     unit = '#. a "button"', 'msgctxt "verb, toolbar"', 'msgid "Order %(count)d"', 'msgstr ""'
     server.answer = lambda _: completion("%(count)d bestellen")

@@ -34,6 +34,7 @@ def verdict(reply, translation="Ein Hund.", ending="stop"):
         ("Score: 8/10", None),
         ("Score: 20\nScore: 85", None),
         ("My review.\n2", None),
+        ("1.\nThe noun is wrong.", None),
         ('<think>Perhaps {"score": 20}?</think>I cannot say.', None),
         ('{"errors": [{"span": "Hund", "score": 5}], "sco', None),
         ('{"errors": []}', None),

@@ -50,6 +50,10 @@ class Question(ABC):
         """Says what is wrong with a usable reply. It then gets one more try."""
         return ()
 
+    def is_sound(self, text: str) -> bool:
+        """Tells whether a reply that has mended a fault has not spoilt all else."""
+        return True
+
 
 class Chat:
     """One model behind one endpoint.
@@ -145,16 +149,13 @@ class Chat:
         self, question: Question, search: Search, draw: list[int], count: int
     ) -> list[Reply]:
         """If every usable reply has faults, it names them, and keeps the try that has fewer."""
-
-        def fewest_faults(replies: list[Reply]) -> tuple[str, ...]:
-            return min((question.faults(r.text) for r in replies if r.text), key=len, default=())
-
         first = self._insist(question, search, draw, count)
-        if not (faults := fewest_faults(first)):
+        faults = min((question.faults(text) for text, _ in first if text), key=len, default=())
+        if not faults:
             return first
         second = self._insist(question, search, draw, count, faults)
-        is_better = any(reply.text for reply in second) and len(fewest_faults(second)) < len(faults)
-        return second if is_better else first
+        sound = (text for text, _ in second if text and question.is_sound(text))
+        return second if any(len(question.faults(text)) < len(faults) for text in sound) else first
 
     def _insist(
         self,

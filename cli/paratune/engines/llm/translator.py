@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from paratune.corpus.nbest.candidates import Candidate
 from paratune.engines.breaker import BREAKER
 from paratune.engines.endpoint import Endpoint
-from paratune.engines.flaws import MANY_LINES, MISSING, OTHER_SAMPLE, Flaw
+from paratune.engines.flaws import MANY_LINES, MISSING, OTHER_SAMPLE, TOO_SHORT, Flaw
 from paratune.engines.llm.background import Background
 from paratune.engines.llm.chat import Attempt, Chat, Question
 from paratune.engines.llm.connection import Choice
 from paratune.engines.llm.replies import Numbered, Reply, ReplyReader, ReplyStore
 from paratune.engines.protocols import Hypothesis, Search, TranslatorSetup
+from paratune.engines.wrappers.checks import OutputChecks
 from paratune.errors import InputError
 from paratune.storage.workspace import EngineUse
 from paratune.text.languages import Languages, language_name
@@ -34,7 +36,7 @@ class LlmTranslator:
     def __init__(self, spelling: str, endpoint: Endpoint, setup: TranslatorSetup) -> None:
         self._template, self._guidance = endpoint.prompt, setup.guidance
         self._names = _language_names(endpoint.prompt, setup.languages)
-        self._reader = ReplyReader(setup.languages)
+        self._reader, self._checks = ReplyReader(setup.languages), OutputChecks.of(setup.languages)
         stores = [ReplyStore(setup.state)] if setup.state else []
         self._chat = Chat(spelling, endpoint, stores, self._line(0, Background("Good morning.")))
 
@@ -63,7 +65,7 @@ class LlmTranslator:
         task = _PLACEHOLDER.sub(lambda found: values[found[1]], self._template)
         engine = breaker.name if (breaker := BREAKER.get()) else ""  # A pool shares one store.
         key = number, engine + background.told() + background.text
-        return _Line(key, task, background, self._reader)
+        return _Line(key, task, background, self._reader, self._checks)
 
 
 @dataclass
@@ -74,6 +76,7 @@ class _Line(Question):
     task: str  # The prompt, filled in.
     background: Background
     reader: ReplyReader
+    checks: OutputChecks
 
     def prompt(self, attempt: Attempt) -> str:
         """A firm try leaves out the neighbouring lines, so that they cannot be translated too."""
@@ -92,6 +95,11 @@ class _Line(Question):
 
     def faults(self, text: str) -> tuple[str, ...]:
         return self.background.faults(text)
+
+    def is_sound(self, text: str) -> bool:
+        """A weak model may answer with the term alone. Under a length limit, short is wanted."""
+        found = {name for name, _ in self.checks.flaws(self.background.text, Candidate(text))}
+        return found <= ({TOO_SHORT} if self.background.context.max_length else set())
 
     def hypotheses(self, replies: Sequence[Reply]) -> list[Hypothesis]:
         """Returns the distinct translations: the fewest faults first, then the most frequent."""

@@ -45,12 +45,12 @@ _FIRMLY = (
 )
 PROMPT_VERSION = digest(_TASK)[:8]
 _SEVERITIES = ("minor", "major", "critical")
-_FOLDERS = 32_000  # A case's number is below this, which spreads the cache over a few folders.
+_KEYS = 32_000  # The store has a folder for each thousand numbers.
 _NUMBER = r"(\d+(?:\.\d+)?)(?:\s*(?:%|/\s*100|out of 100))?"
 _SCORE_FIELD = re.compile(rf"""score\\?["']\s*:\W*{_NUMBER}""", re.IGNORECASE)
 # "Score: 85", or a reply that is nothing but the number. A score out of ten does not match.
 _PLAIN_SCORE = re.compile(
-    rf"(?:\A|\bscore\**:)[\s*]*{_NUMBER}[*. ]*$", re.IGNORECASE | re.MULTILINE
+    rf"(?:\A(?!.*\n)|\bscore\**:)[\s*]*{_NUMBER}[*. ]*$", re.IGNORECASE | re.MULTILINE
 )
 
 
@@ -79,19 +79,12 @@ class Case(Question):
     ) -> None:
         self.translation, self._direction = translation, direction
         self.texts = [*filter(None, [source]), *references, translation]
-        self._material = "\n".join(
-            [
-                *(f"Required term: {term_rule(term)}" for term in terms),
-                *([] if source is None else [f"Source: {quoted(source)}"]),
-                *(
-                    f"Reference, whose wording need not be followed: {quoted(r)}"
-                    for r in references
-                ),
-                f"Translation to review: {quoted(translation)}",
-            ]
-        )
+        lines = [f"Required term: {term_rule(term)}" for term in terms]
+        lines += [] if source is None else [f"Source: {quoted(source)}"]
+        lines += [f"Reference, whose wording need not be followed: {quoted(r)}" for r in references]
+        self._material = "\n".join([*lines, f"Translation to review: {quoted(translation)}"])
         identity = digest(self.prompt(Attempt()))
-        self.key = int(identity, 16) % _FOLDERS, identity
+        self.key = int(identity, 16) % _KEYS, identity
 
     def prompt(self, attempt: Attempt) -> str:
         task = _TASK.format(direction=self._direction)
