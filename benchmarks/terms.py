@@ -39,7 +39,7 @@ def main(folder: Path) -> None:
         share = metric.score(metric.statistics(lines, [], None, sources).sum(0))
         chrf = sacrebleu.corpus_chrf(lines, [references]).score
         cells = f"{sum(right) / len(right):.1%}", f"{share:.1f}%", f"{chrf:.1f}"
-        print("", name, *cells, f"{done.cpu_seconds:.0f} s", "", sep=" | ", flush=True)
+        print(f"| {name} | {' | '.join(cells)} | {done.cpu_seconds:.0f} s |", flush=True)
 
 
 if __name__ == "__main__":
