@@ -1,7 +1,10 @@
 """`judge:NAME` against a loopback server, in every place where a metric works."""
 
+import base64
+import gzip
 import json
 import pickle
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -101,7 +104,10 @@ def test_a_failed_run_resumes_and_errors_reach_the_report_from_any_shard(server,
     monkeypatch.setenv("PARATUNE_CACHE", "another pod")
     paratune(*score)
     assert len(server.requests) == 6 and manifest("out")["usage"][JUDGE]["requests"] == 5
-    assert "mistranslation" in Path("out/report.html").read_text()
+    packed = re.search('data-segments="(.*?)"', Path("out/report.html").read_text())[1]
+    segments = json.loads(gzip.decompress(base64.b64decode(packed)))
+    error = ["Murks", "mistranslation", "major"]
+    assert [row["errors"]["0"] for row in segments] == [[[], [error] * n] for n in range(3)]
 
 
 @pytest.mark.long
@@ -172,6 +178,10 @@ def test_it_watches_a_model_on_another_server(server):
         watch = "reevaluate", "--model", "openai:a", *EN_DE, "--src", "src", "--metric", JUDGE
         endpoints = "--endpoint", engine.url, "--endpoint", f"judge={server.url}"
         assert "90.00" in paratune(*watch, *endpoints, "--out", "history")
+        misspelt = "--endpoint", engine.url, "--endpoint", f"jugde={server.url}"
+        assert "jugde" in refusal(
+            "decode", "--model", "openai:a", *EN_DE, "--input", "src", *misspelt
+        )
     assert {judged(request) for request in server.requests} == set(map(str.upper, SOURCES))
 
 

@@ -23,8 +23,10 @@ class OpenAiKind(ModelKind):
             raise InputError(
                 "Write openai:NAME, with the name by which the server knows the model."
             )
-        given = setup.runtime.endpoint
-        if not (endpoint := given and given.serving(self.model.path, self.model.name)):
+        given, names = setup.runtime.endpoint, (self.model.path, self.model.name)
+        if given:
+            given.require_names(names)
+        if not (endpoint := given and given.serving(*names)):
             raise _no_endpoint()
         return LlmTranslator(self.model.path, endpoint, setup)
 

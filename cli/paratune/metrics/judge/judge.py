@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from paratune.engines.endpoint import Endpoint
+from paratune.engines.endpoint import JUDGE, Endpoint
 from paratune.engines.llm.chat import Chat
 from paratune.engines.llm.replies import Numbered, ReplyStore
 from paratune.engines.protocols import Search
@@ -33,7 +33,7 @@ class Judge(MeanMetric):
     def __init__(self, settings: MetricSettings) -> None:
         super().__init__(settings)
         given = settings.runtime.endpoint
-        if not (endpoint := given and given.serving(self.name, "judge")):
+        if not (endpoint := given and given.serving(self.name, JUDGE)):
             raise InputError(
                 f"The metric {self.name} needs --endpoint, such as http://localhost:8000/v1. There "
                 "is no default, so that your text goes only to a server that you have named."
