@@ -70,6 +70,19 @@ class Varieties:
             return False
         return is_close(code, wanted) or not any(is_close(each, wanted) for each in self.codes)
 
+    def chooser(self, languages: Languages) -> Callable[[tuple[str, ...]], Direction]:
+        """Returns a function that picks the source's and the target's code among a unit's."""
+
+        @cache
+        def choose(codes: tuple[str, ...]) -> Direction:
+            source, target = match_both(languages, codes)
+            return (
+                source if self.serves(source, languages.source) else None,
+                target if self.serves(target, languages.target) else None,
+            )
+
+        return choose
+
 
 def is_close(code: str, wanted: str) -> bool:
     """Tells whether the two are one locale, or one is the other's bare language."""

@@ -1,7 +1,6 @@
 """Translation memories (TMX), in which a unit may have any number of languages."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -12,7 +11,6 @@ from paratune.corpus.formats.directions import (
     Varieties,
     counting_gaps,
     language_or_none,
-    match_both,
     no_such_language,
     timestamp,
 )
@@ -43,37 +41,33 @@ class Tmx(FileFormat):
     revision = 2
 
     def pairs(self, languages: Languages) -> Iterator[Pair]:
-        for source, target, _, _, problem, *_ in self.units(languages):
-            yield LeftOut(problem, source, target) if problem else (source, target)
+        for _, source, target, _, _ in self._directed(languages):
+            pair = segment_text(source), segment_text(target)
+            yield pair if all(pair) else LeftOut(UNTRANSLATED, *pair)
 
     def units(self, languages: Languages) -> Iterator[TranslationUnit]:
-        """Yields each unit in the wanted direction."""
+        """Yields the translated units in the wanted direction, with all that a memory needs."""
+        for unit, source, target, direction, context in self._directed(languages):
+            if (text := segment_text(source)) and (translation := segment_text(target)):
+                # What the target's own <tuv> says comes before what the whole unit does.
+                history = dict(unit.items() + target.getparent().items())
+                date = timestamp(history.get("changedate") or history.get("creationdate"))
+                is_reviewed = (history.get("changeid") or history.get("creationid")) != _MACHINE
+                exact = exact_pair(source, target)
+                yield TranslationUnit(
+                    text, translation, direction, _NO_ORIGIN, "", context, date, is_reviewed, exact
+                )
+
+    def _directed(
+        self, languages: Languages
+    ) -> Iterator[tuple[Element, Element, Element, Direction, str]]:
+        """Yields each unit with its source and target, their languages, and its context."""
         varieties, matched = Varieties(self._codes), False
-
-        @cache
-        def choose(codes: tuple[str, ...]) -> Direction:
-            source, target = match_both(languages, codes)
-            return (
-                source if varieties.serves(source, languages.source) else None,
-                target if varieties.serves(target, languages.target) else None,
-            )
-
+        choose = varieties.chooser(languages)
         for unit, segments, context in self._units():
-            direction = choose(tuple(segments))
-            source, target = segments.get(direction[0]), segments.get(direction[1])
-            text, translation = segment_text(source), segment_text(target)
-            matched = matched or None not in direction
-            if not (text and translation):
-                yield TranslationUnit(text, translation, direction, problem=UNTRANSLATED)
-                continue
-            # What the target's own <tuv> says comes before what the whole unit does.
-            history = dict(unit.items() + target.getparent().items())
-            date = timestamp(history.get("changedate") or history.get("creationdate"))
-            is_reviewed = (history.get("changeid") or history.get("creationid")) != _MACHINE
-            exact = exact_pair(source, target)
-            yield TranslationUnit(
-                text, translation, direction, _NO_ORIGIN, "", context, date, is_reviewed, exact
-            )
+            codes = choose(tuple(segments))
+            matched = matched or None not in codes
+            yield unit, segments.get(codes[0]), segments.get(codes[1]), codes, context
         if not matched:
             raise no_such_language(self.file, f"{languages} pairs", varieties.codes)
 

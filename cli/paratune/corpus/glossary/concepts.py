@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache
 
-from paratune.corpus.formats.directions import Direction, Varieties, match_both
+from paratune.corpus.formats.directions import Varieties
 from paratune.corpus.glossary.terms import Term, nfc
 from paratune.text.languages import Languages
 from paratune.warning import warn_once
@@ -59,17 +58,7 @@ def languages_in(concepts: Iterable[Concept]) -> list[str]:
 
 def terms_of(concepts: Sequence[Concept], languages: Languages, file: object) -> list[Term]:
     """Makes one term of each word or phrase in the source language, however often it is listed."""
-    varieties = Varieties(lambda: languages_in(concepts))
-
-    @cache
-    def choose(codes: tuple[str, ...]) -> Direction:
-        """A concept without de-AT may have plain de."""
-        source, target = match_both(languages, codes)
-        return (
-            source if varieties.serves(source, languages.source) else None,
-            target if varieties.serves(target, languages.target) else None,
-        )
-
+    choose = Varieties(lambda: languages_in(concepts)).chooser(languages)
     by_source = defaultdict[str, list[Section]](list)
     for concept in concepts:
         source, target = choose(tuple(code for code, own in concept.items() if code and own.terms))

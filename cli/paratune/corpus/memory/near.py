@@ -5,9 +5,10 @@ from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from rapidfuzz import fuzz, process
 
 from paratune.arrays import Integers
@@ -65,7 +66,7 @@ class NearIndex:
         return [self._texts[number] for number in numbers[best].tolist()]
 
 
-def _sorted_pairs(high: ArrayLike, low: ArrayLike) -> Integers:
+def _sorted_pairs(high: ArrayLike, low: NDArray[Any]) -> Integers:
     """Packs each pair into the halves of one number, since those sort many times faster."""
     pairs = np.array(high, np.int64)
     pairs <<= 32
