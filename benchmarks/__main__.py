@@ -13,6 +13,7 @@ from benchmarks.glossary import glossary
 from benchmarks.inputs import Bench
 from benchmarks.measuring import Result, Skipped
 from benchmarks.memory import Figure, memory
+from benchmarks.pool import pool
 from benchmarks.ranking import ranks
 
 CASES = {
@@ -20,7 +21,7 @@ CASES = {
     for case in (
         *(scoring.score, ranks, scoring.start, tuning.tune, cleaning.clean, rescoring.rescore),
         *(decoding.decode, decoding.ensemble, glossary, memory, training.train, learned.comet),
-        *(scale.scale_clean, scale.scale_train, scale.scale_decode, encode, restart),
+        *(scale.scale_clean, scale.scale_train, scale.scale_decode, encode, restart, pool),
     )
 }
 _HEADERS = {

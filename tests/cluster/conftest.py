@@ -77,9 +77,9 @@ class Cluster:
         write("kustomization.yaml", json.dumps({"resources": [f"k8s/{name}"], "images": images}))
         self.kubectl("apply", "-k", ".")
 
-    def launch(self, name, steps, *options):
+    def launch(self, name, steps, *options, **fields):
         """Renders and applies a pipeline, and returns the name of its controller's Job."""
-        file = write(f"{name}.yaml", json.dumps({"steps": steps}))
+        file = write(f"{name}.yaml", json.dumps({"steps": steps, **fields}))
         manifests = paratune(
             "render", file, "--out", self.bucket / name, "--image", self.image, *options
         )

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from learned_models import tiny_comet
-from llm_mock import llm_server
+from llm_mock import completion, llm_server
 from support import lines, paratune, records, run_steps_here, write
 
 KEY = "dummy-llm-key"
@@ -87,3 +87,48 @@ def test_the_decode_image_runs_a_tuned_system_from_a_bucket_when_its_run_is_gone
 
     assert code == 0 and cluster.has_run("decode"), log
     assert cluster.read("new/picks/translations.txt").splitlines() == picks
+
+
+def test_combine_runs_as_jobs_and_the_decode_image_runs_its_pool_when_the_run_is_gone(cluster, toy):
+    cluster.kubectl("create", "secret", "generic", "llm", f"--from-literal=LLM_KEY={KEY}")
+    cluster.upload(toy.base, "mine/base"), cluster.upload(toy.tuned, "mine/tuned")
+    texts = {side: lines(toy.data / f"dev-ende.{side}")[:40] for side in ("en", "de")}
+    for side, own in texts.items():
+        (cluster.bucket / f"dev.{side}").write(Path(write(f"dev.{side}", *own)).read_bytes())
+    known, source = dict(zip(*texts.values(), strict=True)), str(cluster.bucket / "dev.en")
+    small, host = {"cpus": 0.1}, urlsplit(os.environ["AWS_ENDPOINT_URL"]).hostname
+
+    def answer(request):
+        """It is right about every other line, so that no engine is the best everywhere."""
+        return completion(known[request.line] if len(request.line) % 2 else "Weiß nicht.")
+
+    with llm_server(answer, host) as server:
+        llm = {"model": "openai:any", "endpoint": server.url, "key-variable": "LLM_KEY"}
+        engines = {name: str(cluster.bucket / "mine" / name) for name in ("base", "tuned")}
+        parameters = {
+            "engines": engines | {"org/llm-1.5": llm | {"secrets": ["llm"]}},
+            "dev": source,
+            "tune_on": str(cluster.bucket / "dev.de"),
+            "languages": {"src-lang": "en", "tgt-lang": "de"},
+            "tuning": {"keep-weights": True},  # Forty lines may be too few to prove a gain.
+            "resources": {"local": small, "server": small},
+        }
+        own = {"extends": "combine", "parameters": parameters, "defaults": {"resources": small}}
+        code, log = cluster.outcome(cluster.launch("run", {}, **own))
+        assert code == 0, log
+
+        run = cluster.bucket / "run"
+        picks = paratune("rerank", "apply", "--nbest", run / "pool", "--weights", run / "weights")
+        for name in (run / "system").walk():
+            (cluster.bucket / "moved" / name).write((run / "system" / name).read_if_present())
+        run.delete(), (cluster.bucket / "mine").delete()
+        options = {"model": str(cluster.bucket / "moved"), "input": source}
+        options |= {"endpoint": {"org/llm-1.5": server.url}, "key-variable": "org/llm-1.5=LLM_KEY"}
+        step = {"command": "decode", "options": options, "shards": 2, "resources": small}
+        step["kubernetes"] = {"secrets": ["llm"]}
+        code, log = cluster.outcome(cluster.launch("new", {"picks": step}))
+
+    assert code == 0 and cluster.has_run("decode"), log
+    assert cluster.read("new/picks/translations.txt") == picks
+    assert "engine_failed" not in json.loads(cluster.read("new/picks/manifest.json"))["counts"]
+    assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}

@@ -14,6 +14,10 @@ import pytest
 import paratune as api
 from catalogues import checked_po
 from llm_mock import completion, failure, llm_server
+from paratune.engines.kinds.kind import ModelKind
+from paratune.engines.kinds.table import MODELS
+from paratune.engines.protocols import Hypothesis
+from paratune.storage.workspace import EngineUse
 from pools import (
     ERROR_RATES,
     endpoints,
@@ -251,6 +255,36 @@ def test_a_tuned_system_and_an_nbest_list_are_engines_too(servers):
         shutil.rmtree("system")
         found = paratune(*decoding(others, *inner, system="outer"))
     assert found.splitlines() == applied(weights, "new-3")
+
+
+def test_another_packages_local_models_take_turns_and_may_fail(servers, monkeypatch):
+    threads, broken = set(), set()
+
+    class Kind(ModelKind):
+        use = EngineUse("made-up", "none", "cpu")
+
+        def translator(self, setup):
+            if self.model.name in broken:
+                raise ConnectionError("no licence server")
+            return self
+
+        def translate(self, numbered, search):
+            threads.add(threading.current_thread())
+            return [[Hypothesis(translated(line, self.model.name, 0.2))] for _, line in numbered]
+
+    monkeypatch.setattr("pools.Kind", Kind, raising=False)
+    monkeypatch.setitem(vars(MODELS), "_added", {"own": "pools:Kind"})
+    for name in "abc":
+        paratune("decode", "--model", f"own:{name}", "--input", "dev", "--out", name)
+    paratune("rerank", "pool", *"abc", "--src", "dev", "--consensus", "--out", "abc")
+    weights = tuned("abc", "--keep-weights", out="abc-weights")
+    paratune("rerank", "export", "--weights", weights, "--out", "own")
+    assert "For 40 of them it picked what tuning" in Path("own/README.md").read_text()
+    assert len(threads) == 1
+    broken.add("a")
+    outcome = attempt(*decoding({}, system="own"))
+    assert outcome.code == 0 and "a has failed, so the others serve. no licence" in outcome.err
+    assert len(list(filter(None, outcome.out.splitlines()))) == len(NEW)
 
 
 def test_it_carries_the_glossary_and_memory_that_its_engines_had(servers):

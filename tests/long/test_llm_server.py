@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,7 +13,17 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 import transformers
 
-from support import EN_DE, lines, manifest, missing, paratune, records, wait_until, write
+from support import (
+    EN_DE,
+    lines,
+    manifest,
+    missing,
+    paratune,
+    records,
+    run_steps_here,
+    wait_until,
+    write,
+)
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "Translate to {target_language}: {text}"
@@ -72,3 +83,35 @@ def test_it_gives_the_models_own_greedy_reply_and_varied_samples(model, endpoint
     candidates, counts = records("list/nbest.jsonl")[0]["candidates"], manifest("list")["counts"]
     left_out = {"cut_off", "many_lines", "chatty"} & set(counts)
     assert candidates[0]["text"] and len(candidates) + len(left_out) > 1, counts
+
+
+def test_a_pool_with_local_models_gives_the_same_picks_when_its_run_is_gone(endpoint, toy):
+    shutil.copytree(toy.base, "mine/base"), shutil.copytree(toy.tuned, "mine/tuned")
+    # So small a model seldom translates, but it can repeat a short text.
+    llm = {"model": f"openai:{NAME}", "endpoint": endpoint, "prompt": "Repeat in capitals: {text}"}
+    llm |= {"request-fields": '{"max_tokens": 24}', "concurrency": 1}
+    engines = {"base": "mine/base", "tuned": {"model": "mine/tuned", "beam": 2}, NAME: llm}
+    source = write("dev.en", "Thank you.", *sorted(lines(toy.data / "dev-ende.en"), key=len)[:5])
+    settings = {
+        "engines": json.dumps(engines),
+        "dev": source,
+        "tune_on": write("dev.de", "Danke schön.", *translations_of(lines(source)[1:], toy)),
+        "languages": "{src-lang: en, tgt-lang: de}",
+        "tuning": "{keep-weights: true, folds: 2}",
+    }
+    run_steps_here("combine", *(f"--set={k}={v}" for k, v in settings.items()), "--out", "run")
+    picks = paratune("rerank", "apply", "--nbest", "run/pool", "--weights", "run/weights")
+    pooled = {c["system"] for entry in records("run/pool/nbest.jsonl") for c in entry["candidates"]}
+    assert pooled == set(engines)
+
+    Path("run/system").rename("moved")
+    shutil.rmtree("run"), shutil.rmtree("mine")
+    options = "--endpoint", f"{NAME}={endpoint}", "--concurrency", 1, "--out", "again"
+    paratune("decode", "--model", "moved", "--input", source, *options)
+    assert lines("again/translations.txt") == picks.splitlines()
+    assert set(manifest("again")["usage"]) == set(engines)
+
+
+def translations_of(sources, toy):
+    known = zip(lines(toy.data / "dev-ende.en"), lines(toy.data / "dev-ende.de"), strict=True)
+    return list(map(dict(known).get, sources))

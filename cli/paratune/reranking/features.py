@@ -24,6 +24,7 @@ from paratune.reranking.provenance import (
     ListSteps,
     Provenance,
     identities_agree,
+    latest_glossary,
     list_lineage,
     with_languages,
 )
@@ -238,7 +239,12 @@ class _Featuring(ShardedWork[Entry]):
         given = languages.target if languages else self._details.get("tgt_lang")
         target = given or target_language(None, [], task.source)
         split = self._details.get("split", True)
-        glossary = task.glossary.open(languages, target) if task.glossary else None
+        file = task.glossary
+        if not file and any(feature.reads_glossary() for feature in task.features):
+            file = latest_glossary(
+                list_lineage(task.nbest)["steps"]
+            )  # A tuned system's judge has it.
+        glossary = file.open(languages, target) if file else None
         return FeatureContext(
             task.runtime, languages, target_language=target, split=split, glossary=glossary
         )

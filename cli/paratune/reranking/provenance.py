@@ -134,6 +134,13 @@ def recorded_glossary(steps: Sequence[Step]) -> GlossaryFile | None:
     return next(iter(_recorded(steps, glossary_paths, GlossaryFile, "glossary")), None)
 
 
+def latest_glossary(steps: Sequence[Step]) -> GlossaryFile | None:
+    """Returns the glossary that a list's last command with one had, or else its engines."""
+    engines = filter(None, steps[0].get("engines", {}).values() if steps else ())
+    own, of_engines = (list(filter(glossary_paths, each)) for each in (steps, engines))
+    return recorded_glossary(own[-1:] or of_engines)
+
+
 def recorded_memory(steps: Sequence[Step]) -> tuple[MemoryCorpus, ...]:
     return tuple(_recorded(steps, memory_paths, MemoryCorpus, "memory"))
 

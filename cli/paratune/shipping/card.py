@@ -130,8 +130,8 @@ def _tuned_on(reranker: Reranker, dev_set: str) -> str:
 def _cost(description: Description, trial: Trial | None) -> str:
     search, pool = description.untuned().search, description.pool
     if trial is None and pool:
-        count = 1 if pool.ranking else len(pool.engines)
-        return f"It was not measured. Most lines need {count} of its {len(pool.engines)} engine(s)."
+        asked = "one engine, unless that fails" if pool.ranking else "every engine"
+        return f"It was not measured. Each line needs {asked}."
     if trial is None:
         return f"It was not measured. Each line needs {search.nbest} candidates instead of one."
     reranked, plain, use, same = trial

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
-from functools import cached_property
 
 from paratune.corpus.lines import chunks
 from paratune.corpus.nbest.candidates import Candidate, Entry
@@ -27,6 +26,7 @@ from paratune.shipping.decoders import (
 )
 from paratune.shipping.description import Decoder, Pool
 from paratune.storage import usage
+from paratune.storage.workspace import EngineUse
 
 logger = logging.getLogger(__name__)
 Answers = dict[str, list[Hypothesis]]  # Each engine's translation of each line.
@@ -40,15 +40,19 @@ class Engine:
         runtime = with_endpoint(setup.runtime, decoder.llm, [name], folder)
         self.name, self._decoder, self._folder = name, decoder, folder
         self._setup = replace(setup, runtime=runtime)
+        self.translator: Translator | None = None
         self.failure: BaseException | None = None
         self.rests_until = 0.0
 
-    @cached_property
-    def translator(self) -> Translator:
-        return open_decoder(self._decoder, self._folder, self._setup, self._decoder.search)
+    def open(self) -> Translator:
+        if self.translator is None:
+            search = self._decoder.search
+            self.translator = open_decoder(self._decoder, self._folder, self._setup, search)
+        return self.translator
 
     def is_local(self) -> bool:
-        return self.translator.use.device.endswith(("cpu", "cuda"))
+        """One that has not opened yet may be."""
+        return not self.translator or self.translator.use.device.endswith(("cpu", "cuda"))
 
     def translate(self, numbered: Numbered, asked: Search, breaker: Breaker) -> list[Hypothesis]:
         """Returns each line's first-best. It raises no failure, but leaves lines missing."""
@@ -57,9 +61,9 @@ class Engine:
             search = tuned_search(self._decoder, asked)
             BREAKER.set(breaker)
             try:
-                with usage.billed_to(self.name):
-                    for lines in chunks(numbered, lines_at_once(self.translator, search)):
-                        found += [best for best, *_ in self.translator.translate(lines, search)]
+                with usage.billed_to(breaker.name):
+                    for lines in chunks(numbered, lines_at_once(self.open(), search)):
+                        found += [best for best, *_ in self.open().translate(lines, search)]
             except Exception as failure:  # Another package's kind may raise anything.
                 breaker.trip(failure)
             self.failure, now = breaker.failure, time.monotonic()
@@ -84,9 +88,16 @@ class Engines:
             except NoEndpoint:
                 if name in needed:
                     raise
-        # Opening an engine shows wrong options, before any other has been paid.
-        opened = [self._engines[name] for name in needed]
-        self.use = next(iter([*filter(Engine.is_local, opened), *opened])).translator.use
+        for name in needed:
+            try:
+                self._engines[name].open()
+            except InputError:  # Wrong options show before any engine has been paid.
+                raise
+            except Exception as failure:  # It is tried again with the first lines.
+                self._engines[name].failure = failure
+        local_first = sorted(self._engines.values(), key=Engine.is_local, reverse=True)
+        uses = (engine.translator.use for engine in local_first if engine.translator)
+        self.use = next(uses, EngineUse("pool", "unknown", "unknown"))
         self._warned: set[str] = set()
 
     def candidates(

@@ -113,7 +113,10 @@ def _require_known_endpoints(
     known += sorted(reranker.left_out)
     if given := setup.runtime.endpoint:
         if given.url and not known:
-            raise InputError("--endpoint applies only to an LLM, and this tuned system has none.")
+            raise InputError(
+                "--endpoint applies only to an LLM, and this tuned system has none. For a metric's "
+                "judge, write --endpoint judge=URL."
+            )
         given.require_names(known)
 
 
