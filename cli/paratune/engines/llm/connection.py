@@ -1,13 +1,19 @@
-"""Sends requests to the endpoint through the official client, and retries temporary failures."""
+"""Sends requests to the endpoint, and retries temporary failures.
 
+The official client is not used, since importing it takes a second and one POST is all we need.
+"""
+
+import json
 import logging
 import random
 import re
 import threading
 import time
+import weakref
 from collections.abc import Collection
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -17,10 +23,12 @@ from paratune.errors import InputError, ParatuneError
 from paratune.storage import usage
 
 if TYPE_CHECKING:
-    import openai
+    import ssl
+
+    import httpx2
 
 logger = logging.getLogger(__name__)
-_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
+_HEADERS = {"Accept": "application/json", "Content-Type": "application/json"}
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _REJECTIONS = (400, 403, 413, 422)
 _BROKEN_OFF = ("error", "abort")  # With these endings, the server failed in the middle of a reply.
@@ -61,7 +69,7 @@ class Connection:
     """Any number of threads may share it. Setting `closing` ends their waits."""
 
     def __init__(self, endpoint: Endpoint, model: str) -> None:
-        import openai  # It is slow to import, and `--help` imports the judge.
+        import httpx2  # It is slow to import, and `--help` imports the judge.
 
         self._model = model  # The manifest has its usage under this name.
         self._endpoint, self._key = endpoint, endpoint.key()
@@ -69,21 +77,18 @@ class Connection:
         self._secrets = [self._key, *(text for text in endpoint.secrets() if len(text) > 3)]
         self.closing = threading.Event()
         self._answers, self._paused_until, self._has_warned = 0, 0.0, False
-        transport = openai.DefaultHttpxClient(
-            # A redirect or a proxy would take the text to a host that the user did not name.
-            follow_redirects=False,
-            trust_env=urlsplit(endpoint.url).hostname not in _THIS_MACHINE,
-            event_hooks={"request": [self._set_headers]},
-        )
-        # The client's own retries are off. They would ignore a long Retry-After, pause only one
-        # thread, sleep through SIGTERM, and never repeat a reply that broke off.
-        self._client = openai.OpenAI(
+        # A redirect or a proxy would take the text to a host that the user did not name.
+        uses_proxy = urlsplit(endpoint.url).hostname not in _THIS_MACHINE
+        self._client = httpx2.Client(
             base_url=endpoint.url,
-            api_key="unused",  # `_set_headers` adds the real key, so the client never logs it.
-            max_retries=0,
-            timeout=openai.Timeout(endpoint.timeout, connect=min(endpoint.timeout, 30)),
-            http_client=transport,
+            headers=_HEADERS | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
+            timeout=httpx2.Timeout(endpoint.timeout, connect=min(endpoint.timeout, 30)),
+            limits=httpx2.Limits(max_connections=endpoint.concurrency),
+            verify=_certificates(),
+            follow_redirects=False,
+            trust_env=uses_proxy,
         )
+        weakref.finalize(self, self._client.close)
 
     def complete(self, request: dict[str, Any]) -> list[Choice]:
         """Returns at least one choice of the chat completion."""
@@ -100,18 +105,19 @@ class Connection:
                 wait = self._wait_after(failure, failures)
 
     def _send(self, request: dict[str, Any]) -> list[Choice]:
-        import openai
+        import httpx2
 
         # The library's errors are not chained, since they may quote the key.
         try:
-            body: Any = self._client.post("/chat/completions", body=request, cast_to=object)
-        except openai.APIStatusError as error:
-            raise self._explain(error, several="n" in request) from None
-        except openai.APIConnectionError as error:
-            failure = _TimedOut if isinstance(error, openai.APITimeoutError) else _Temporary
-            raise failure(self._say(f"cannot be reached: {error.__cause__ or error}")) from None
-        except ValueError:
-            body = "broken JSON"
+            response = self._client.post("/chat/completions", content=json.dumps(request))
+        except httpx2.RequestError as error:
+            failure = _TimedOut if isinstance(error, httpx2.TimeoutException) else _Temporary
+            raise failure(self._say(f"cannot be reached: {error}")) from None
+        body: Any = response.text
+        with suppress(ValueError):
+            body = response.json()
+        if not response.is_success:
+            raise self._explain(response, body, several="n" in request)
         usage.record(self._model, requests=1, **_tokens(body))
         with suppress(KeyError, TypeError, AttributeError):
             if choices := [c for c in map(_choice, body["choices"]) if c.ending not in _BROKEN_OFF]:
@@ -119,17 +125,19 @@ class Connection:
                 return choices
         raise _Temporary(self._say(f"sent no chat completion, but {body}"))
 
-    def _explain(self, error: "openai.APIStatusError", several: bool) -> Exception:
-        status, body = error.status_code, error.body
-        reason = body.get("message", body) if isinstance(body, dict) else body
-        said = self._say(f"answered {status}: {reason or error.response.reason_phrase}")
-        if status == 402 or error.code == "insufficient_quota":
+    def _explain(self, response: "httpx2.Response", body: Any, several: bool) -> Exception:
+        status = response.status_code
+        error = body.get("error", body) if isinstance(body, dict) else body
+        fields = error if isinstance(error, dict) else {}
+        reason = fields.get("message", error)
+        said = self._say(f"answered {status}: {reason or response.reason_phrase}")
+        if status == 402 or fields.get("code") == "insufficient_quota":
             return ParatuneError(f"{said} Run the command again when the account has credit.")
         # Some servers report a request for several choices as an error of their own.
         if status in _REJECTIONS or (several and status == 500):
-            return Rejected(said, re.findall(r"\w+", f"{reason} {error.param}"))
+            return Rejected(said, re.findall(r"\w+", f"{reason} {fields.get('param')}"))
         if status in (408, 409, 429) or status >= 500:
-            return _Temporary(said, status, _retry_after(error.response.headers))
+            return _Temporary(said, status, _retry_after(response.headers))
         if status == 401:
             return InputError(f"{said} {self._endpoint.key_advice()}")
         return InputError(
@@ -161,12 +169,13 @@ class Connection:
             what = what.replace(secret, "[key]")
         return f"{self._endpoint.url} {' '.join(what.split())[:300].rstrip('.')}."
 
-    def _set_headers(self, request: Any) -> None:
-        """Drops what the client adds from the environment, such as an OpenAI account's ids."""
-        for name in set(request.headers) - set(_HEADERS):
-            del request.headers[name]
-        if self._key:
-            request.headers["Authorization"] = f"Bearer {self._key}"
+
+@cache
+def _certificates() -> "ssl.SSLContext":
+    """They are slow to load, so all connections share them."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _choice(choice: Any) -> Choice:
