@@ -17,8 +17,9 @@ from paratune.engines.wrappers.metering import MeteredTranslator
 from paratune.engines.wrappers.paragraphs import SentenceTranslator
 from paratune.engines.wrappers.protection.span import WordFinder
 from paratune.engines.wrappers.protection.translator import ProtectedTranslator
+from paratune.engines.wrappers.script import LatinSerbianTranslator
 from paratune.storage.location import Location
-from paratune.text.languages import Languages, language_name
+from paratune.text.languages import Languages, is_latin_serbian, language_name
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +71,8 @@ def open_translator(
         translator = SentenceTranslator(translator, languages)
     if not first.protects_itself:
         translator = ProtectedTranslator(translator, copied_words, flags, first.takes_instructions)
+    if languages and is_latin_serbian(languages.target):
+        translator = LatinSerbianTranslator(translator)
     if guidance.glossary and not first.wraps_models:
         translator = GlossaryTranslator(
             translator, guidance.glossary, first.takes_instructions, flags

@@ -5,57 +5,64 @@ import re
 OBJECT = "\ufffc"  # Unicode reserves this character to stand for an embedded object.
 MARKER = re.compile("[\U00100000-\U0010ffff]")  # Unicode's last plane is for private use.
 ITEM = r"(?:[-*+•]|[0-9]{1,2}[.)])[ ]+"  # An item of a list starts so.
-_ATTRIBUTES = r"""(?:\s(?:"[^"]*"|'[^']*'|[^<>])*+)?"""
+_ATTRIBUTES = r"""(?:[\s=](?:"[^"]*"|'[^']*'|[^<>])*+)?"""
 PRINTF = (
-    r"%(?:\d+\$|\([^()\s]*\)|<[a-z_]+>(?=[-+#0-9.]*[a-z]))?(?:[-+#0'^_]|,(?=[\d.]*[df]\b))*"
+    r"%(?:\d+\$|\([^()\s]*\)|<[a-z_]+>(?=[-+#0-9.]*[a-z]))?(?:[-+#0'^_]|,(?=[\d.]*[df]\b))*+"
     r"(?:\d+|\*(?:\d+\$)?)?"
     r"(?:\.(?:\d+|\*(?:\d+\$)?)?)?(?:<PRI\w+>|(?:hh|ll|I64|[hlLqjzZtEOI])?[A-Za-z@])"
 )
 # These three are prose that only looks like a code.
-_PERCENTAGE = (  # 50%-off and 100%ig, but not 2%s or %1%2.
-    r"(?:(?<=\d)(?<!%\d)|(?<=\d\s)(?=%-[^\W\d]{2}))%(?![sd@](?![A-Za-z])|\(\w+\)|\d+\$|\.\d)"
+_PERCENTAGE = (  # 50%-off, 10 %ig and 5 %vol, but not 2%s or %1%2.
+    r"(?:(?<=\d)(?<!%\d)|(?<=\d\s)(?=%(?:-[^\W\d]{2}|ig|vol|wt|RH|[vw]/)))"
+    r"%(?![sd@](?![A-Za-z])|\(\w+\)|\d+\$|\.\d)"
 )
 _CURRENCY = r"\$[A-Z]{1,2}\d|(?<=[A-Za-z])\$(?![A-Z_]{3})"  # $US970 and US$bn, but not v$VERSION.
 _COMPARISON = r"(?<=\w)<\w+\s[^<>=]*+>\w"  # a<b and c>d
 # Chinese or Thai may follow a URL without a space. Such letters belong to it only after / = # or _.
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\ud7ff"
-_URL_CHARACTER = rf'[^\s<>"|()«»“”„‘’{_UNSPACED}\u3000-\u303f\uff00-\uffff\U00100000-\U0010ffff]'
+_IN_URL = rf'[^][\s<>"|()«»“”„‘’{_UNSPACED}\u3000-\u303f\uff00-\uffff\U00100000-\U0010ffff]'
 # No word of a script with spaces touches this place from the left, or from the right.
 _START, _END = rf"(?<![^\W{_UNSPACED}])", rf"(?![^\W{_UNSPACED}])"
 _INTERVAL = r"(?:\{\d+\}|[][][-\w*]+,[ ]?[-+\w*]+[][])"
 _OPTIONS = r"(?:-\w\b|--\w)\S*(?:[ ][-A-Z<\[]\S*)*+"
 _ROLE = r":[\w:.+-]{1,30}:"
-_LINK = r"""\((?:[^\s()]|\([^\s()]*\))++(?:[ ]"[^"]*"|(?<=:)[ ]\w+)?\)"""
+_LINK = r"""\((?:\{\{[^{}]*\}\}|[^\s()]|\([^\s()]*\))++(?:[ ]"[^"]*"|[ ]'[^']*'|(?<=:)[ ]\w+)?\)"""
+_VERBATIM = "code|kbd|samp|var|tt|pre|script|style|command|filename|literal|notranslate|xliff:g"
+_FRAMED = r"__[A-Za-z][A-Za-z0-9_]{0,40}?__|_[A-Z]{2}[A-Z_]{0,40}_"  # __count__ and _TOTAL_
 
 # The kinds of code. Of those that start at one place, the first counts. The search for the end of
 # an element stops at the next of its kind, which keeps it linear.
 _KINDS = {
     "marker": [MARKER.pattern],
-    "substitution": [r"(?<![^\s(])\|\w[\w-]*\|(?![^\s.,;:!?)])"],  # reST's |name|
+    # reST's |name|, and Mailchimp's *|NAME|*
+    "substitution": [r"(?<![^\s(])\|\w[\w-]*\|_{0,2}(?![^\s.,;:!?)]) | \*\|[\w:]+\|\*"],
     "break": [
         # A line's end, with what starts an item, a heading or a row of --help on the next.
-        rf"\r?\n(?:[ \t]*{ITEM})? | \A[ \t]*{ITEM}(?=.*\n.) | (?m:^)\#{{2,6}}[ ]",
+        rf"\r?\n(?:[ \t]*{ITEM})? | \A[ \t]*{ITEM}(?=.*\n.) ",
+        r"(?m:^)(?:\#{2,6}[ ]|[#>][ ](?=[A-Z])|[-*][ ]\[[ x]\][ ])",  # Not the "# of files".
         rf"(?m:^)(?:[ ]*{_OPTIONS}[ ]{{2,}}|[ ]+{_OPTIONS}(?m:$))",
         # The plurals of Laravel and Symfony: {0} none|[1,*] some
         rf"\|{_INTERVAL} | \A{_INTERVAL}(?=[^|]*\|{_INTERVAL})",
         r"[\t\v\f\r|\x85\u2028\u2029] | \\[nrt](?![a-z])",
     ],
-    "statement": [  # <% if a %> and <?php ... ?>
+    "statement": [  # <% if a %>, <?php ... ?> and [% IF a %]
+        r"\[%[ ][^][]*[ ]%\]",
         r"<%(?![-=]\s*\w|[sd]>)(?s:(?!<%).)*?%> | <\?php\s(?s:(?!<\?).)*?\?>",
     ],
     "element": [  # Each is copied with its content.
         r"<%[-=](?s:(?!<%).)*?%> | <\?=(?s:(?!<\?).)*?\?>",
         r"<!--(?s:(?!<!--).)*?--> | <!\[CDATA\[(?s:(?!<!\[CDATA).)*?\]\]> | <[?!][A-Za-z][^<>]*>",
-        rf"<(?P<verbatim>(?i:code|kbd|samp|script|style|xliff:g)){_ATTRIBUTES}>"
+        rf"<(?P<verbatim>(?i:{_VERBATIM})){_ATTRIBUTES}>"
         r"(?s:(?!<(?P=verbatim)[\s>]).)*?</(?P=verbatim)>",
         r"\[(?P<quoted>code|img|url)\](?s:(?!\[(?P=quoted)).)*?\[/(?P=quoted)\]",
+        r"```(?s:(?!```).)+``` | <<[\w.-]+>>",
     ],
     "tag": [
         rf"(?!{_COMPARISON})<(?P<slash>/?)(?P<name>[A-Za-z_][\w:.-]*|\d+(?=/?>)){_ATTRIBUTES}/?>"
     ],
     "url": [
         r"(?<![A-Za-z])(?:[A-Za-z][A-Za-z0-9+]{1,15}://|www\.|mailto:)"
-        rf"(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*\)|(?<=[/=\#_])[{_UNSPACED}]+)+(?<![.,;:!?'\]…])"
+        rf"(?:{_IN_URL}|\({_IN_URL}*\)|\[[\w:.-]*\]|(?<=[/=\#_])[{_UNSPACED}]++)+(?<![.,;:!?'…])"
     ],
     "lone": [
         # An entity, but not the end of "R&D;".
@@ -63,18 +70,23 @@ _KINDS = {
         r"(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+",
         # The shell's $(date) and $HOME, i18next's $t(key), and Chrome's $NAME$.
         r"""\$t?\([A-Za-z"'](?:[^()\n]|\([^()\n]*\))*+\)""",
-        rf"(?!{_CURRENCY})\$[A-Za-z_][A-Za-z0-9_]*(?:\$(?![\w{{(]))?",
+        rf"(?!{_CURRENCY})\$[A-Za-z_][A-Za-z0-9_]*"
+        r"(?:\$(?![\w{(])|(?:(?:->|\.)[a-z]\w*)*)",
+        # Swift's \(name), Vue's @:menu.open, and a name between signs, as in ##name## or @NAME@.
+        r"\\\([A-Za-z][\w.]*\) | @(?:\.[a-z]+)?:[A-Za-z]\w*(?:\.\w+)*",
+        rf"{_START}(?:(?P<frame>\#{{1,3}}|@@?)[A-Za-z][\w.]*(?P=frame)|{_FRAMED}){_END}",
         # Laravel's :name and Drupal's !name, but not "Note:this" or "(sic):this".
         rf"""{_START}(?<![]):!?.,;”»])(?<!\w")"""
-        rf"(?::[a-z]|(?<![{_UNSPACED}])(?::[A-Z](?=[a-z])|![a-z]))[A-Za-z0-9_]++"
+        rf"(?::[a-z]|(?<![{_UNSPACED}])(?::[A-Z]|![a-z]))[A-Za-z0-9_]++"
         rf"(?!:\w*:?`){_END}(?::(?!\w))?",
-        # [[Page]], [^note], [1]_, [my_form], [user:name] and [form id=3], but not "[sic]".
-        r"\[\[[^][|\n]+\]\] | \[\^\w+\] | \[\d+\]_ | \[[a-z-]*+(?:_\w+|(?::[a-z_-]+)+)\]",
+        # [[Page]], [^note], [1]_, [/row], [my_form], [user:name] and [form id=3], but not "[sic]".
+        r"\[\[[^][|\n]+\]\] | \[\^\w+\] | \[[\d#]+\]_ | \[/[a-z][\w-]*\]",
+        r"\[[A-Za-z-]*+_\w+\] | \[[a-z-]++(?::[a-z_-]+)+\]",
         r"""\[[A-Za-z][\w-]*(?:(?:[ ]+[\w-]+)*+=(?:"[^"]*"|[^][\n])*+|[ ]?/)\]""",
         # `ls`, ``ls`` and :func:`ls`, but neither "don`t" nor the quotes in `this' or ``this''.
         rf"(?:{_ROLE}|(?<![A-Za-z]))(?:``(?!\s)(?:(?!'')[^`\n])+(?<!\s)``"
         r"|`[^`'\n]+`|`(?![^`']*'\W)[^`\n]+(?<!\s)`(?![\w`]))_{0,2}",
-        r"&& | \\u[0-9A-Fa-f]{4} | __[A-Z][A-Z_0-9]*__ | '[{}]+'",
+        r"&& | \\u[0-9A-Fa-f]{4} | '[{}]+'",
         rf"[\0-\x08\x0e-\x1f{OBJECT}]",
     ],
     "brace": [r"[$%#]?\{ | \}"],
@@ -88,8 +100,9 @@ _KINDS = {
                 r"%[A-Za-z_]\w+(?:[.-]\w+)*%(?![A-Za-z%])",  # Symfony's %name%
                 r"%[A-Za-z][a-z_][A-Za-z0-9_]*",  # Drupal's %name
                 PRINTF,  # A word may follow at once: %1$sthis link%2$s
-                r"%L?[0-9]+",  # Qt's %1
-                r"(?<![0-9]\s)%[ ][0-9.]*[dif]\b",
+                r"%L?[0-9]+(?:![-\w.]+!|%(?![\w%(]))?",  # Qt's %1, Windows' %1!s! and Boost's %1%
+                r"%\([A-Za-z_]\w*\)",
+                r"(?<![0-9]\s)%[ ][0-9.]*[dif](?![\w'’])",
             )
         ),
     ],
@@ -99,18 +112,21 @@ CODE = re.compile("|".join(f"(?P<{k}>{'|'.join(own)})" for k, own in _KINDS.item
 # Every code has one of these. Looking for them first spares most prose the slow search.
 SIGNS = re.compile(
     rf"[\0-\x1f\x85\u2028\u2029<&@$%`{{}}|\\#*_[~{OBJECT}\U00100000-\U0010ffff]"
-    r"|:\S|![a-z]|www\.|\A *-"
+    r"|:\S|![a-z]|www\.|\A *[->]"
 )
 
 # Light markup around words. The first group opens a pair, and the last one closes it.
 _PAIRS = (
     # **bold**, _slanted_ and ~~gone~~, but not "5 * 3" or "f**k".
-    rf"{_START}(?<![*\\])(\*{{1,3}})(?![\s*])(?=[^\n]{{1,500}}?(?<![\s*])(\1){_END}(?!\*))",
-    rf"{_START}(?<![_\\])(__?)(?![\s_]|[A-Z_0-9]+__)(?=[^\n_]{{1,500}}(?<!\s)(\1){_END})",
-    r"(~~)(?![\s~])(?=[^\n~]{1,500}(?<!\s)(~~))",
-    # [text](url) and [text][1], but not the footnotes [1][2].
-    rf"([!^]?\[)(?!\d+\]\[)(?=[^][\n]{{1,500}}(\](?:{_LINK}|\[[\w-]*\](?![][]))))",
+    rf"{_START}(?<![*\\])(\*{{1,3}})(?![\s*|])(?=[^\n]{{1,500}}?(?<![\s*])(\1){_END}(?!\*))",
+    rf"{_START}(?<![_\\])(?!{_FRAMED})(__?)(?![\s_])(?=[^\n_]{{1,500}}(?<!\s)(\1){_END})",
+    rf"{_START}(~~|==|''')(?=\w[^\n]{{0,500}}?(?<!\s)(\1))",
+    # [text](url) and [text][1], but not the footnotes [1][2] or the shortcodes [my_row][my_cell].
+    rf"([!^]?\[)(?!(?:\d+|[a-z]*_\w*)\]\[)(?=[^][\n]{{1,500}}(\](?:{_LINK}|\[[\w-]*\](?![][]))))",
     r"(\[\[[^][|\n]+\|)(?=[^][\n]{1,500}(\]\]))",  # [[Page|text]]
+    # A wiki's [https://a.org text], and AsciiDoc's https://a.org[text]
+    rf"(\[(?:https?://{_IN_URL}++|\$\d)[ ]|(?:link:|xref:|https?://){_IN_URL}{{1,300}}+\[(?!/))"
+    r"(?=[^][\n]{1,500}(\])(?![=[&/:]))",
     # :ref:`text <label>` and `text <url>`_
     rf"((?:{_ROLE})?(?<![\w`])`)(?=[^`<\n]{{1,500}}?(\s<[^<>`\n]+>`_{{0,2}}))",
     # [b]text[/b]
@@ -121,16 +137,25 @@ PAIRS = list(map(re.compile, _PAIRS))
 
 TAG = re.compile(rf"<(?P<slash>/?)(?P<name>[A-Za-z][\w:.-]*){_ATTRIBUTES}>")
 NOT_TRANSLATED = re.compile(
-    r"""\stranslate\s*=\s*\\?["']?no\b|\sclass\s*=\s*\\?(?:["'][^"']*)?\bnotranslate\b""", re.I
+    r"""\stranslate\s*=\s*\\?["']?no\b"""
+    r"""|\sclass\s*=\s*\\?(?:["'](?:[^"']*\s)?)?notranslate(?![\w-])""",
+    re.IGNORECASE,
 )
 TRANSLATED = re.compile(r"""\stranslate\s*=\s*\\?["']?yes\b""", re.I)
 
-# Prose has these too: @name, snake_case, --option, $1 (not "$1 million"), and [gallery].
-NAME = re.compile(
-    rf"{_START}(?<![-@])(?a:@[A-Za-z_]\w*(?:/\w+)?|[A-Za-z][^\W_]*+_\w*[^\W_]|--[a-z][\w-]*(?:=\w+)?"
-    rf"|\$[1-9](?![.,]?\d|\s?[a-z]+illion)|\[[a-z][a-z\d-]+\]){_END}"
+# A name must be copied, but prose has them too, so it becomes a code only if a model changes it.
+_NAMES = (
+    r"@[A-Za-z_]\w*(?:/\w+)? | --[a-z][\w-]*(?:=\w+)? | (?<![^\s(]):[a-z]",
+    r"[A-Za-z][^\W_]*+_\w*[^\W_] | [A-Za-z][\w.]{0,60}+\(\)",  # max_size and file.close()
+    r"(?<![^\s(])(?:~|\.\.?)?(?:/[\w.-]*\w){2,}",  # /etc/hosts
+    r"\w[\w-]{0,60}+\.(?:cfg|conf|csv|exe|html|ini|js|json|log|php|py|toml|txt|xml|ya?ml)",
+    r"\$[1-9](?![.,]?\d|\s?[a-z]+illion)",  # Not "$1 million".
+    r"\[[a-z][a-z\d-]+\] | (?<=\w[ ])\[[A-Z]+\]",  # "Dear [NAME]", but not "Thanks. [APPLAUSE]".
 )
-# A word in brackets is an editor's, as in "[he] said", unless it or its sentence shows otherwise.
+NAME = re.compile(rf"{_START}(?<![-@])(?a:{'|'.join(_NAMES)}){_END}", re.VERBOSE)
+NAME_SIGNS = re.compile(r"[@_$[/]|--|:[a-z]|\(\)|\.[a-z]")  # Every name has one of these.
+# These show that a line's [words] in brackets are codes.
 SHORTCODE = re.compile(
-    r"\[[a-z]+(?:-[a-z\d]+)+(?<!ed)\]|\b(?:[Ss]hort ?code|tag|placeholder|token)s?\b"
+    r"(?i)short ?code|\[(?:gallery|playlist|embed|caption)\]"
+    r"|\] (?:tag|placeholder|token)|(?:tag|placeholder|token) \["
 )

@@ -35,12 +35,6 @@ _MODIFIERS = {
     "iqtelif": "Latn",
     "euro": "",
 }
-_LATIN = "a b v g d đ e ž z i j k l lj m n nj o p r s t ć u f h c č dž š"
-_SERBIAN = {
-    ord(case(cyrillic)): case(latin)
-    for cyrillic, latin in zip("абвгдђежзијклљмнњопрстћуфхцчџш", _LATIN.split(), strict=True)
-    for case in (str.lower, str.title)
-}
 _VARIANTS = {"valencia": "Valencian", "ijekavsk": "Ijekavian"}
 
 
@@ -143,9 +137,8 @@ def in_script_of(wanted: str, named: str) -> str:
     return named if differs and first.is_bare() else wanted
 
 
-def transliterated(text: str, code: str | None) -> str:
-    """Writes Serbian in Latin letters where the code asks for them, whichever a model has used."""
-    return text.translate(_SERBIAN) if code and _resolve(code)[:2] == ("sr", "Latn") else text
+def is_latin_serbian(code: str) -> bool:
+    return _resolve(code)[:2] == ("sr", "Latn")
 
 
 def posix_locale(code: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from paratune.text.code_patterns import (
     CODE,
     NAME,
+    NAME_SIGNS,
     NOT_TRANSLATED,
     PAIRS,
     PRINTF,
@@ -19,6 +20,7 @@ from paratune.text.code_patterns import (
 from paratune.text.code_patterns import MARKER as MARKER
 from paratune.text.code_patterns import OBJECT as OBJECT
 from paratune.text.code_patterns import TAG as TAG
+from paratune.text.morphology import morphology_of
 
 
 class Role(IntEnum):
@@ -68,10 +70,16 @@ _NUMBERED_PRINTF = re.compile(r"%(?:%.*|L?\d+|[\w.-]+%|(?:\d+\$|\(|<[a-z]).*)")
 _IN_TURN = re.compile(rf"%%|{PRINTF}|\{{[}}:!]")
 _BRACE = re.compile(r"'[{}]+'(?=\s|\w|$)|[{}]")
 _ICU_START = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,")
-_CHOICE_START = re.compile(r"\{\s*\d+\s*,\s*choice\s*,")  # Java's {0,choice,0#none|1#one}
-_CHOICE = re.compile(r"[^#<≤|]*[#<≤]((?:[^|{}]|\{[^{}]*\})*+)\|?")
-_SELECTOR_START = re.compile(r"\{[^{}\n]*->[ ]*\n")  # Fluent's, with a line for each [variant].
-_VARIANT = re.compile(r"(?m)^\s*\*?\[[\w .-]+\][ ]*(.+)")
+_UP_TO_BAR = r"((?:[^|{}]|\{[^{}]*\})*+)"
+# Besides ICU's, these have branches. One pattern matches the start, and the other finds a branch.
+_BRANCHED = [
+    (re.compile(start), re.compile(branch))
+    for start, branch in (
+        (r"\{\s*\d+\s*,\s*choice\s*(?=,)", rf"[,|][^#<≤|,]*[#<≤]{_UP_TO_BAR}"),  # Java
+        (r"\{\{(?:PLURAL|GENDER):", rf"\|(?:\d+=)?{_UP_TO_BAR}"),  # MediaWiki
+        (r"\{[^{}\n]*->[ ]*\n", r"(?m)^[ \t]*\*?\[[\w .-]+\][ ]*(.+)"),  # Fluent
+    )
+]
 _DEEPEST = 20  # Branches that are nested more deeply are copied whole.
 
 
@@ -132,12 +140,17 @@ def flat_codes(
 
 def find_names(text: str) -> list[tuple[int, int]]:
     """Finds what may be a code or a word of prose, but must be copied either way, like @anna."""
-    names = list(NAME.finditer(text)) if re.search(r"[@_$[]|--", text) else []
-    doubted = {
-        "$": not any(name[0] == "$1" for name in names),  # Without a first, $5 is a price.
-        "[": bool(names) and not SHORTCODE.search(text),
-    }
-    return [name.span() for name in names if not doubted.get(name[0][0])]
+    if not NAME_SIGNS.search(text):
+        return []
+    has_first, has_shortcodes = "$1" in text, bool(SHORTCODE.search(text))
+
+    def is_prose(name: str) -> bool:
+        if name[0] == "[" and name.islower():  # An editor adds [he] or [ex-wife], not [my-form].
+            is_word = "-" not in name or morphology_of("en", False).knows(name[1:-1])
+            return is_word and not has_shortcodes
+        return name[0] == "$" and not has_first  # Without a $1, a $5 is a price.
+
+    return [name.span() for name in NAME.finditer(text) if not is_prose(name[0])]
 
 
 def without_codes(text: str) -> str:
@@ -257,7 +270,7 @@ def _braced(found: re.Match[str], closers: dict[int, int]) -> Code:
             branches.append((position + 1 - start, closers[position] - start))
             position = closers[position]
         return Code(start, text, Role.ORDERED, "", tuple(branches), icu[1] != "select")
-    for opening, branch in ((_CHOICE_START, _CHOICE), (_SELECTOR_START, _VARIANT)):
+    for opening, branch in _BRANCHED:
         if head := opening.match(line, brace):
             spans = (each.span(1) for each in branch.finditer(line, head.end(), end))
             return Code(start, text, Role.LONE, "", tuple((a - start, b - start) for a, b in spans))

@@ -12,7 +12,7 @@ from paratune.text.markup import Role, flat_codes
 
 # These find what `find_codes` would take for prose. The group `ordered` is filled in turn.
 _CONVERSION = (
-    r"(?:[-+#0,(I]|'[^A-Za-z]?)*[\d*$]*(?:\.[\d*$]*)?(?:<PRI\w+>|[hlLqjzZtv]{0,2}[A-Za-z@])"
+    r"(?:[-+#0,(I]|'[^A-Za-z]?)*+[\d*$]*(?:\.[\d*$]*)?(?:<PRI\w+>|[hlLqjzZtv]{0,2}[A-Za-z@])"
 )
 _PRINTF = re.compile(
     rf"%(?:%|\d+%|\{{\w+\}}|(?:\([^()]*\)|<\w+>|\[\d+\]|\d+[$:])[ ]?{_CONVERSION})"
@@ -24,6 +24,7 @@ _QT = re.compile(r"%L?(?:\d+|n)")
 _SHELL = re.compile(r"\$[A-Za-z_]\w*", re.ASCII)
 _LISP = re.compile(r"(?P<ordered>~(?:[-+\d,#vV:@]|'.)*(?s:.))")
 _QUOTED = re.compile(r"(?<!')'[{}#<][^']*'(?!')")  # In Java and ICU, '{0}' is literal text.
+_JAVA_QUOTE = re.compile(r"''|'((?:''|[^'])*+)('?)")
 # Each row has the formats' names, their directives, and the signs that they write twice.
 _FAMILIES = (
     (
@@ -40,6 +41,20 @@ _FAMILIES = (
 )
 _SPECIAL = {"%": "%", "$": "$", "<": "<>&", "&": "<>&"}  # These are by a code's first sign.
 _DOUBLED_APOSTROPHE = re.compile(r"\w''\w|''\{")
+
+
+def as_java_reads(text: str) -> str:
+    """Spells a message with a lone apostrophe properly: `Can''t see '{0}'` for `Can't see {0}`.
+
+    To Java that apostrophe starts a quotation, in which a placeholder is only text.
+    """
+
+    def spelt(quote: re.Match[str]) -> str:
+        if quote[1] is None or quote[1].startswith(("{", "}")):
+            return quote[0]
+        return "''" + re.sub(r"\{[^{}]*\}", r"'\g<0>'", quote[1]) + 2 * quote[2]
+
+    return _JAVA_QUOTE.sub(spelt, text)
 
 
 class Syntax(NamedTuple):

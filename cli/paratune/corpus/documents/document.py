@@ -18,7 +18,7 @@ from paratune.corpus.formats.table import PLAIN, format_name
 from paratune.corpus.lines import format_of, is_compressed, open_decompressed, unwrapped
 from paratune.errors import InputError
 from paratune.limits import DOCUMENT_BYTES
-from paratune.text.languages import language_tag, primary_language, same_language, transliterated
+from paratune.text.languages import language_tag, primary_language, same_language
 from paratune.text.markup import MARKER, Role, find_codes, flat_codes, spelt_out
 
 # Translating such a file line by line would also translate its keys, commands or code blocks.
@@ -32,8 +32,12 @@ _STRUCTURED = {
     "source code": ".py .js .jsx .tsx .vue .php .java",
 }
 _MAX_LENGTH = re.compile(r"max-length: ?([0-9]{1,9})")
-# GNOME and KDE show what stands here as the translators' names, in place of a translation.
-_CREDITS = re.compile(r"(?i:translators?[-_]credits)$|(_: )?[A-Z]+[ _](OF|FOR)[ _]TRANSLATORS\b")
+# These ask for something other than a translation: GNOME's and KDE's for the translators' names,
+# and GTK's, Qt's and WordPress's for a setting, such as the direction of writing.
+_NO_TEXT = re.compile(
+    r"(?i:translators?[-_ ]credits)$|(_: )?[A-Z]+[ _](OF|FOR)[ _]TRANSLATORS\b"
+    r"|(default|calendar):[\w:]+$|QT_LAYOUT_DIRECTION$|ltr$|(html_lang|number_format)_\w+$"
+)
 
 
 class Status(IntEnum):
@@ -76,8 +80,6 @@ class Gap:
         is_protected = self.flags or find_codes(self.text)
         if not translation.strip() or (not is_protected and find_codes(translation)):
             return ""
-        if transliterated(self.source, self.direction[1]) == self.source:  # No code is changed.
-            translation = transliterated(translation, self.direction[1])
         text = self._shortcut.placed_in(translation) if self._shortcut else translation
         return rewrapped(with_edges(self.source, text), self._wraps)
 
@@ -137,7 +139,7 @@ class Document(ABC):
                 text, own = waiting.popleft()
                 for gap in own:
                     gap.before, gap.after = tuple(before), tuple(t for t, _ in waiting if t)
-                    if not (_CREDITS.match(gap.source) or _CREDITS.match(gap.context)):
+                    if not (_NO_TEXT.match(gap.source) or _NO_TEXT.match(gap.context)):
                         yield gap
                 before.append(text)
 

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import logging
 import re
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
@@ -33,7 +34,9 @@ from paratune.corpus.formats.po import (
 from paratune.errors import InputError
 from paratune.text.languages import posix_locale
 from paratune.text.markup import find_codes
+from paratune.text.syntax import as_java_reads
 
+logger = logging.getLogger(__name__)
 _NOTES = {
     Status.MACHINE: "Machine translation by paratune",
     Status.OTHER_CONTEXT: "From the translation memory, where it has another context",
@@ -80,7 +83,7 @@ class PoDocument(Document):
 
     def _gap(self, entry: PoEntry, source: str, keywords: list[str]) -> Gap:
         notes = " ".join(each for each in entry.comments if each not in _NOTES.values())
-        return Gap(
+        gap = Gap(
             source,
             entry.lines["msgid"][0] + 1,
             self._direction,
@@ -90,6 +93,14 @@ class PoDocument(Document):
             *declared_in(entry.flags),
             joined_forms(entry.sources()) if "msgid_plural" in entry.strings else "",
         )
+        # msgfmt wants the translation to fill just the placeholders that its source fills.
+        if "java-format" in entry.flags and (text := as_java_reads(gap.text)) != gap.text:
+            gap.text = text
+            logger.warning(
+                "%s, line %d: Java hides a lone ' and fills no placeholder after it. Write ''.",
+                *(self.file, gap.line),
+            )
+        return gap
 
     def written(self) -> bytes:
         # msgfmt refuses an entry that has only some of its forms.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import regex
 
-from paratune.text.languages import primary_language
 from paratune.text.markup import without_codes
+from paratune.text.morphology import morphology_of
 
 _LONGEST = 100  # A text with more characters is no label.
 _MARK = re.compile(r"(?<!&)&(?=[^\W_])|(?<!_)_(?=[^\W_])|(?<!~)~(?=[^\W\d_])")
@@ -14,7 +14,6 @@ _MARK = re.compile(r"(?<!&)&(?=[^\W_])|(?<!_)_(?=[^\W_])|(?<!~)~(?=[^\W\d_])")
 _WORD = re.compile(r"""(?<![^\s("'“\0])(?:[^\W_]+[-/])?([^\W_]*)([&_~])([^\W_]+)(?![\w=(]|\.\w)""")
 _APPENDED = re.compile(r" ?\(([&_~])([A-Za-z0-9])\)")
 _WITHOUT_KEYS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
-_ENDING = re.compile(r"(?:\.\.\.|[…:：\s])*\Z")
 
 
 class Shortcut(NamedTuple):
@@ -26,11 +25,16 @@ class Shortcut(NamedTuple):
 
         No single key types a Chinese, Japanese or Korean character, so these get `開く(_O)`.
         """
+        text, tab, keys = text.partition("\t")  # As in `Copy<TAB>Ctrl+C`.
+        return self._marked(text) + tab + keys
+
+    def _marked(self, text: str) -> str:
         words = without_codes(text)
         for sign in reversed(list(re.finditer(self.mark, words))):  # Doubled, it is no mark.
             text, words = (each[: sign.end()] + each[sign.start() :] for each in (text, words))
         if _WITHOUT_KEYS.search(words):
-            return _ENDING.sub(rf"({self.mark}{self.key.upper()})\g<0>", text, count=1)
+            end = len(text.rstrip(".…:： \n"))
+            return f"{text[:end]}({self.mark}{self.key.upper()}){text[end:]}"
         for wanted in (rf"\b{self.key}", self.key, r"[^\W_]"):
             if found := re.search(wanted, words, re.IGNORECASE):
                 return text[: found.start()] + self.mark + text[found.start() :]
@@ -52,21 +56,19 @@ def without_shortcut(text: str, language: str) -> tuple[str, Shortcut | None]:
         if _MARK.findall(words).count(mark) != 1:
             continue
         if not before or _is_one_word(before, mark, after, language):
-            return text[: found.start(2)] + text[found.end(2) :], Shortcut(mark, after[0])
+            plain = text[: found.start(2)] + text[found.end(2) :]
+            return plain.replace("&&", "&") if mark == "&" else plain, Shortcut(mark, after[0])
     return text, None
 
 
 def _is_one_word(before: str, mark: str, after: str, language: str) -> bool:
-    """Tells `Pre_view` and `a_ll` from `user_id`, `file_name` and `Q&A`."""
-    from simplemma import is_known
-
-    if not (before + after).isalpha() or not after.islower():
+    """Tells `Pre_view`, `a_ll` and `U_RL` from `user_id`, `file_name`, `LC_ALL` and `AT&T`."""
+    word, knows = before + after, morphology_of(language, False).knows
+    if word.isupper():
+        return len(word) <= 4 if mark == "_" else word in ("OK", "URL", "PDF", "HTML", "ID")
+    if not word.isalpha() or not after.islower():
         return False
     if before[0].isupper():
         return True
-    if mark == "_" and min(len(before), len(after)) > 3:
-        return False
-    try:
-        return is_known(before + after, primary_language(language))
-    except ValueError:  # There is no dictionary of this language.
-        return False
+    # In running text, an underscore between two whole words makes an identifier.
+    return knows(word) and not (mark == "_" and min(len(before), len(after)) > 3)

@@ -101,7 +101,10 @@ def _for_model(text: str, codes: Iterable[Code], syntax: Syntax) -> list[Code]:
         )
         if not (code.text == syntax.escapes.get("%") and is_amount):
             kept.append(code)
-    return list(_with_words(text, kept, find_names))
+    masked = list(text)
+    for code in kept:
+        masked[code.start : code.end] = OBJECT * len(code.text)
+    return sorted([*kept, *(Code(a, text[a:b]) for a, b in find_names("".join(masked)))])
 
 
 def _with_words(text: str, codes: list[Code], copied_words: WordFinder) -> Iterator[Code]:
