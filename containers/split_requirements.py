@@ -12,11 +12,10 @@ from pathlib import Path
 # Every other dependency goes into the first layer, `scoring`, which all the images have.
 LAYERS = {
     # The controller asks the hub for the revision of a learned metric, which is part of a key.
-    "helpers": {"httpx2", "huggingface-hub", "kubernetes", "mtdata", "pyyaml", "sentencepiece"},
+    "helpers": {"huggingface-hub", "kubernetes", "mtdata", "pyyaml", "sentencepiece"},
     "text": {"fasttext", "ftfy", "kenlm", "numba"},
     "models": {
         "ctranslate2",
-        "openai",
         "sacremoses",
         "safetensors",
         "tokenizers",
