@@ -45,7 +45,7 @@ def test_each_tutorial_and_then_the_readme():
     assert kept.text == "Im Garten" and "Buch" in filled.find("{*}g").text
     reused, new = ElementTree.parse("colleague/week2.xlf").findall(".//{*}target")
     assert "Ärztin" in reused.text and reused.find("{*}g").get("id") == "7"
-    assert "Computer" in new.text and "Shop" in new.text
+    assert "Rechner" in new.text and "Laden" in new.text
     assert "# results: to run" in follow("cluster") and "kind: Job" in Path("run.yaml").read_text()
 
     files = {"a.de": "dev/literal.de", "b.de": "dev/free.de", "dev.en": "toy/dev-ende.en"}
