@@ -12,7 +12,7 @@ from paratune.corpus.texts import Text
 from paratune.decoding.documents import Filling
 from paratune.storage.local import LocalPath
 from paratune.text.languages import Languages
-from support import EN_DE, paratune, refusal, write
+from support import EN_DE, attempt, paratune, refusal, write
 
 SIZES = 'xmlns:slr="urn:oasis:names:tc:xliff:sizerestriction:2.0"'
 
@@ -98,9 +98,22 @@ def test_every_format_passes_msgfmt_whatever_signs_the_model_adds(decode, server
     ]
 
 
+def test_a_lone_apostrophe_in_java_hides_the_same_placeholders(decode, server):
+    server.answer = lambda request: completion(f"l'a {request.line}")
+    sources = "{1} won't see {0}", "It won't see '{0}'"
+    outcome = attempt(*decode, po(*(entry(each, before="#, java-format\n") for each in sources)))
+    assert [each.msgstr for each in checked_po(outcome.out)] == [
+        "l''a {1} won''t see '{0}'",
+        "l''a It won''t see ''{0}''",
+    ]
+    assert outcome.err.count("lone '") == 2
+
+
 @pytest.mark.parametrize(
     ("attributes", "source", "expected"),
     [
+        ('datatype="java"', 'Hi <x id="1"/>', "l''a Hi <x id=\"1\"/>"),
+        ('datatype="java"', 'Hi <g id="1">all</g>', 'l\'a Hi <g id="1">all</g>'),
         ('datatype="javapropertyresourcebundle"', "Hi {0}", "l''a Hi {0}"),
         ('datatype="javapropertyresourcebundle"', "Hi", "l'a Hi"),
         ('datatype="javascript"', "Hi {0}", "l'a Hi {0}"),
@@ -119,10 +132,11 @@ def test_shortcuts_wraps_and_credits(decode, server):
         entry(r"\nThe disk will be wiped\nwhen you go on.\n"),
         entry("translator-credits"),
         entry("Your emails", before='msgctxt "EMAIL OF TRANSLATORS"\n'),
+        entry("default:LTR"),
     )
     filled = checked_po(paratune(*decode, file))
     wrapped = "\nTHE DISK WILL BE WIPED\nWHEN YOU GO ON.\n"
-    assert [each.msgstr for each in filled] == ["RE_FRESH", wrapped, "", ""]
+    assert [each.msgstr for each in filled] == ["RE_FRESH", wrapped, "", "", ""]
     asked = {request.line for request in server.requests}
     assert asked == {"Refresh", "The disk will be wiped when you go on."}
 
@@ -153,6 +167,13 @@ def test_a_template_that_names_english_gets_the_new_language_and_its_plurals(dec
     ]
 
 
+@pytest.mark.parametrize(("name", "language"), [("a.pot", "en_GB"), ("a.po", "LANGUAGE")])
+def test_other_templates_are_filled_too(decode, name, language):
+    filled = checked_po(paratune(*decode, po(entry("Go"), language=language, name=name), *EN_DE))
+    assert (filled.metadata["Language"], filled[0].msgstr) == ("de", "GO")
+    assert "as templates do" in refusal(*decode, po(entry("Go"), language="en", name=name))
+
+
 @pytest.mark.parametrize(("language", "target"), [("en_GB", ""), ("en", "Stop it")])
 def test_a_real_english_catalogue_is_no_template(decode, language, target):
     file = po(entry("Go"), entry("stop", target), language=language)
@@ -163,6 +184,12 @@ def test_serbian_keeps_the_script_of_its_file(decode, server):
     server.answer = lambda _: completion("Љубав и џез")
     filled = checked_po(paratune(*decode, po(entry("Love and jazz"), language="sr@latin")))
     assert (filled.metadata["Language"], filled[0].msgstr) == ("sr@latin", "Ljubav i džez")
+
+
+def test_serbian_lines_are_transliterated_but_for_their_codes(decode, server):
+    server.answer = lambda _: completion("ЏЕЗ за {име}")
+    languages = "--src-lang", "en", "--tgt-lang", "sr@latin"
+    assert paratune(*decode, write("a.en", "JAZZ for {име}"), *languages) == "DŽEZ za {име}\n"
 
 
 def test_a_plural_is_written_whole_or_not_at_all():

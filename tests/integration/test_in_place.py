@@ -44,6 +44,14 @@ def test_each_file_gets_its_own_language_and_memory(llm, server):
     assert "The memory has nothing for en-fr" in outcome.err
 
 
+@pytest.mark.parametrize("named", ["", "en"])
+def test_a_copy_of_a_template_goes_by_its_path(llm, named):
+    files = po("app.de.po", named), po("en.po", named), po("en/app.po", named)
+    assert "its path says fr" in refusal(*llm, *EN_DE, "--in-place", *files, po("fr.po", named))
+    paratune(*llm, *EN_DE, "--in-place", *files)
+    assert list(map(target, files)) == ["OPEN", "", ""]
+
+
 def test_the_model_is_loaded_once(toy, monkeypatch):
     loads, load = [], Ctranslate2.__init__
     monkeypatch.setattr(Ctranslate2, "__init__", lambda *given: loads.append(load(*given)))

@@ -57,6 +57,15 @@ KEPT = [
     '‹<p translate="no">Big <i translate="yes">›small‹</i> Sky</p>›',
     "Got ‹{0,choice,0#›no cats‹|1#›one cat‹|1<{0}› cats‹}› here",
     "‹{ $n ->\n  [one] ›One tab\n‹ *[other] { $n }› tabs\n‹}›",
+    "Hi ‹__user__›, ‹__order_id__› has ‹_TOTAL_› of ‹##count##› at ‹@@shop@@› for ‹*|NAME|*›",
+    "Dear ‹[NAME]›, see ‹[ORDER_ID]›, ‹<<town>>›, ‹\\(day)›, ‹$a->name› and ‹@:menu.help› here",
+    "Give ‹:NAME› just ‹%1!s!› or ‹%2%› of ‹[% cart.size %]› now",
+    "‹<b>$1</b>› has ‹$2› in ‹/var/cart›, by ‹cart.save()› and ‹shop.json› today",
+    "Got ‹{{PLURAL:$1|›one cat‹|$1› cats‹}}› here",
+    "See ‹[https://a.org ›our site‹]›, ‹https://b.org[›the map‹]› or ‹[›this‹]({{ root }}/a 'B')›",
+    "Put ‹[embed]https://a.org[/embed]› in ‹[my_row][my_cell]› and ‹[/row]› too",
+    "Run ‹<tt>make all</tt>› or ‹```make test```› in ‹<color=red>›haste‹</color>›",
+    "‹## ›Plans\n‹- [x] ›Buy ‹==›milk‹==›\n‹> ›Soon",
     "Options:\n‹  -o, --out FILE  ›write there\n- first\n2. second",
 ]
 
@@ -75,12 +84,16 @@ def test_codes_of_frameworks_and_light_markup_stay(case, reads_codes):
         "Note:this is 50% off [sic] at 10:30, said @user: 5 * 3 * 2 is 30.",
         "He [the minister] (aged 50) said [laughs] it was [re-elected] [1][2].",
         'She wrote "no":that was it!Really, s**t and f**k, or ***.',
+        "The price tag on [the] car of his [ex-wife] was [well-known]. [APPLAUSE]",
+        "Eine 10 %ige Lösung, 5 %vol, le % d'eau, and # of cats in #1 and #2.",
         "Il dit : oui :) et 来源:BBC, 2*3*4, a_ b, ~5 km -- or $5.",
     ],
 )
 def test_prose_has_no_codes(line):
     model = Model(lambda text: text)
     assert (find_codes(line), translated(model, line), model.seen) == ([], line, [line])
+    line = line.replace("@user", "he")  # That is a name, which a model must not change.
+    assert translated(Model(str.swapcase), line) == line.swapcase()
 
 
 @pytest.mark.parametrize(
@@ -163,6 +176,9 @@ def test_an_llm_reads_a_files_inline_codes_as_tags():
         ("Select a_ll", "Select all", "Alles wählen", "A_lles wählen"),
         ("~Print %s", "Print %s", "%s öffnen", "%s ~öffnen"),
         ("&Search", "Search", "<b>Q&A</b>", "<b>&Q&&A</b>"),
+        ("&Copy\tCtrl+C", "Copy\tCtrl+C", "Kopie\tCtrl+C", "&Kopie\tCtrl+C"),
+        ("Cut && &Paste", "Cut & Paste", "Couper & poser", "Couper && &poser"),
+        ("U_RL:", "URL:", "Adresse:", "Ad_resse:"),
         ("_Open…", "Open…", "開く…", "開く(_O)…"),
         ("保存(&S)", "保存", "Save", "&Save"),
     ],
@@ -191,6 +207,12 @@ def test_other_signs_are_no_shortcuts(text):
         "We have sent your ticket to~Maria in the office.|",
         "First paragraph, which goes~on for a while.||Second one.",
         "Do you really~want to remove this album and all of its photos?",
+        "The books were sent to our~Berlin office today.",
+        "We could not find the file~'%s' on the disk.",
+        "it failed because~the disk is full",
+        "Ask for Dr.~Weiss at the desk;~she has the key.",
+        "We could not save the file|Check your disk.",
+        "The server has sent this reply to your last request|%s",
         "y - keep this part and all later ones|n - drop this part and ask again later on",
         "Upload failed|Check your network.",
         "Dear guest,|thank you for staying with us in the summer.",
@@ -207,6 +229,14 @@ def test_only_a_sentence_that_runs_on_is_joined(case):
     assert text == re.sub("~ *", " ", case).replace("|", "\n")
     assert rewrapped(text, wraps).split() == source.split()
     assert max(map(len, rewrapped(text, wraps).split("\n"))) <= max(map(len, source.split("\n")))
+
+
+def test_a_wrapped_sentence_keeps_the_line_ends_of_windows():
+    text, wraps = unwrapped_sentences("The disk will be\r\nwiped now.\r\n")
+    assert (text, rewrapped(text, wraps)) == (
+        "The disk will be wiped now.\r\n",
+        "The disk will be\r\nwiped now.\r\n",
+    )
 
 
 @pytest.mark.parametrize(

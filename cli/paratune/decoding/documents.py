@@ -184,6 +184,11 @@ def _only_languages(text: Text, directions: Sequence[Direction]) -> Languages | 
     named = list(dict.fromkeys((source or "en", target) for source, target in directions if target))
     if not named:
         return None
+    if named[0][0] == named[0][1]:
+        raise InputError(
+            f"{text} names its source language as its target, as templates do. "
+            "Choose a language with --src-lang and --tgt-lang."
+        )
     if not all(_serves(Languages(*named[0]), direction) for direction in named):
         raise InputError(
             f"{text} needs translations {', '.join(map(_named, named))}. "

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -19,10 +20,11 @@ from paratune.errors import InputError, ParatuneError
 from paratune.storage.local import LocalPath
 from paratune.storage.locate import locate
 from paratune.storage.task import Task
-from paratune.text.languages import Languages, same_language
+from paratune.text.languages import Languages, is_language, same_language
 
 logger = logging.getLogger(__name__)
 _ANY_LANGUAGE = "mul"
+_LOCALE = re.compile(r"(?<![^._-])[a-z]{2}(?:[-_][A-Z][A-Za-z]+)*(?:@[a-z]+)?(?=\.|$)")
 
 
 @dataclass(frozen=True)
@@ -101,15 +103,8 @@ def fill_in_place(task: InPlaceTask) -> None:
 
 
 def _files(task: InPlaceTask) -> list[_File]:
-    files = []
     tasks = {locate(each.input.path).resolved(): each for each in task.files}.values()
-    for each in tasks:
-        # A pattern such as locale/*/app.po also finds the catalogue of the source language.
-        is_source = names_its_source(_named_direction(each), _ANY_LANGUAGE)
-        if is_source or (file := _File(each)).filling.document.is_relabelled:
-            logger.info("%s is in the source language, and stays as it is", each.input)
-        else:
-            files.append(file)
+    files = [_File(each) for each in tasks if not _is_source_catalogue(each)]
     if not files:
         raise InputError(
             f"{task.files[0].input} names its source language as its target, so --in-place leaves "
@@ -123,6 +118,32 @@ def _files(task: InPlaceTask) -> list[_File]:
             "ones. Write it into each file, or fill them one at a time."
         )
     return files
+
+
+def _is_source_catalogue(task: DecodeTask) -> bool:
+    """A pattern such as locale/*/app.po also finds the catalogue of the source language.
+
+    A copy of a template names no target of its own, so its path shows what it is meant for.
+    """
+    (source, target), given = _named_direction(task), task.direction()
+    is_source = names_its_source((source, target), _ANY_LANGUAGE)
+    if (is_source or not target) and given and (meant := _language_in(task.input.path)):
+        is_source = not same_language(meant, given.target)
+        if is_source and not same_language(meant, source):
+            raise InputError(
+                f"{task.input} names no target language, and its path says {meant}, but the model "
+                f"translates {given}. Write its language into the file."
+            )
+    if is_source:
+        logger.info("%s is in the source language, and stays as it is", task.input)
+    return is_source
+
+
+def _language_in(path: str) -> str | None:
+    """Finds the de of de.po, app.de.xlf, app_de.po, de/app.po and de/LC_MESSAGES/app.po."""
+    *folders, name = path.replace("/LC_MESSAGES/", "/").split("/")
+    codes = [*reversed(_LOCALE.findall(name)), *filter(_LOCALE.fullmatch, folders[-1:])]
+    return next(filter(is_language, codes), None)
 
 
 def _named_direction(task: DecodeTask) -> tuple[str, str | None]:

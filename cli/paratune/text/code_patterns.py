@@ -25,10 +25,10 @@ _IN_URL = rf'[^][\s<>"|()«»“”„‘’{_UNSPACED}\u3000-\u303f\uff00-\ufff
 _START, _END = rf"(?<![^\W{_UNSPACED}])", rf"(?![^\W{_UNSPACED}])"
 _INTERVAL = r"(?:\{\d+\}|[][][-\w*]+,[ ]?[-+\w*]+[][])"
 _OPTIONS = r"(?:-\w\b|--\w)\S*(?:[ ][-A-Z<\[]\S*)*+"
+_BOX = r"(?:\[[ x]\][ ])"  # An item of a list of tasks has one.
 _ROLE = r":[\w:.+-]{1,30}:"
 _LINK = r"""\((?:\{\{[^{}]*\}\}|[^\s()]|\([^\s()]*\))++(?:[ ]"[^"]*"|[ ]'[^']*'|(?<=:)[ ]\w+)?\)"""
 _VERBATIM = "code|kbd|samp|var|tt|pre|script|style|command|filename|literal|notranslate|xliff:g"
-_FRAMED = r"__[A-Za-z][A-Za-z0-9_]{0,40}?__|_[A-Z]{2}[A-Z_]{0,40}_"  # __count__ and _TOTAL_
 
 # The kinds of code. Of those that start at one place, the first counts. The search for the end of
 # an element stops at the next of its kind, which keeps it linear.
@@ -38,8 +38,8 @@ _KINDS = {
     "substitution": [r"(?<![^\s(])\|\w[\w-]*\|_{0,2}(?![^\s.,;:!?)]) | \*\|[\w:]+\|\*"],
     "break": [
         # A line's end, with what starts an item, a heading or a row of --help on the next.
-        rf"\r?\n(?:[ \t]*{ITEM})? | \A[ \t]*{ITEM}(?=.*\n.) ",
-        r"(?m:^)(?:\#{2,6}[ ]|[#>][ ](?=[A-Z])|[-*][ ]\[[ x]\][ ])",  # Not the "# of files".
+        rf"\r?\n(?:[ \t]*{ITEM}{_BOX}?)? | \A[ \t]*{ITEM}(?:{_BOX}|(?=.*\n.))",
+        r"(?m:^)(?:\#{2,6}[ ]|>[ ](?=[A-Z]))",  # A single # may be a number, as in "# of files".
         rf"(?m:^)(?:[ ]*{_OPTIONS}[ ]{{2,}}|[ ]+{_OPTIONS}(?m:$))",
         # The plurals of Laravel and Symfony: {0} none|[1,*] some
         rf"\|{_INTERVAL} | \A{_INTERVAL}(?=[^|]*\|{_INTERVAL})",
@@ -74,7 +74,8 @@ _KINDS = {
         r"(?:\$(?![\w{(])|(?:(?:->|\.)[a-z]\w*)*)",
         # Swift's \(name), Vue's @:menu.open, and a name between signs, as in ##name## or @NAME@.
         r"\\\([A-Za-z][\w.]*\) | @(?:\.[a-z]+)?:[A-Za-z]\w*(?:\.\w+)*",
-        rf"{_START}(?:(?P<frame>\#{{1,3}}|@@?)[A-Za-z][\w.]*(?P=frame)|{_FRAMED}){_END}",
+        rf"{_START}(?P<frame>\#{{1,3}}|@@?)[A-Za-z][\w.]*(?P=frame){_END}",
+        r"(?<!\w)__?[A-Za-z]+(?:_[A-Za-z0-9]+)+__?(?!\w)",
         # Laravel's :name and Drupal's !name, but not "Note:this" or "(sic):this".
         rf"""{_START}(?<![]):!?.,;”»])(?<!\w")"""
         rf"(?::[a-z]|(?<![{_UNSPACED}])(?::[A-Z]|![a-z]))[A-Za-z0-9_]++"
@@ -119,7 +120,7 @@ SIGNS = re.compile(
 _PAIRS = (
     # **bold**, _slanted_ and ~~gone~~, but not "5 * 3" or "f**k".
     rf"{_START}(?<![*\\])(\*{{1,3}})(?![\s*|])(?=[^\n]{{1,500}}?(?<![\s*])(\1){_END}(?!\*))",
-    rf"{_START}(?<![_\\])(?!{_FRAMED})(__?)(?![\s_])(?=[^\n_]{{1,500}}(?<!\s)(\1){_END})",
+    rf"{_START}(?<![_\\])(__?)(?![\s_])(?=[^\n_]{{1,500}}(?<!\s)(\1){_END})",
     rf"{_START}(~~|==|''')(?=\w[^\n]{{0,500}}?(?<!\s)(\1))",
     # [text](url) and [text][1], but not the footnotes [1][2] or the shortcodes [my_row][my_cell].
     rf"([!^]?\[)(?!(?:\d+|[a-z]*_\w*)\]\[)(?=[^][\n]{{1,500}}(\](?:{_LINK}|\[[\w-]*\](?![][]))))",
@@ -152,7 +153,9 @@ _NAMES = (
     r"\$[1-9](?![.,]?\d|\s?[a-z]+illion)",  # Not "$1 million".
     r"\[[a-z][a-z\d-]+\] | (?<=\w[ ])\[[A-Z]+\]",  # "Dear [NAME]", but not "Thanks. [APPLAUSE]".
 )
-NAME = re.compile(rf"{_START}(?<![-@])(?a:{'|'.join(_NAMES)}){_END}", re.VERBOSE)
+# One word between underscores is more often a placeholder than stressed: __count__ and _TOTAL_.
+_UNDERSCORED = r"(?<=\b__)[A-Za-z0-9]+(?=__\b) | (?<=\b_)[A-Z]{2,}(?=_\b)"
+NAME = re.compile(rf"{_START}(?<![-@])(?a:{'|'.join(_NAMES)}){_END} | {_UNDERSCORED}", re.VERBOSE)
 NAME_SIGNS = re.compile(r"[@_$[/]|--|:[a-z]|\(\)|\.[a-z]")  # Every name has one of these.
 # These show that a line's [words] in brackets are codes.
 SHORTCODE = re.compile(

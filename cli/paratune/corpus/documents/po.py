@@ -31,8 +31,9 @@ from paratune.corpus.formats.po import (
     plural_forms,
     plural_rule,
 )
+from paratune.corpus.lines import format_of
 from paratune.errors import InputError
-from paratune.text.languages import posix_locale
+from paratune.text.languages import posix_locale, same_language
 from paratune.text.markup import find_codes
 from paratune.text.syntax import as_java_reads
 
@@ -69,17 +70,22 @@ class PoDocument(Document):
         return re.sub(r"(?i)\.pot$", ".po", super().output_name(name))
 
     def _sources(self, target: str | None) -> Iterator[tuple[str, list[Gap]]]:
-        if names_its_source(self._direction, target) and all(map(_is_copy, self._reader.entries())):
+        if self._is_template_for(target):
             self.is_relabelled, self._direction = True, (self._direction[0], None)
+            self._fields = re.sub(r"(?m)^(Language|Plural-Forms):.*", r"\1: ", self._fields)
         self._language = self._direction[1] or target
-        self._fields = self._without_own_language() if self.is_relabelled else self._fields
         for entry in self._reader.entries():
             if entry.strings["msgid"]:
                 forms = self._empty_forms(entry).items()
                 yield entry.strings["msgid"], [self._gap(entry, *form) for form in forms]
 
-    def _without_own_language(self) -> str:
-        return re.sub(r"(?m)^(Language|Plural-Forms):.*", r"\1: ", self._fields)
+    def _is_template_for(self, target: str | None) -> bool:
+        """A .pot is a template whatever other language it names, unless it has translations."""
+        named = self._direction[1]
+        is_other = bool(named and target and not same_language(named, target))
+        is_pot = is_other and format_of(self.file.name) == ".pot"
+        is_marked = is_pot or names_its_source(self._direction, target)
+        return is_marked and all(map(_is_copy, self._reader.entries()))
 
     def _gap(self, entry: PoEntry, source: str, keywords: list[str]) -> Gap:
         notes = " ".join(each for each in entry.comments if each not in _NOTES.values())

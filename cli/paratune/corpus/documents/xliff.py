@@ -34,7 +34,7 @@ from paratune.corpus.formats.xml_stream import (
 from paratune.errors import InputError
 from paratune.limits import DOCUMENT_NODES
 from paratune.text.languages import language_tag, same_language
-from paratune.text.markup import MARKER
+from paratune.text.markup import MARKER, Role, find_codes
 
 _MARKS_1 = {
     Status.MACHINE: {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
@@ -198,11 +198,16 @@ def _flags(unit: Element, text: str) -> list[str]:
     if datatype.endswith("-format"):
         flags.append(datatype)
     # A program hands a message to its formatter only if it has arguments.
-    elif (known := _DATATYPE.search(datatype)) and ("{" in text or MARKER.search(text)):
+    elif (known := _DATATYPE.search(datatype)) and ("{" in text or _has_placeholder(text)):
         flags.append(_FORMATS[known[1]])
     # The standard's default unit is the pixel, but tools that name none mean characters.
     width = inherited("maxwidth") if inherited("size-unit") in ("", "char", "glyph") else ""
     return [*flags, f"max-length:{width or unit.get(_SIZE, '').rpartition(',')[2]}"]
+
+
+def _has_placeholder(text: str) -> bool:
+    lone = (code for code in find_codes(text) if code.role in (Role.LONE, Role.ORDERED))
+    return any(MARKER.fullmatch(code.text) for code in lone)
 
 
 def _sentences(unit: Element, is_template: bool) -> Iterator[tuple[Element, bool]]:

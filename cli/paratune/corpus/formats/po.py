@@ -23,6 +23,7 @@ PLURAL_FORMS = re.compile(r"(?im)^Plural-Forms: *nplurals *= *([1-9]) *; *plural
 FUZZY = "fuzzy"  # This flag marks a translation that a tool has guessed.
 FORM_SEPARATOR = "\0"  # As in gettext's compiled files, it joins the forms of a plural entry.
 _MOST_COMMENTS = 50  # An entry keeps no more flags, or lines of comments, in memory.
+_NO_LANGUAGES = ("C", "LANGUAGE", "ll_CC", "LL", "templates")  # Templates have these.
 _DATE = re.compile(r"^PO-Revision-Date:(.*)", re.MULTILINE)
 
 
@@ -162,7 +163,7 @@ def header_direction(header: str) -> Direction:
 
 def _field(header: str, name: str) -> str | None:
     found = re.search(rf"^{name}: *([A-Za-z][\w.@-]*)", header, re.MULTILINE)
-    return found[1] if found and found[1] != "C" else None
+    return found[1] if found and found[1] not in _NO_LANGUAGES else None
 
 
 @lru_cache(maxsize=16)

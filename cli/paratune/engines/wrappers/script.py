@@ -1,5 +1,6 @@
 """Writes Serbian in Latin letters where the language asks for them, whichever a model has used."""
 
+import re
 from collections.abc import Sequence
 
 from paratune.engines.protocols import Hypothesis, Search, Translator
@@ -26,8 +27,11 @@ class LatinSerbianTranslator:
 
 def _transliterated(hypothesis: Hypothesis) -> Hypothesis:
     """A code keeps its letters. Since љ becomes lj, the sentences' ends move."""
-    letters = [character.translate(_SERBIAN) for character in hypothesis.text]
-    for code in flat_codes(hypothesis.text):
+    text = hypothesis.text
+    letters = [character.translate(_SERBIAN) for character in text]
+    for start, end in (word.span() for word in re.finditer(r"\w{2,}", text) if word[0].isupper()):
+        letters[start:end] = map(str.upper, letters[start:end])  # LJUBAV, and not LjUBAV.
+    for code in flat_codes(text):
         letters[code.start : code.end] = code.text
     ends = tuple(sum(map(len, letters[:end])) for end in hypothesis.sentence_ends)
     return hypothesis._replace(text="".join(letters), sentence_ends=ends)

@@ -101,10 +101,9 @@ def _for_model(text: str, codes: Iterable[Code], syntax: Syntax) -> list[Code]:
         )
         if not (code.text == syntax.escapes.get("%") and is_amount):
             kept.append(code)
-    masked = list(text)
-    for code in kept:
-        masked[code.start : code.end] = OBJECT * len(code.text)
-    return sorted([*kept, *(Code(a, text[a:b]) for a, b in find_names("".join(masked)))])
+    taken = {position for code in kept for position in range(code.start, code.end)}
+    names = (Code(a, text[a:b]) for a, b in find_names(text) if taken.isdisjoint(range(a, b)))
+    return sorted([*kept, *names])
 
 
 def _with_words(text: str, codes: list[Code], copied_words: WordFinder) -> Iterator[Code]:
