@@ -12,6 +12,7 @@ from paratune.corpus.texts import Text
 from paratune.decoding.documents import Filling
 from paratune.storage.local import LocalPath
 from paratune.text.languages import Languages
+from pools import endpoints, engine_servers, pooled, sentences, tuned
 from support import EN_DE, attempt, paratune, refusal, write
 
 SIZES = 'xmlns:slr="urn:oasis:names:tc:xliff:sizerestriction:2.0"'
@@ -139,6 +140,24 @@ def test_shortcuts_wraps_and_credits(decode, server):
     assert [each.msgstr for each in filled] == ["RE_FRESH", wrapped, "", "", ""]
     asked = {request.line for request in server.requests}
     assert asked == {"Refresh", "The disk will be wiped when you go on."}
+
+
+@pytest.mark.long
+def test_formats_shortcuts_and_wraps_hold_through_a_tuned_pool(server):
+    with engine_servers() as servers:
+        weights = tuned(pooled(servers, write("dev", *sentences(40, "dev"))), "--keep-weights")
+        paratune("rerank", "export", "--weights", weights, "--out", "system")
+        for each in servers.values():
+            each.answer = lambda request: completion(f"l'a 5% {request.line}")
+        formats = (entry(f"Use {name}", before=f"#, {name}-format\n") for name in ("c", "java"))
+        file = po(*formats, entry("Re_fresh"), entry(r"The big disk will be\nwiped."))
+        paratune("decode", "--model", "system", *endpoints(servers), "--in-place", file)
+    assert [each.msgstr for each in checked_po(Path(file))] == [
+        "l'a 5%% Use c",
+        "l''a 5% Use java",
+        "l'a 5% Re_fresh",
+        "l'a 5% The big disk\nwill be wiped.",
+    ]
 
 
 def test_an_llm_that_changes_a_leading_tag_gets_another_try(decode):

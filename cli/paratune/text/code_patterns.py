@@ -68,14 +68,14 @@ _KINDS = {
         # An entity, but not the end of "R&D;".
         r"(?!(?<=[A-Z])&[A-Z]+;) &(?:[A-Za-z][A-Za-z0-9]*|\#[0-9]+|\#[xX][0-9A-Fa-f]+);",
         r"(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+",
-        # The shell's $(date) and $HOME, i18next's $t(key), and Chrome's $NAME$.
+        # The shell's $(date) and $HOME, i18next's $t(key), Chrome's $NAME$ and PHP's $a->name.
         r"""\$t?\([A-Za-z"'](?:[^()\n]|\([^()\n]*\))*+\)""",
         rf"(?!{_CURRENCY})\$[A-Za-z_][A-Za-z0-9_]*"
         r"(?:\$(?![\w{(])|(?:(?:->|\.)[a-z]\w*)*)",
         # Swift's \(name), Vue's @:menu.open, and a name between signs, as in ##name## or @NAME@.
         r"\\\([A-Za-z][\w.]*\) | @(?:\.[a-z]+)?:[A-Za-z]\w*(?:\.\w+)*",
         rf"{_START}(?P<frame>\#{{1,3}}|@@?)[A-Za-z][\w.]*(?P=frame){_END}",
-        r"(?<!\w)__?[A-Za-z]+(?:_[A-Za-z0-9]+)+__?(?!\w)",
+        r"(?<!\w)__?[A-Za-z]+(?:_[A-Za-z0-9]+)+__?(?!\w)",  # __order_id__
         # Laravel's :name and Drupal's !name, but not "Note:this" or "(sic):this".
         rf"""{_START}(?<![]):!?.,;”»])(?<!\w")"""
         rf"(?::[a-z]|(?<![{_UNSPACED}])(?::[A-Z]|![a-z]))[A-Za-z0-9_]++"
@@ -113,7 +113,7 @@ CODE = re.compile("|".join(f"(?P<{k}>{'|'.join(own)})" for k, own in _KINDS.item
 # Every code has one of these. Looking for them first spares most prose the slow search.
 SIGNS = re.compile(
     rf"[\0-\x1f\x85\u2028\u2029<&@$%`{{}}|\\#*_[~{OBJECT}\U00100000-\U0010ffff]"
-    r"|:\S|![a-z]|www\.|\A *[->]"
+    r"|:\S|![a-z]|www\.|==|'''|\A *[->]"
 )
 
 # Light markup around words. The first group opens a pair, and the last one closes it.
