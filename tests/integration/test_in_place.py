@@ -52,6 +52,7 @@ def test_a_copy_of_a_template_goes_by_its_path(llm, named):
     assert list(map(target, files)) == ["OPEN", "", ""]
 
 
+@pytest.mark.long
 def test_the_model_is_loaded_once(toy, monkeypatch):
     loads, load = [], Ctranslate2.__init__
     monkeypatch.setattr(Ctranslate2, "__init__", lambda *given: loads.append(load(*given)))

@@ -30,8 +30,9 @@ class Shortcut(NamedTuple):
 
     def _marked(self, text: str) -> str:
         words = without_codes(text)
-        for sign in reversed(list(re.finditer(self.mark, words))):  # Doubled, it is no mark.
-            text, words = (each[: sign.end()] + each[sign.start() :] for each in (text, words))
+        # The translation's own & or _ is doubled, so that it is no mark.
+        text = "".join(c * (2 if w == self.mark else 1) for c, w in zip(text, words, strict=True))
+        words = words.replace(self.mark, 2 * self.mark)
         if _WITHOUT_KEYS.search(words):
             end = len(text.rstrip(".…:： \n"))
             return f"{text[:end]}({self.mark}{self.key.upper()}){text[end:]}"
