@@ -120,6 +120,7 @@ def test_wrong_options_are_refused_before_any_request(servers):
     assert not any(server.requests for server in servers.values())
 
 
+@pytest.mark.long
 def test_documents_shards_and_the_other_commands_run_it(servers):
     picks, options = applied(), ("--model", "system", *endpoints(servers))
     paratune(*decoding(servers, "--shards", 3, "--out", "sharded"))
@@ -241,6 +242,7 @@ def test_an_engine_that_tuning_left_out_is_not_called_and_needs_no_model(servers
     assert not servers[FIRST].requests and not servers[THIRD].requests
 
 
+@pytest.mark.long
 def test_a_tuned_system_and_an_nbest_list_are_engines_too(servers):
     inner = {f"--endpoint={name}={server.url}" for name, server in servers.items()}
     with engine_servers({"other": 0.1}) as others:
@@ -287,6 +289,7 @@ def test_another_packages_local_models_take_turns_and_may_fail(servers, monkeypa
     assert len(list(filter(None, outcome.out.splitlines()))) == len(NEW)
 
 
+@pytest.mark.long
 def test_it_carries_the_glossary_and_memory_that_its_engines_had(servers):
     write("terms.csv", "en,de", "river,revir")
     write("approved.tsv", "en\tde", f"{NEW[0]}\tVertraulich")
@@ -313,6 +316,7 @@ def test_it_carries_the_glossary_and_memory_that_its_engines_had(servers):
     assert all(set(asked(server)) == set(NEW[2:]) for server in servers.values())
 
 
+@pytest.mark.long
 def test_combine_goes_from_engines_to_raters_pages_and_from_ratings_to_a_system(
     servers, monkeypatch
 ):
