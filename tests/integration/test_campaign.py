@@ -133,6 +133,14 @@ def test_ratings_that_were_collected_otherwise_count_and_the_other_systems_catch
     }
 
 
+def test_a_system_does_not_catch_up_on_just_the_texts_that_a_dropped_one_lacks():
+    trial = Trial(3, step=8)
+    trial.texts["s0"][::2] = trial.texts["s2"][::2]
+    trial.answer([(name, line) for name in ("s1", "s2") for line in range(1, 41)])
+    items = trial.export(160)
+    assert {name for name, _ in items} == {"s0", "s1"} and min(line for _, line in items) > 40
+
+
 def test_a_strict_rater_drops_no_system():
     trial = Trial(4, step=4)
     items = [(name, line) for name in trial.texts for line in range(1, 41)]

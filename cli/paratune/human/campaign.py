@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import NormalDist, fmean
 
 import numpy as np
@@ -10,15 +10,15 @@ import numpy as np
 from paratune.arrays import Floats, Integers
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared
-from paratune.evaluation.evaluator import Evaluator
-from paratune.evaluation.measures import Measure, ScoreTable
+from paratune.evaluation.estimates import TableEstimates
+from paratune.evaluation.measures import Measure, ScoreTable, table_measure
 from paratune.evaluation.ratings.segment_scores import Matched, SegmentScores
 from paratune.evaluation.report.layout import listed
 from paratune.evaluation.report.summary import Standing, counted, standings, summary
 from paratune.evaluation.scores import RATINGS, SIGNIFICANCE, Comparison, Resampling, Scores
 from paratune.evaluation.statistics.adjustment import RatingModel
 from paratune.human.planning import Planner, Round
-from paratune.warning import ScoreWarning, collect_warnings
+from paratune.warning import ScoreWarning, collect_warnings, warn
 
 _POWER = 0.8  # The judgements that would settle a campaign do so with this chance.
 
@@ -50,7 +50,6 @@ class Campaign:
         planner: It knows the same systems, in the same order.
         ratings: Those of all earlier rounds, from any tool.
         higher_is_better: Their direction, if the user has stated it.
-        documents: Each line's document, if --documents gives them.
 
     Attributes:
         next: The round to hand out.
@@ -62,13 +61,13 @@ class Campaign:
         planner: Planner,
         ratings: SegmentScores | None,
         higher_is_better: bool | None,
-        documents: Sequence[str] | None,
+        resampling: Resampling,
     ) -> None:
         self._names, self._planner, self._scores = list(compared.outputs), planner, Scores()
         self._gains = np.full(planner.texts.shape, np.nan)
-        self._spent = 0
+        self._spent, self._warnings = 0, list[ScoreWarning]()
         if ratings:
-            self._read(compared, ratings, higher_is_better, documents)
+            self._read(compared, ratings, higher_is_better, resampling)
         self._standing = next(iter(standings(self._scores).values()), None)
         beaten = [bool(self._standing and self._standing.beats(name)) for name in self._names]
         self.next: Round = planner.plan(self._gains, self._spent, np.array(beaten))
@@ -89,29 +88,25 @@ class Campaign:
         elif not coming.cost:  # The systems are all the same, or the ratings contradict each other.
             ranked = next(iter(self._scores.rankings(self._scores.scores).values()), [])
             found.winner, found.certain = ranked[0].system if ranked else self._names[0], False
+        warn(*self._warnings * (not coming.cost))  # Early rounds are bound to show little.
         found.dropped = [name for name in self._names if name not in found.still_in]
         found.summary = list(self._round(found) if coming.cost else self._result(found))
         return found
 
     def _read(
-        self,
-        compared: Compared,
-        ratings: SegmentScores,
-        said: bool | None,
-        documents: Sequence[str] | None,
+        self, compared: Compared, ratings: SegmentScores, said: bool | None, resampling: Resampling
     ) -> None:
-        """The scores are `score`'s own, so that both commands name the same winner."""
-        matched = _matched(ratings, compared.outputs)
+        """The scores are computed as `score` does, so that both commands name the same winner."""
+        matched, origins = _matched(ratings, compared.outputs), compared.origins
         direction = ratings.higher_is_better(RATINGS, said)
-        table = ScoreTable(matched.values, str(ratings), direction, True, matched.raters)
-        evaluator = Evaluator(
-            *(compared, [], Resampling()),
-            tables={RATINGS: table},
-            documents=documents,
-            rated_documents=matched.documents,
+        table = ScoreTable(matched.values, str(ratings), direction, raters=matched.raters)
+        measure = table_measure(RATINGS, table, self._names, len(origins), compared.outputs)
+        estimates = TableEstimates(
+            [measure], self._names, resampling, [o.document for o in origins]
         )
-        (measure,) = evaluator.measures()
-        self._scores = evaluator.scores([measure])
+        gaps = estimates.rank()
+        self._scores = Scores(estimates.scores, gaps=gaps, scales={RATINGS: measure.scale})
+        self._warnings = estimates.warnings
         self._gains[:, measure.numbers] = self._without_leniency(measure) * (1 if direction else -1)
         # A table that names no raters gives one mean for all of a text's judgements.
         judgements = np.isfinite(self._gains) * self._planner.overlap
@@ -159,8 +154,9 @@ class Campaign:
 
     def _round(self, found: Progress) -> Iterator[str]:
         segments = counted(int(self.next.asked.any(0).sum()), "segment")
+        name = f"Round {found.round} of {found.rounds}"
         yield (
-            f"Round {found.round} of {found.rounds} asks for "
+            f"{name if found.round <= found.rounds else 'An extra round'} asks for "
             f"{counted(found.judgements, 'judgement')} on {segments}."
         )
         yield f"Still in: {listed(found.still_in)}."
@@ -178,7 +174,7 @@ class Campaign:
             yield f"The winner is {found.winner}."
         else:
             yield f"{found.winner} has the best mean rating."
-        yield from summary(replace(self._scores, domains={}))  # Domains are left to `score`.
+        yield from summary(self._scores)
         yield from self._twins()
         yield f"Nothing is left to rate, with {found.spent:,} of {found.budget:,} judgements spent."
         if not (self._standing and self._distinct_rivals(self._standing)):

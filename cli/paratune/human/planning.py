@@ -18,10 +18,11 @@ from paratune.evaluation.statistics.selection import Disagreement
 _FEWEST_SEGMENTS = 5  # A small budget gets fewer rounds, so that none has fewer than this.
 _NOT_WORTH_A_ROUND = 0.02  # Raters are not called back for less than this share of the budget.
 _AFTER_THE_FINAL = 1.5  # By then, two systems have so many times the ratings of any other.
+_MANY_SHARED = 0.25  # A share of the texts on which a system has to catch up.
 
 
 class Round(NamedTuple):
-    number: int  # From 1.
+    number: int  # From 1. A round after the final is beyond `of`.
     of: int
     systems: Integers  # Those that are still in.
     asked: Booleans  # (systems, segments). It is all False once the campaign is over.
@@ -79,12 +80,12 @@ class Planner:
         """
         rated, rounds = np.isfinite(ratings), len(self.sizes)
         done = min(round(spent * rounds / self.budget), rounds - 1)  # Half a round counts as one.
-        systems = self.best(ratings, self.sizes[done])
+        systems, number = self.best(ratings, self.sizes[done]), done + 1
         if beaten is not None and len(set(self.originals[~beaten])) > 1:
             counts = np.sort(rated.sum(1)[np.unique(self.originals)])[::-1]
             had_final = len(counts) > 2 and counts[1] > _AFTER_THE_FINAL * counts[2]
             if had_final or not self.unrated(ratings, systems).any():
-                systems = np.flatnonzero(~beaten)
+                systems, number = np.flatnonzero(~beaten), rounds + 1
 
         wanted = self.unrated(ratings, systems)
         costs = self.overlap * self.cost(wanted)
@@ -95,13 +96,20 @@ class Planner:
             allowed = 0
         chosen = order[costs[order].cumsum() <= allowed]
         asked = wanted & np.isin(np.arange(len(costs)), chosen)
-        return Round(done + 1, rounds, systems, asked, int(costs[chosen].sum()))
+        return Round(number, rounds, systems, asked, int(costs[chosen].sum()))
 
     def unrated(self, ratings: Floats, systems: Integers) -> Booleans:
-        """Marks these systems' texts that nobody has rated, under whichever system's name."""
-        known = np.take_along_axis(self._by_text(np.isfinite(ratings)) > 0, self.texts, 0)
-        wanted = np.zeros_like(known)
+        """Marks these systems' texts that can be asked for, which nobody has rated under any name.
+
+        A system that comes back may share many texts with dropped ones. The rest of its texts on
+        their segments would be no fair sample of it, so then only new segments are left.
+        """
+        rated, wanted = np.isfinite(ratings), np.zeros(ratings.shape, bool)
         wanted[np.ix_(systems, self.disagreement.numbers)] = True
+        known, missing = self._known(rated), wanted & ~rated & rated.any(0)
+        shared = missing & known & ~self._known(rated & wanted)
+        if (shared.sum(1) > _MANY_SHARED * missing.sum(1)).any():
+            wanted &= ~rated.any(0)
         return np.asarray(wanted & ~known)
 
     def best(self, ratings: Floats, count: int) -> Integers:
@@ -118,6 +126,9 @@ class Planner:
         distinct = np.unique(self.originals)
         behind = is_ahead[distinct].sum(0)
         return np.flatnonzero(behind[self.originals] <= np.sort(behind[distinct])[count - 1])
+
+    def _known(self, rated: Booleans) -> Booleans:
+        return np.take_along_axis(self._by_text(rated) > 0, self.texts, 0)
 
     def _by_text(self, judgements: Integers | Booleans) -> Integers:
         found = np.zeros_like(self.texts)

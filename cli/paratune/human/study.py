@@ -18,6 +18,7 @@ from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.evaluation.compared import Compared, in_documents, target_language
 from paratune.evaluation.ratings.segment_scores import SegmentScores
+from paratune.evaluation.scores import Resampling
 from paratune.human.attention import spoilt
 from paratune.human.handouts import shares
 from paratune.human.key import KEY, Item, Study
@@ -171,8 +172,8 @@ def _next_round(
     disagreement = Disagreement.of(list(shown.values())).on(usable)
     domains = np.unique([each.domain or "" for each in compared.origins], return_inverse=True)[1]
     planner = Planner(disagreement, domains, task.budget or 0, task.overlap, task.seed)
-    documents = [str(each.document) for each in compared.origins] if task.documents else None
-    campaign = Campaign(compared, planner, task.ratings, task.higher_is_better, documents)
+    resampling = Resampling(by="document" if task.documents else None)
+    campaign = Campaign(compared, planner, task.ratings, task.higher_is_better, resampling)
     progress = json.dumps(asdict(campaign.progress()), indent=2, ensure_ascii=False)
     (folder / CAMPAIGN).write_text(progress + "\n", encoding="utf-8")
     names, asked = np.array(list(shown)), campaign.next.asked

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from paratune.arrays import Floats, Integers
+from paratune.arrays import Booleans, Floats, Integers
 from paratune.evaluation.statistics.intervals import Estimates
 from paratune.evaluation.statistics.selection import gap_weights, level_weights
 
@@ -112,7 +112,7 @@ class RatingModel:
         if self._relative is not None and shared.any():
             own = signs * (self._scores - self._effects[self._rater])
             gaps = np.asarray(np.bincount(self._segment, own), float)
-            weights[shared] = gap_weights(self._relative[first, second, shared], gaps[shared])
+            weights[shared] = gap_weights(self._disagreement(self._relative, shared), gaps[shared])
             scale = weights[shared].mean()
         factors = signs * weights[self._segment] / max(shared.sum(), 1)
         factors = self._unbiased(factors, scale * lead)
@@ -125,16 +125,18 @@ class RatingModel:
             shares = self._weights * (self.groups[self._system] == self.groups[system])
             shares /= np.bincount(self._segment, shares).clip(_NEGLIGIBLE)[self._segment]
             return np.asarray(shares / shares.sum())
-        rated = np.zeros((self._size, len(self._segment_weights)))
-        rated[self._system, self._segment] = 1
-        own, weights = rated[system] > 0, rated[system].copy()
-        # Each round drew by the disagreement of its own systems, and a segment could be in any.
-        pairs = (rated * own / (rated.sum(0) ** 2 - rated.sum(0)).clip(1)) @ rated.T
-        np.fill_diagonal(pairs, 0)
-        if pairs.any():
-            weights[own] = level_weights(np.tensordot(pairs / pairs.sum(), self._relative)[own])
-        shares = self._weights * (self._system == system) * weights[self._segment]
-        return np.asarray(shares / shares.sum())
+        shares = self._weights * (self._system == system)
+        weights = (own := np.bincount(self._segment, shares) > 0).astype(float)
+        weights[own] = level_weights(self._disagreement(self._relative, own))
+        return np.asarray(shares * weights[self._segment] / weights.sum())
+
+    def _disagreement(self, relative: Floats, segments: Booleans) -> Floats:
+        """Mixes the disagreement of each round's systems, since any round could draw a segment."""
+        rated = np.zeros((self._size, len(segments)))
+        rated[self._system, self._segment] = segments[self._segment]
+        pairs = (rated / (rated.sum(0) ** 2 - rated.sum(0)).clip(1)) @ rated.T
+        np.fill_diagonal(pairs, _NEGLIGIBLE)  # A system that was rated alone gets even weights.
+        return np.tensordot(pairs / pairs.sum(), relative)[segments]
 
     def _figure(self, factors: Floats, parts: Floats) -> _Figure:
         return _Figure(factors, parts - self._unit_weights(factors) * parts.sum())

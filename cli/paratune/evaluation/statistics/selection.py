@@ -16,7 +16,7 @@ from paratune.arrays import Booleans, Floats, Integers
 
 _FLOOR = 0.01  # Even a segment on which all outputs agree keeps a chance of being drawn.
 _CHOSEN = 2.0  # Segments that differ by so many standard errors more than usual were chosen.
-_CONTRADICTED = 3.0  # In standard errors. It is high, since the other estimate is noisier.
+_REVERSED = 3.0  # In standard errors. It is high, since the other estimate is noisier.
 _PRIOR_SEGMENTS = 3  # A slope counts as flat on so many, lest a few ratings send a mean far off.
 
 
@@ -48,19 +48,14 @@ class Disagreement:
         return np.asarray(self.distances[np.ix_(systems, systems)].sum((0, 1)) / pairs + _FLOOR)
 
     def explains(self, rated: Booleans) -> bool:
-        """Tells whether the rated outputs differ more than those of a random sample would.
+        """Tells whether on some system's rated segments the outputs differ more than by chance.
 
         Args:
             rated: Which systems were rated on which segments, as (systems, segments).
         """
-        excess = variance = 0.0
-        patterns, counts = np.unique(rated, axis=1, return_counts=True)
-        for systems, count in zip(patterns.T, counts, strict=True):
-            weights = self.among(np.flatnonzero(systems))
-            relative = weights / weights.mean()
-            excess += (relative[(systems == rated.T).all(1)] - 1).sum()
-            variance += count * relative.var() * (1 - count / len(relative))
-        return bool(excess > _CHOSEN * variance**0.5 + 1e-6)
+        weights, counts = self.among(np.flatnonzero(rated.any(1))), rated.sum(1)
+        errors = weights.std() * np.sqrt(counts * (1 - counts / len(weights)))
+        return bool((rated @ (weights - weights.mean()) > _CHOSEN * errors + 1e-6).any())
 
     def relative(self, systems: Integers, rated: Sequence[int]) -> Floats:
         """Returns these systems' distances on the rated segments, over each pair's usual one."""
@@ -91,16 +86,13 @@ def level_weights(relative: Floats) -> Floats:
 
 
 def gap_weights(relative: Floats, gaps: Floats) -> Floats:
-    """Weighs the segments for a difference between two systems.
+    """Weighs the segments for a difference between two systems, as for a mean.
 
-    `level_weights` would rest on the few segments where the two nearly agree, which say little
-    about who is ahead. So all segments count alike, and only their sum is scaled towards that
-    estimate: at most to the size of a gap that grows in proportion to the disagreement. If the
-    ratings contradict the result (Hausman, 1978), `level_weights` hold after all.
+    Those weights favour segments where the outputs nearly agree, which say least about who is
+    ahead. So they may reverse the lead only beyond chance (Hausman, 1978). Short of that, all
+    segments count alike, and the gap is taken to grow in proportion to the disagreement.
     """
-    weights = level_weights(relative)
-    wanted = (weights * gaps).mean() / (gaps.mean() or 1)
-    scale = np.median([1, wanted, 1 / relative.mean()])  # This keeps it between the other two.
-    parts = (weights - scale) * gaps
-    is_contradicted = abs(parts.sum()) > _CONTRADICTED * parts.std() * len(parts) ** 0.5 + 1e-9
-    return weights if is_contradicted else np.full(len(gaps), scale)
+    weights, alike = level_weights(relative), np.full(len(gaps), 1 / relative.mean())
+    parts = (weights - alike) * gaps
+    is_chance = abs(parts.sum()) <= _REVERSED * parts.std() * len(parts) ** 0.5
+    return alike if is_chance and (weights @ gaps) * gaps.sum() < 0 else weights

@@ -53,6 +53,7 @@ const practice = (() => {
 
   function draw() {
     const done = progress();
+    if (done.every(Boolean)) say("That is right. Go on with Next.");
     byId("place").textContent = `Practice ${current + 1} of ${LESSONS.length}`;
     byId("next").classList.toggle("primary", done.every(Boolean));
     byId("steps").replaceChildren(...LESSONS[current].steps.map((step, n) => element("li", {className: done[n] ? "good" : ""}, step.say)));
