@@ -101,6 +101,8 @@ class Campaign:
         direction = ratings.higher_is_better(RATINGS, said)
         table = ScoreTable(matched.values, str(ratings), direction, raters=matched.raters)
         measure = table_measure(RATINGS, table, self._names, len(origins), compared.outputs)
+        if not (measure := measure.on(self._planner.disagreement.numbers.tolist())).numbers:
+            raise InputError(f"{ratings} rates no segment of this --subset.")
         estimates = TableEstimates(
             [measure], self._names, resampling, [o.document for o in origins]
         )
@@ -190,8 +192,8 @@ class Campaign:
             )
         else:
             yield (
-                f"About {found.needed:,} more judgements would settle it, but this text has room "
-                f"for only {possible:,}. Translate more text, or choose by something else, such "
+                f"About {found.needed:,} more judgements would settle it, but this text leaves "
+                f"{possible:,} to ask for. Translate more text, or choose by something else, such "
                 "as the price."
             )
 
