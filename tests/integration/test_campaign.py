@@ -101,7 +101,7 @@ def test_a_campaign_halves_the_systems_and_score_names_its_winner():
 
 @pytest.mark.long
 def test_a_larger_budget_goes_to_the_systems_that_are_not_yet_beaten():
-    trial = Trial(3, 600, step=0.6)
+    trial = Trial(3, 600, step=1.6)
     result = trial.run(150)
     budget = result["spent"] + result["needed"]
     assert not result["certain"] and f"--budget {budget}" in result["summary"][-1]
@@ -125,6 +125,7 @@ def test_what_a_rater_never_answers_costs_nothing():
 def test_ratings_that_were_collected_otherwise_count_and_the_other_systems_catch_up():
     trial = Trial(4)
     trial.answer(known := [(name, line) for name in ("s2", "s3") for line in range(1, 31)])
+    assert "a first round with s0 and s1" in refusal(*trial.command(40))
     items = trial.export(300)
     assert trial.progress["spent"] == len(trial.paid(known))
     assert trial.paid(items).isdisjoint(trial.paid(known))
@@ -199,7 +200,7 @@ def test_errors_count_against_a_system_once_their_direction_is_given():
 
 def test_what_does_not_fit_is_refused():
     trial = Trial(3, 40)
-    assert "does not pay for one segment" in refusal(*trial.command(1))
+    assert "does not pay for a first round with s0, s1 and s2" in refusal(*trial.command(1))
     assert "either --budget" in refusal(*trial.command(60, "--items", 5))
     assert "need --protocol esa" in refusal(
         *(a for a in trial.command(60) if a not in ("--protocol", "esa", "s2=s2.txt"))

@@ -38,7 +38,9 @@ def follow(tutorial):
 def test_each_tutorial_and_then_the_readme():
     printed = follow("translations")
     assert "free.de leads by BLEU on paraphrased" in printed
-    assert "People prefer combined." in printed and "free.de, is 1.00 points behind" in printed
+    assert "People prefer combined." in printed and "free.de, is 2.93 points behind" in printed
+    assert "The winner is free.de." in printed and "Round 3 of 3" in printed
+    assert "People prefer free.de." in Path("compared/report.html").read_text()
     assert "it beats the best single system" in Path("learnt/verdict.txt").read_text()
     assert "after leads by BLEU on paraphrased" in follow("model")
     kept, filled = ElementTree.parse("colleague/app.de.xlf").findall(".//{*}target")

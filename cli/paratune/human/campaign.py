@@ -71,10 +71,13 @@ class Campaign:
         self._standing = next(iter(standings(self._scores).values()), None)
         beaten = [bool(self._standing and self._standing.beats(name)) for name in self._names]
         self.next: Round = planner.plan(self._gains, self._spent, np.array(beaten))
-        if not (self.next.cost or self._spent) and planner.originals.any():
+        has_ratings = np.isin(planner.originals, planner.originals[np.isfinite(self._gains).any(1)])
+        if not (self.next.cost or has_ratings.all()) and planner.originals.any():
+            unrated = [self._names[number] for number in np.flatnonzero(~has_ratings)]
             raise InputError(
-                f"--budget {planner.budget} does not pay for one segment of every system, which "
-                f"takes up to {len(self._names) * planner.overlap} judgements."
+                f"--budget {planner.budget}, of which {self._spent:,} are spent, does not pay for "
+                f"a first round with {listed(unrated)}. One segment takes up to "
+                f"{len(self._names) * planner.overlap} judgements."
             )
 
     def progress(self) -> Progress:
