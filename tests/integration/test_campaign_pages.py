@@ -39,7 +39,7 @@ def test_the_practice_insists_on_each_step_and_enters_no_file(page):
 
 def test_a_segment_stands_in_its_document_and_placeholders_stay_whole(page):
     source = write("src", "Elsewhere.", "First.", "Hello %(name)s &amp; co", "Last.")
-    documents = write("docs", "a\tone", "b\ttwo", "c\ttwo", "b\ttwo")
+    documents = write("docs", "b\tone", "b\ttwo", "c\ttwo", "b\ttwo")
     lines = ["אחד", "שתיים", "שלום %(name)s &amp; חברים", "ארבע"]
     export("study", "--src", source, "--documents", documents, "--subset", "c", only=lines)
     (rater := Rater(page)).open("esa")

@@ -230,7 +230,7 @@ def test_no_mark_vanishes_for_good_and_none_passes_to_the_next_rater(rater):
     assert grid(rater.save())[1][1:3] == ["9", "5-9 major; 10-19 minor"]
 
     rater.read(), rater.word("zwei").click(), page.click("#change")
-    page.fill("#name", "two"), rater.press("Enter"), rater.read()
+    page.fill("#name", "two"), rater.press("Enter"), page.click("#skip"), rater.read()
     assert not marked(page) and not page.is_visible("#done")
     rater.press("z", "k", "7")
     assert grid(rater.save())[1][1:4] == ["7", "", "two"]

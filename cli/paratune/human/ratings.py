@@ -155,10 +155,12 @@ def _tables(sheets: Sequence[Sheet], key: Key | None) -> Ratings:
         table.domains |= each.table.domains
     found = Ratings(list(table.scores), {RATINGS: table.scores} if table.scores else {}, table)
     if key is None:
-        found.warnings.append(
-            "If a campaign chose these segments, the means are too low. Then add --key, the folder "
-            "of its first round."
-        )
+        counts = [len(scores) for scores in table.scores.values()]
+        if len(counts) == 2 or len(set(counts)) > 1:  # A campaign leaves ratings of this shape.
+            found.warnings.append(
+                "If a campaign chose these segments, the means are too low. Then add --key, the "
+                "folder of its first round."
+            )
         return found
     study = key.study()
     for name, scores in table.scores.items():
