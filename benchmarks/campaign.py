@@ -54,7 +54,8 @@ def draws(folder: Path, replays: int, systems: int | None) -> Iterator[Draw]:
         ratings = 100 * every[drawn] / (every[drawn] - every[drawn].mean(0)).std()
         own = replace(whole, distances=whole.distances[np.ix_(drawn, drawn)])
         planner = Planner(own, numbers, _BUDGET, seed=_SEED + replay)
-        yield Draw(ratings, planner, list(documents), generator)
+        if planner.originals.any():  # Or else the systems all wrote the same, and none is rated.
+            yield Draw(ratings, planner, list(documents), generator)
 
 
 def collect(planner: Planner, ratings: np.ndarray) -> np.ndarray:
