@@ -50,7 +50,8 @@ def defaults_of(kind, prefix=""):
     hints = typing.get_type_hints(kind)
     for field in _key_fields(kind):
         for inner in _dataclasses_in(hints[field.name]):
-            yield from defaults_of(inner, f"{prefix}{field.name}.")
+            if inner is not kind:  # An endpoint holds further endpoints.
+                yield from defaults_of(inner, f"{prefix}{field.name}.")
         if field.default is not dataclasses.MISSING:
             yield from flattened(prefix + field.name, field.default)
         elif field.default_factory is not dataclasses.MISSING:
