@@ -52,12 +52,15 @@ def test_each_tutorial_and_then_the_readme():
 
     files = {"a.de": "dev/literal.de", "b.de": "dev/free.de", "dev.en": "toy/dev-ende.en"}
     files |= {"ref.de": "toy/dev-ende.de", "p.de": "toy/dev-paraphrased.de"}
+    files |= {name: f"colleague/{name}" for name in ("terms.csv", "reviewed.xlf", "app.xlf")}
     for name, stand_in in files.items():
         shutil.copy(stand_in, name)
-    shell("sed -e s/literal/old/ -e s/free/new/ -e /sloppy/d dev.csv > ratings.csv")
+    shell("cp -r dev outputs; cp -r colleague/system other-model")
     printed = shell(blocks("README.md")[1].replace("| kubectl apply -f -", ""))
     assert all(text in printed for text in ("differs from old", "dev tuned", "kind: Job"))
-    assert "Cross-validated" in Path("rated/verdict.txt").read_text()
+    assert "People prefer free.de." in Path("report/report.html").read_text()
+    assert "Ärztin" in Path("app.de.xlf").read_text()
+    assert "other-model" in Path("combination/system/README.md").read_text()
 
 
 def test_the_readmes_python_example():
