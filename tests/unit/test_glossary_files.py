@@ -40,10 +40,49 @@ def test_columns_are_found_by_their_languages(rows):
 @pytest.mark.parametrize(
     "rows",
     [
+        ("source,target", "order,Auftrag"),
+        ("tgt\tsrc", "Auftrag\torder"),
+        ("Term;Translation", "order;Auftrag"),
+        ("term,pos,translation_de,translation_fr", "order,noun,Auftrag,commande"),
+        ("term,language,translation", "order,de,Auftrag", "order,fr,commande"),
+        ("source,target,source_lang,target_lang", "Auftrag,order,de,en", "order,ordre,en,fr"),
+        ("en,de,source,German (gender)", "order,Auftrag,the web,m"),
+        ("order,Auftrag",),
+        ("order\tAuftrag",),
+        ("order,Auftrag,EN,DE", "order,commande,EN,FR"),
+    ],
+)
+def test_columns_are_found_by_their_roles_or_their_order(rows):
+    assert terms(*rows) == [ORDER]
+
+
+def test_a_first_pair_may_spell_the_name_of_a_column():
+    assert terms("status,Status", "order,Auftrag") == [Term("status", ("Status",)), ORDER]
+
+
+def test_a_dictionarys_signs_are_no_part_of_a_term():
+    rows = "en,ro", "to delete,a șterge", "file(s),fișier(e)", "R&amp;D,C&amp;D", "speed,km/h"
+    found = {term.source: term.allowed for term in terms(*rows, target="ro")}
+    assert found == {
+        "delete": ("șterge",),
+        "file": ("fișier",),
+        "R&D": ("C&D",),
+        "speed": ("km/h",),
+    }
+    found = terms("en,zh", "order,订单、订购（名词）", target="zh")
+    assert found == [Term("order", ("订单", "订购"), note="名词")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
         ("en,de,forbidden", "order,Auftrag | Bestellung,Order"),
         ("en,de,Do not use (de),fr,Do not use (fr)", "order,Auftrag; Bestellung,Order,ordre,ordo"),
         ("en;de;avoid", "order;Auftrag, Bestellung;Order"),
         ("en;de;German (forbidden)", "order;Auftrag / Bestellung;Order"),
+        ("en,de,avoid", "order,Auftrag/Bestellung,Order"),
+        ("en,de,avoid", 'order,"Auftrag', 'Bestellung",Order'),
+        ("en,de,alternatives,avoid", "order,Auftrag,Bestellung,Order"),
         ("en,de,de synonyms,de_forbidden", "order,Auftrag,Bestellung,Order"),
         ("en,de,status", "order,Bestellung,", "order,Order,Deprecated", "order,Auftrag,preferred"),
         ("en,de,forbidden", "order,Auftrag,no", "order,Order,yes", "order,Bestellung,"),
@@ -57,6 +96,8 @@ def test_allowed_and_forbidden_translations(rows):
     "rows",
     [
         ("en,de", "Lumen,Lumen"),
+        ("en,de", "Lumen,DO NOT TRANSLATE"),
+        ("de,en", "Lumen,(DNT)"),
         ("en,de,Do not translate", "Lumen,,x"),
         ("en,de,translatable", "Lumen,,no"),
         ("en,de,status", "Lumen,,do not translate"),
@@ -88,6 +129,11 @@ def test_in_reverse_each_translation_is_a_source_term():
     rows = "en,de,de forbidden,note", "order,Auftrag|Bestellung,Order,In sales"
     expected = [Term(word, ("order",), (), "In sales") for word in RICH.allowed + RICH.forbidden]
     assert terms(*rows, source="de", target="en") == expected
+
+
+def test_an_allowed_word_is_not_forbidden_for_its_capital():
+    found = terms("en,de,forbidden", "order,Auftrag,Order", source="de", target="en")
+    assert found == [Term("Auftrag", ("order",))]
 
 
 def test_a_variety_falls_back_to_its_language_but_not_to_another_variety(caplog):
@@ -142,8 +188,16 @@ def test_tbx(content):
     ("name", "rows", "message"),
     [
         ("a.csv", (), "is empty"),
-        ("a.csv", ("en,de",), "has no terms"),
-        ("a.tsv", ("order\tAuftrag",), "no header that names two languages"),
+        ("a.csv", ("en,de",), "is empty"),
+        ("a.csv", ("term,definition", "order,A request"), "no header that names two languages"),
+        ("a.csv", ("en,xy", "order,Auftrag"), "no header that names two languages"),
+        ("a.csv", ("German,Translation", "Auftrag,order"), "no header that names two languages"),
+        ("a.txt", ("Lumen Drive",), "no header that names two languages"),
+        ("a.json", ('{"a": "b", "c": "d"}',), "Save it as CSV"),
+        ("a.csv", ("a,b", "7,order,Auftrag"), "row 2: it has more than a source and a target"),
+        ("a.csv", ("a,b", "order"), "row 2: 'order' has nothing under de"),
+        ("a.csv", ("order,commande,EN,FR",), "has terms in EN, FR, but"),
+        ("a.csv", ("fr,de,source", "commande,Auftrag,web"), "has terms in fr, de, but"),
         ("a.csv", ("en,fr", "order,commande"), "has terms in en, fr, but is needed for en to de"),
         ("a.csv", ("en,de,fr", "order,,commande"), "no terms for en-de"),
         ("a.csv", ("en,de", "a,b", "order"), "row 3: 'order' has nothing under de"),
@@ -172,6 +226,15 @@ def test_the_sources_show_an_unknown_direction():
     assert file.open(target="de", sources=["An order."]).terms == [ORDER]
     with pytest.raises(InputError, match="--tgt-lang"):
         file.open()
+
+
+def test_a_table_that_names_no_language_needs_the_target_at_least(caplog):
+    file = GlossaryFile(write("terms.csv", "order,Auftrag"))
+    with pytest.raises(InputError, match="--tgt-lang"):
+        file.open()
+    assert file.open(target="de").find("Two orders") == [ORDER]
+    assert "sought as English" in caplog.text
+    assert file.open(target="en").find("order") == [ORDER]
 
 
 def test_the_content_identifies_a_glossary_which_can_be_pickled():

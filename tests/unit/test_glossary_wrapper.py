@@ -164,3 +164,18 @@ def test_a_reranker_avoids_wrong_terms_in_a_stored_list_but_graver_flaws_first()
     ]
     stored = list(NBest("list.jsonl").entries())
     assert Reranker({"f": 1}, OutputChecks()).pick(stored) == [texts[1]]
+
+
+@pytest.mark.parametrize(
+    ("target", "term", "source", "supplied"),
+    [
+        ("es", Term("Invoice", ("Factura",)), "Pay the invoice", "Pay the factura"),
+        ("es", Term("Germany", ("Alemania",)), "Fly to Germany", "Fly to Alemania"),
+        ("de", Term("Invoice", ("Rechnung",)), "Pay the invoice", "Pay the Rechnung"),
+        ("de", Term("R&D", ("F&E",)), "Ask R&amp;D now", "Ask F&amp;E now"),
+    ],
+)
+def test_a_supplied_term_gets_the_capital_and_escapes_of_its_place(target, term, source, supplied):
+    model, glossary = Scripted({}), Glossary([term], Languages("en", target))
+    GlossaryTranslator(model, glossary).translate([(0, source)], Search())
+    assert model.asked[1][0] == [supplied]

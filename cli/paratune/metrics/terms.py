@@ -8,6 +8,7 @@ from paratune.corpus.glossary.files import GlossaryFile
 from paratune.corpus.glossary.terms import Glossary, Term
 from paratune.metrics.metric import Metric, MetricSettings, Streams
 from paratune.storage.task import Input
+from paratune.warning import warn_once
 
 if TYPE_CHECKING:
     from paratune.arrays import Floats
@@ -78,6 +79,8 @@ class Terms(Metric):
         """No option names the source language, so the first sources choose among the file's."""
         if self._opened is None:
             self._opened = self._file.open(target=self.settings.language, sources=sources)
+            if not any(map(self._opened.find, sources)):
+                warn_once(f"The sources have none of the terms of {self._file}, so all get 100.")
         return self._opened
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from paratune.text.languages import macrolanguage, primary_language
 
+PADDING = "\u034f"  # This mark joins any token, and does not change it.
 _CACHED_WORDS = 200_000
 _DICTIONARY_CODES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs", "sh": "hbs", "fil": "tl"}
 _STEMMER_CODES = {"nn": "no", "bs": "sr", "hr": "sr", "sh": "sr", "ms": "id"}
@@ -21,13 +22,17 @@ _SHORTEST_PART, _LONGEST_COMPOUND = 3, 60
 _DISTINCTIVE = 5  # A word with this many letters seldom occurs within another by chance.
 # Arabic and Hebrew join "and", "the" and some prepositions to the next word.
 _PROCLITICS = re.compile("[وف]?(?:[بك]?ال|لل|[بكل])?|ו?(?:כ?ש)?[בכלמ]?ה?")
-_KOREAN_PARTICLES = re.compile("들?(?:[이가을를은는의에와과도만로]|으로|에서|에게|부터|까지)*")
+_KOREAN_PARTICLES = re.compile(
+    "들?(?:[이가을를은는의에와과도만로나]|으로|에서|에게|부터|까지|보다|처럼|마다|입니다|이다)*"
+)
 _KATAKANA = re.compile("[ァ-ヿｦ-ﾟ]+")
 # A dictionary gives Japanese and Korean verbs an ending that their other forms lack.
 _LIGHT_VERB = re.compile("(?<=..)(?:する|하다|되다)$")
 _VERB_ENDING = re.compile("(?<=[一-鿿ぁ-ん])[うくぐすつぬぶむるい]$")
+# A reflexive verb's pronoun moves and changes: se connecter, but connectez-vous.
+_REFLEXIVE = re.compile("^(?:sich |zich |se |s['’](?=..))| (?:se|si|sa|się|sig|seg)$")
 # Hyphens, the vowel signs that Arabic and Hebrew mostly leave out, and the last of ユーザー.
-_OPTIONAL = re.compile("[-‐‑\xad\u200d\u0591-\u05c7\u0640\u064b-\u0652]|(?<=...)[ーｰ]$")
+_OPTIONAL = re.compile(f"[-‐‑\xad\u200d{PADDING}\u0591-\u05c7\u0640\u064b-\u0652]|(?<=...)[ーｰ]$")
 _SAME_LETTERS = str.maketrans("’ёأإآیک", "'еااايك")
 
 
@@ -61,9 +66,12 @@ class Morphology:
         word = unicodedata.normalize("NFKC", _OPTIONAL.sub("", word))
         return word.casefold().translate(_SAME_LETTERS)
 
-    def without_ending(self, phrase: str) -> str:
-        stem = _LIGHT_VERB.sub("", phrase)
-        return _VERB_ENDING.sub("", stem) if self._is_lenient and stem == phrase else stem
+    def fixed_part(self, phrase: str) -> str:
+        """Removes what a dictionary's form of a verb has, and its other forms may lack."""
+        stem = phrase if phrase.isascii() else _LIGHT_VERB.sub("", phrase)
+        if not self._is_lenient or stem != phrase:
+            return stem
+        return _VERB_ENDING.sub("", _REFLEXIVE.sub("", phrase))
 
     def entry_keys(self, word: str) -> frozenset[str]:
         """Returns the keys of a term's word. A reading that has one of them is a form of it.
@@ -98,7 +106,7 @@ class Morphology:
     def _parts(self, word: str) -> Iterator[tuple[int, int]]:
         """Yields the start and end of each stretch of the word that may be a word itself."""
         size = len(word)
-        if size > _LONGEST_COMPOUND:
+        if size > _LONGEST_COMPOUND or "." in word:  # A name such as Node.js has no parts.
             return
         if self.language == "ko" and not word.isascii():
             # A term of two syllables or more may stand in a compound, and before any ending.
@@ -108,11 +116,11 @@ class Morphology:
             return
         if _KATAKANA.fullmatch(word):  # ファイル is in ファイルシステム, but ログ not in カタログ.
             least = 2 if self._is_lenient else 4
-            yield from ((0, end) for end in range(least, size - 2))
-            yield from ((start, size) for start in range(3, size - least + 1))
+            starts, ends = [0, *range(3, size)], [*range(size - 2), size]
+            yield from ((start, end) for start in starts for end in ends if end - start >= least)
             return
-        if self._is_lenient or not self._is_base_form(word):
-            starts = [n for n in range(1, size - 2) if _PROCLITICS.fullmatch(word, 0, n)]
+        starts = [n for n in range(1, size - 2) if _PROCLITICS.fullmatch(word, 0, n)]
+        if starts and (self._is_lenient or not self._is_base_form(word)):
             yield from ((start, size) for start in starts)
         if self.language in _COMPOUNDING:
             yield from self._compound_parts(word)

@@ -1,14 +1,15 @@
 """Finds listed words and phrases in a text, in any of their forms."""
 
+import html
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import regex
 
 from paratune.text.markup import OBJECT, find_names, flat_codes
-from paratune.text.morphology import Morphology
+from paratune.text.morphology import PADDING, Morphology
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Line_Break=Complex_Context}"
 _KATAKANA = r"\p{Katakana}ーｰﾞﾟ"
@@ -21,6 +22,8 @@ _TOKEN = regex.compile(
     rf"{_WORD}|[{_KATAKANA}]+|\p{{Hangul}}+|''|[^{_HYPHENS}\s\p{{Cf}}־་・･]\p{{M}}*", regex.V1
 )
 _HYPHENATED = regex.compile(rf"{_WORD}(?:[{_HYPHENS}]{_WORD})+|{_TOKEN.pattern}", regex.V1)
+_ENTITY = re.compile(r"&#?\w+;")
+_SPACED_AT_WILL = regex.compile(rf"[{_KATAKANA}]+|\p{{Hangul}}+")
 _LONGEST_ACRONYM = 5
 
 Token: TypeAlias = "regex.Match[str]"
@@ -56,11 +59,12 @@ class PhraseFinder:
         # This is a trie: it has every beginning of a phrase, with the phrases that end there.
         self._beginnings: dict[tuple[_Word, ...], list[int]] = {}
         for number, (text, is_name) in enumerate(self._phrases):
-            for spelling in _spellings(morphology.without_ending(text)):
-                words = tuple(_Word(word, is_name) for word in spelling)
-                for length in range(1, len(words) + 1):
-                    self._beginnings.setdefault(words[:length], [])
-                self._beginnings[words].append(number)
+            for spelling in _spellings(morphology.fixed_part(text)):
+                words: tuple[_Word, ...] = ()
+                for word in spelling:
+                    words += (_Word(word, is_name),)
+                    ending_here = self._beginnings.setdefault(words, [])
+                ending_here.append(number)
         self._words_by_key = defaultdict[str, list[_Word]](list)
         for word in {words[-1] for words in self._beginnings}:
             for key in morphology.entry_keys(word.text):
@@ -83,7 +87,7 @@ class PhraseFinder:
 
     def matches(self, text: str, patterns: Sequence[re.Pattern[str]] = ()) -> Iterator[Match]:
         """Yields every match outside the text's codes, which include those of `patterns`."""
-        text = _blanked(text, patterns)
+        text = _blanked(text, patterns, _as_read)
         yield from self._matches(_TOKEN.finditer(text))
         if any(hyphen in text for hyphen in _HYPHENS):  # E-mail is also a spelling of email.
             yield from self._matches(_HYPHENATED.finditer(text))
@@ -111,19 +115,34 @@ class PhraseFinder:
 
 def tokens_in(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Token]:
     """Returns the words and signs, with those of each placeholder, tag or URL blanked out."""
-    return list(_TOKEN.finditer(_blanked(text, patterns)))
+    return list(_TOKEN.finditer(_blanked(text, patterns, _as_object)))
 
 
-def _blanked(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
+def _blanked(text: str, patterns: Sequence[re.Pattern[str]], blank: Callable[[str], str]) -> str:
     """The other words keep their positions, also in the branches of an ICU plural."""
     spans = [*((code.start, code.end) for code in flat_codes(text, patterns)), *find_names(text)]
     letters = list(text) if spans else []
     for start, end in spans:
-        letters[start:end] = OBJECT * (end - start)
+        letters[start:end] = blank(text[start:end])
     return "".join(letters) or text
 
 
+def _as_object(code: str) -> str:
+    return OBJECT * len(code)
+
+
+def _as_read(code: str) -> str:
+    """A term may have an entity in it, as R&amp;D has, or be a whole name such as Node.js."""
+    if _ENTITY.fullmatch(code) and len(sign := html.unescape(code)) == 1:
+        return sign.ljust(len(code), PADDING if _TOKEN.match(sign) else " ")
+    return code if "." in code and _TOKEN.fullmatch(code) else _as_object(code)
+
+
 def _spellings(phrase: str) -> set[tuple[str, ...]]:
-    """A phrase may also be written as one word: Audit-Protokoll as Auditprotokoll."""
+    """Audit-Protokoll may be written as one word, and 비밀번호 or ユーザーアカウント as two."""
+    if phrase.isascii() and (plain := tuple(phrase.split())) and all(map(str.isalnum, plain)):
+        return {plain, ("".join(plain),)}  # This is only quicker.
     words = tuple(_TOKEN.findall(phrase))
-    return {words, tuple(_TOKEN.findall("".join(words)))} - {()}
+    cuts = range(2, len(phrase) - 1) if _SPACED_AT_WILL.fullmatch(phrase) else ()
+    halves = {(phrase[:cut], phrase[cut:]) for cut in cuts}
+    return {words, tuple(_TOKEN.findall("".join(words))), *halves} - {()}

@@ -53,7 +53,7 @@ class Tabular(FileFormat, ABC):
 
     def pairs_with_origins(self, languages: Languages) -> Iterator[tuple[Pair, Origin]]:
         codes = languages.source, languages.target
-        if any(_direction_reader(table.columns) for table in self.tables(codes)):
+        if any(direction_reader(table.columns) for table in self.tables(codes)):
             yield from directed_pairs(partial(self._units, languages), languages, self.file)
             return
         for columns, rows in self.tables(codes):
@@ -70,7 +70,7 @@ class Tabular(FileFormat, ABC):
         place = f"{self.file}, {self.row_noun}"
         for columns, rows in self._text_tables(wanted):
             column = columns.require(part) if part else self._text_column(columns, wanted)
-            origin_of, direction_of = _origin_reader(columns, column), _direction_reader(columns)
+            origin_of, direction_of = _origin_reader(columns, column), direction_reader(columns)
             for number, cells in rows:
                 if isinstance(cells, BadRow):
                     if cells.reason not in (HEADER, EMPTY):
@@ -106,7 +106,7 @@ class Tabular(FileFormat, ABC):
         """FILE#de names a column or, in a table of several language pairs, a target language."""
         if self.part and is_language(self.part):
             for columns, _ in self._text_tables(wanted):
-                if columns.named(self.part) is None and _direction_reader(columns):
+                if columns.named(self.part) is None and direction_reader(columns):
                     return wanted._replace(target_language=self.part), None
         return wanted, self.part
 
@@ -115,7 +115,7 @@ class Tabular(FileFormat, ABC):
 
     def _directions(self, wanted: Wanted) -> Iterator[Direction]:
         for columns, rows in self._text_tables(wanted):
-            if direction_of := _direction_reader(columns):
+            if direction_of := direction_reader(columns):
                 surveyed = (row for _, row in islice(rows, SURVEYED) if not isinstance(row, BadRow))
                 yield from map(direction_of, surveyed)
 
@@ -143,7 +143,7 @@ class Tabular(FileFormat, ABC):
             sides = self._pair_columns(columns, languages)
             origin_of = _origin_reader(columns, *sides)
             is_by_language = any(columns.headings[n].language for n in sides)
-            direction_of = None if is_by_language else _direction_reader(columns)
+            direction_of = None if is_by_language else direction_reader(columns)
             if direction_of and columns.headings[sides[1]].kind == "src":
                 sides = sides[1], sides[0]  # A unit has the direction that the file gives.
             for _, cells in rows:
@@ -198,7 +198,7 @@ def _origin_reader(columns: Columns, *texts: int) -> Callable[[Cells], Origin]:
     )
 
 
-def _direction_reader(columns: Columns) -> Callable[[Cells], Direction] | None:
+def direction_reader(columns: Columns) -> Callable[[Cells], Direction] | None:
     """Returns a function that gives a row's languages, if the table may record them by row."""
     fields = columns.field("source language"), columns.field("target language")
     combined = columns.field("language pair", "document")

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from operator import itemgetter
 
 from paratune.corpus.formats.directions import Varieties
 from paratune.corpus.glossary.terms import Term, nfc
-from paratune.text.languages import Languages
+from paratune.text.languages import Languages, primary_language
 from paratune.warning import warn_once
 
 # Tools and people say these two things in many ways.
@@ -22,6 +23,8 @@ KEPT = re.compile(
     r"|\bdnt\b|\bkeep\b",
     re.IGNORECASE,
 )
+# Dictionaries put these before a verb, as in "to sign in". A sentence often has it without.
+_INFINITIVE_MARKS = {"en": "to ", "ro": "a ", "da": "at ", "no": "å ", "sv": "att "}
 
 
 class Status(IntEnum):
@@ -37,7 +40,7 @@ class Status(IntEnum):
         return cls.PREFERRED if label.lower().startswith("preferred") else cls.ALLOWED
 
 
-@dataclass
+@dataclass(slots=True)
 class Section:
     """What a concept says in one language."""
 
@@ -59,24 +62,27 @@ def languages_in(concepts: Iterable[Concept]) -> list[str]:
 def terms_of(concepts: Sequence[Concept], languages: Languages, file: object) -> list[Term]:
     """Makes one term of each word or phrase in the source language, however often it is listed."""
     choose = Varieties(lambda: languages_in(concepts)).chooser(languages)
-    by_source = defaultdict[str, list[Section]](list)
+    source_mark, target_mark = (
+        _INFINITIVE_MARKS.get(primary_language(code), "")
+        for code in (languages.source, languages.target)
+    )
+    by_source, blank = defaultdict[str, list[Section]](list), Section()
     for concept in concepts:
         source, target = choose(tuple(code for code, own in concept.items() if code and own.terms))
         if source:
-            sections = (concept.get(code) if code else None for code in (source, target))
-            rule = _rule(concept.get(None), *sections)
+            shared = concept.get(None, blank)
+            rule = _rule(shared, concept[source], concept[target] if target else blank)
             for text, _ in concept[source].terms:  # Even a forbidden one has to be translated.
-                by_source[nfc(text)].append(rule)
-    terms = [_term(source, rules) for source, rules in by_source.items()]
+                by_source[nfc(text).removeprefix(source_mark)].append(rule)
+    terms = [_term(source, rules, target_mark) for source, rules in by_source.items()]
     usable = [term for term in terms if term.allowed or term.forbidden]
     if usable and (gaps := [term.source for term in terms if not (term.allowed or term.forbidden)]):
         warn_once(f"{file} has no {languages.target} for {len(gaps):,} term(s), such as {gaps[0]}.")
     return usable
 
 
-def _rule(shared: Section | None, source: Section | None, target: Section | None) -> Section:
+def _rule(shared: Section, source: Section, target: Section) -> Section:
     """Joins all that one concept says about translating its source terms."""
-    shared, source, target = shared or Section(), source or Section(), target or Section()
     status = shared.status if target.status is None else target.status
     terms = [
         (text, own if status is None or own == Status.FORBIDDEN else status)
@@ -86,16 +92,20 @@ def _rule(shared: Section | None, source: Section | None, target: Section | None
     return Section(terms + shared.terms, notes, shared.is_kept or source.is_kept or target.is_kept)
 
 
-def _term(source: str, rules: Sequence[Section]) -> Term:
+def _term(source: str, rules: Sequence[Section], infinitive_mark: str) -> Term:
     """What one rule allows is allowed, since the word may have several senses."""
     targets = [(source, Status.ALLOWED) for rule in rules if rule.is_kept]
-    targets += [(nfc(text), status) for rule in rules for text, status in rule.terms]
-    statuses: dict[str, Status] = {}
-    for text, status in sorted(targets, key=lambda target: target[1]):
-        statuses.setdefault(text, status)
-    return Term(
-        source,
-        tuple(text for text, status in statuses.items() if status != Status.FORBIDDEN),
-        tuple(text for text, status in statuses.items() if status == Status.FORBIDDEN),
-        " ".join(dict.fromkeys(note for rule in rules for note in rule.notes)),
-    )
+    notes: list[str] = []
+    for rule in rules:
+        targets += rule.terms
+        notes += rule.notes
+    allowed: list[str] = []
+    forbidden: list[str] = []
+    for written, status in sorted(targets, key=itemgetter(1)):
+        text = nfc(written).removeprefix(infinitive_mark)
+        if status != Status.FORBIDDEN:
+            allowed += [text] * (text not in allowed)
+        # An allowed word has a capital too, where it begins a sentence.
+        elif not {text, text[0].lower() + text[1:]} & {*allowed, *forbidden}:
+            forbidden.append(text)
+    return Term(source, tuple(allowed), tuple(forbidden), " ".join(dict.fromkeys(notes)))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from paratune.corpus.formats.directions import match_both
+from paratune.corpus.glossary.columns import SOURCE, TARGET
 from paratune.corpus.glossary.concepts import Concept, languages_in, terms_of
 from paratune.corpus.glossary.table import read_table
 from paratune.corpus.glossary.tbx import read_tbx
@@ -14,6 +15,7 @@ from paratune.errors import InputError, OtherLanguages
 from paratune.storage.locate import locate
 from paratune.storage.task import Input
 from paratune.text.languages import Languages, best_match, same_language
+from paratune.warning import warn_once
 
 _REVISION = 1  # Raise it whenever the same file would give other terms, or other matches.
 _SAMPLED_CHARACTERS = 20_000
@@ -44,11 +46,12 @@ class GlossaryFile(Input):
             sources: Without `languages`, the source language is the one whose terms these texts
                 have most of, or else the file's first.
         """
-        wanted = [languages.source, languages.target] if languages else [target] if target else []
+        direction = (languages.source, languages.target) if languages else (None, target)
+        wanted = list(filter(None, direction))
         if format_of(self.path) in (".tbx", ".xml"):
             concepts = read_tbx(locate(self.path))
         else:
-            concepts = read_table(Sheet(self.path, self.reading), wanted)
+            concepts = read_table(Sheet(self.path, self.reading, keeps_breaks=True), direction)
         if not (codes := languages_in(concepts)):
             raise InputError(f"The glossary {self} has no terms.")
         found = (
@@ -59,11 +62,18 @@ class GlossaryFile(Input):
                 f"The glossary {self} has terms in {', '.join(codes)}, but is needed for "
                 f"{' to '.join(wanted) or 'two languages'}."
             )
-        if not (languages or target) and len(codes) > 2:
+        if TARGET in codes and not wanted:
+            raise InputError(f"The glossary {self} does not name its languages. Give --tgt-lang.")
+        if not wanted and len(codes) > 2:
             raise InputError(f"The glossary {self} has {', '.join(codes)}. Choose with --tgt-lang.")
         languages = languages or _direction(concepts, target, sources)
         if not (terms := terms_of(concepts, languages, self)):
             raise OtherLanguages(f"The glossary {self} has no terms for {languages}.")
+        if languages.source == SOURCE and not same_language(languages.target, "en"):
+            languages = Languages("en", languages.target)
+        if SOURCE in codes:
+            taken = "as written" if languages.source == SOURCE else "as English"
+            warn_once(f"{self} does not name its source language, so its terms are sought {taken}.")
         return Glossary(terms, languages)
 
 

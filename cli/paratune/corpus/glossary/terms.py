@@ -108,7 +108,7 @@ class Glossary:
         words = [token[0] for token in tokens_in(text)]
         return any(
             morphology.lemma(earlier.lower()) == morphology.fold(verb.removeprefix(particle))
-            for verb in term.allowed
+            for verb in map(morphology.fixed_part, term.allowed)
             for position, particle in enumerate(words)
             if particle.islower() and verb.startswith(particle)
             for earlier in words[:position]

@@ -48,6 +48,7 @@ class Row(NamedTuple):
 class Sheet(Input):
     path: str
     reading: Reading = field(default_factory=Reading)
+    keeps_breaks: bool = False  # Otherwise a line break within a cell reads as a space.
 
     def __str__(self) -> str:
         return str(locate(self.path))
@@ -114,7 +115,7 @@ class Sheet(Input):
                 raise InputError(f"{self} has over {SHEET_CELLS:,} cells. Remove unused columns.")
             if isinstance(given, str):
                 raise InputError(f"{place}: its quotes do not pair up. Mend them.")
-            cells = _texts(given) + [""] * (len(names) - len(given))
+            cells = _texts(given, self.keeps_breaks) + [""] * (len(names) - len(given))
             if any(cells[len(names) :]):
                 raise InputError(
                     f"{place}: there is text beyond the last column. "
@@ -143,11 +144,11 @@ def _names(cells: Sequence[str]) -> list[str]:
     return [re.sub(" id$", "_id", text.lower()) for text in _texts(cells)]  # Seg ID is seg_id.
 
 
-def _texts(cells: Sequence[str]) -> list[str]:
+def _texts(cells: Sequence[str], keeps_breaks: bool = False) -> list[str]:
     """Trims the cells, makes one line of each, and undoes `inert`."""
     if (whole := "".join(cells)).isprintable() and "'" not in whole:  # Most rows need no more.
         return list(map(str.strip, cells))
-    texts = (one_line(cell).strip() for cell in cells)
+    texts = ((cell if keeps_breaks else one_line(cell)).strip() for cell in cells)
     return [
         text[1:] if text[:1] == "'" and text[1:2] in _FORMULA_STARTS else text for text in texts
     ]

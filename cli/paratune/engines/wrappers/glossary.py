@@ -28,6 +28,7 @@ from paratune.engines.flaws import (
 )
 from paratune.engines.protocols import Hypothesis, Search, Translator
 from paratune.engines.wrappers.checks import OutputChecks
+from paratune.text.languages import primary_language
 from paratune.text.markup import MARKER_NUMBERS, Role, flat_codes, marker
 from paratune.text.morphology import morphology_of
 from paratune.text.phrases import tokens_in
@@ -122,9 +123,7 @@ class _Line:
             if term not in self._supplied:
                 continue
             before, written, after = text[:start], text[start:end], text[end:]
-            wanted = written if term.is_kept else syntax.escaped(term.allowed[0])
-            if not before and written[0].isupper() and wanted.islower():
-                wanted = wanted[0].upper() + wanted[1:]
+            wanted = written if term.is_kept else self._in_place_of(written, term, syntax, start)
             # The source's own word would only be translated again.
             if (hides_terms and term in wrong) or wanted.casefold() == written.casefold():
                 stand_in = marker((-1 - len(hidden)) % MARKER_NUMBERS, Role.LONE)
@@ -135,6 +134,17 @@ class _Line:
             return None
         self._asked.add(text)
         return _Request(self, text, hidden)
+
+    def _in_place_of(self, written: str, term: Term, syntax: Syntax, start: int) -> str:
+        """Returns the preferred translation, with the capital and escapes that the place needs."""
+        text = term.allowed[0]
+        # Many glossaries begin every entry with a capital. German nouns have theirs anyway.
+        is_title = term.source[0].isupper() and written[0].islower() and text[1:].islower()
+        if is_title and primary_language(self._glossary.languages.target) not in ("de", "lb"):
+            text = text.lower()
+        elif start == 0 and written[0].isupper() and text.islower():
+            text = text[0].upper() + text[1:]
+        return syntax.escaped(text.replace("&", "&amp;") if "&amp;" in written else text)
 
     def _flagged(self, hypothesis: Hypothesis) -> Hypothesis:
         failures = self._glossary.failures(self.source, hypothesis.text, self._patterns)
