@@ -20,10 +20,10 @@ parameters:
   memory: []
   quality: []     # quality estimates, as [NAME=]METRIC
   judge: []       # {model: "judge:NAME", endpoint: URL, key-variable: VARIABLE, secrets: [SECRET]}
-  prices: {}      # by the engines' names, as in {local: 0, gpt: 2.5/input+10/output}
+  prices: {}      # for each engine and any judge: {local: 0, gpt: 2.5/input+10/output, judge: 0}
   margin: []      # Keep the cheapest set of engines that is within this of the best.
   metric: []      # for a reference; the default is bleu
-  study: {items: 150}  # options of `human export`
+  study: {items: 150}  # options of `human export`, for one round
   decoding: {}    # options of every engine's `decode`
   tuning: {}      # options of `rerank tune`
   scoring: {}     # options of `score`
@@ -76,6 +76,7 @@ steps:
       - nbest: ${steps.estimates|pool}
         quality: judge=${judge.model}
         glossary: ${glossary}
+        allow-gaps: true
       - ${judge.options}
     resources: ${resources.server}
     kubernetes: ${judge.kubernetes}

@@ -10,6 +10,7 @@ import pytest
 
 import paratune as api
 from llm_mock import Answer, choice, llm_server
+from paratune.reranking.verdict import deal_folds
 from support import EN_DE, lines, paratune, refusal, write
 
 PRICES = {"even": 10, "odd": 12, "org/dear-1.5": 90, "poor": 1}
@@ -92,6 +93,7 @@ def test_a_margin_keeps_the_cheapest_set_as_though_it_were_the_pool(engines):
         ["->", "even", "+", "odd", "22.00"]
     ]
     assert "the cheapest choice is even + odd, at 22.00" in verdict[-1]
+    assert f"each fold, the score is {report()['cross_validation']['score']:.2f}." in verdict[-1]
     two = pooled(engines, ["even", "odd"], "two")
     paratune("rerank", "tune", "--nbest", two, "--ratings", "ratings.csv", "--out", "alone")
     zeros = dict.fromkeys(report()["weights"], 0)
@@ -138,6 +140,33 @@ def test_tokens_are_priced_as_the_server_counted_them(engines):
     costs = {" ".join(each["engines"]): each["cost"] for each in report()["costs"]["sets"]}
     bill = SIZE * (30 * 2 + 7 * 10) / sum(map(len, sources))
     assert costs == pytest.approx({"file": 0, "llm": bill, "file llm": bill})
+
+
+def test_a_judge_is_priced_too_even_for_the_verdicts_that_were_cached(engines):
+    used = {"prompt_tokens": 300, "completion_tokens": 20}
+    with llm_server(lambda _: Answer(200, {"choices": [choice("80")], "usage": used})) as server:
+        for names in (["even"], ["even", "odd"]):
+            pool = pooled(engines, names, f"pool-{len(names)}")
+            judge = "--quality", "j=judge:m", "--endpoint", server.url
+            paratune("rerank", "features", "--nbest", pool, *judge, "--out", f"{pool}-judged")
+        assert len(server.requests) == 2 * SIZE
+    tune = "rerank", "tune", "--nbest", f"{pool}-judged", "--ratings", table("r.csv", engines[2])
+    tune += "--price=even=0", "--price=odd=0", "--out", "w"
+    assert "no price for j," in refusal(*tune)
+    paratune(*tune, "--price=j=1/input+10/output")
+    costs = {" ".join(each["engines"]): each["cost"] for each in report()["costs"]["sets"]}
+    bill = 2 * SIZE * 500 / sum(map(len, engines[0]))
+    assert costs == pytest.approx({"even": 0, "odd": 0, "even odd": bill})
+
+
+def test_a_lucky_set_is_also_scored_as_it_would_be_chosen(engines):
+    """The first engine has a mean of 6, but leads only without the folds in which it has 0."""
+    sources, outputs, *_ = engines
+    folds = deal_folds([None] * SIZE, 5, 1).numbers
+    ratings = {"even": [(10, 10, 10, 0, 0)[fold] for fold in folds], "odd": [5.5] * SIZE}
+    given = {"ratings": ratings, "sources": sources, "prices": dict.fromkeys(ratings, 1), "seed": 1}
+    tuned = api.tune({name: outputs[name] for name in ratings}, **given, margin=0.01).report
+    assert tuned["best_system"] == "even" and "the score is 3.30." in tuned["verdict"]
 
 
 @pytest.mark.parametrize(

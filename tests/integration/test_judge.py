@@ -94,6 +94,51 @@ def test_an_unreadable_reply_is_asked_for_again_and_then_stops_the_command(serve
     assert (used["input_tokens"], used["output_tokens"]) == (1500, 100)
 
 
+def test_it_is_told_both_languages(server):
+    means(*server.score, "--src", "src", *EN_DE)
+    assert all("from English into German" in request.prompt for request in server.requests)
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_an_allowed_gap_takes_its_segment_out_for_every_system(server, shards):
+    server.answer = lambda r: failure(400, "Filtered.") if judged(r) == POOR[2] else review(r)
+    score = *server.score, "--src", "src", "--out", "out", "--shards", shards
+    assert "--allow-gaps" in attempt(*score, "--bootstrap", 0).err
+    assert means(*score, "--allow-gaps") == {"good": 90, "poor": 75}
+    assert POOR[2] in Path("out/table.txt").read_text()
+    assert manifest("out")["usage"][JUDGE]["without_verdict"] == 1
+
+
+def test_allowing_gaps_gives_no_score_to_a_judge_that_never_answers(server):
+    server.answer = lambda _: completion("Hm.")
+    outcome = attempt(*server.score, "--src", "src", "--allow-gaps")
+    assert outcome.code == 1 and "No segment has a verdict" in outcome.err and not outcome.out
+
+
+def test_as_a_feature_a_gap_is_a_tie_and_a_glossary_makes_it_another_feature(server):
+    server.answer = lambda r: completion("Hm.") if judged(r) == POOR[2] else review(r)
+    paratune("rerank", "pool", "poor", "good", "--src", "src", *EN_DE, "--out", "pool")
+    adding = "rerank", "features", "--nbest", "pool", "--quality", f"j={JUDGE}", "--allow-gaps"
+    paratune(*adding, "--endpoint", server.url, "--out", "plain")
+    found = [[c["features"]["j"] for c in e["candidates"]] for e in records("plain/nbest.jsonl")]
+    assert found == [[90, 90], [60, 90], [90, 90]]
+    assert all("from English into German" in request.prompt for request in server.requests)
+    paratune(*adding, "--endpoint", server.url, "--glossary", "terms.tsv", "--out", "told")
+    paratune(
+        "rerank",
+        "tune",
+        "--nbest",
+        "told",
+        "--ref",
+        "good",
+        "--metric=chrf",
+        "--no-verdict",
+        "--out",
+        "w",
+    )
+    assert "'j'" in refusal("rerank", "apply", "--nbest", "plain", "--weights", "w")
+
+
 @pytest.mark.long
 def test_a_failed_run_resumes_and_errors_reach_the_report_from_any_shard(server, monkeypatch):
     score = *server.score, "--src", "src", "--out", "out", "--shards", 2, "--retries", 0

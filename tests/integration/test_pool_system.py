@@ -151,8 +151,9 @@ def test_the_others_serve_for_an_engine_that_is_down(servers, fault, monkeypatch
         "hangs": lambda _: released.wait(60) and None,
     }[fault]
     monkeypatch.setattr("paratune.decoding.decode._WINDOW", 16)  # It is not tried in each batch.
-    timeout = ("--request-timeout", 1) * (fault == "hangs")
-    outcome = attempt(*decoding(servers, "--concurrency", 1, *timeout, "--out", "out"))
+    if fault == "hangs":
+        monkeypatch.setattr("paratune.engines.llm.connection._TIMEOUT_IN_A_POOL", 1)
+    outcome = attempt(*decoding(servers, "--concurrency", 1, "--out", "out"))
     released.set()
     assert outcome.code == 0 and outcome.err.count(f"The engine {FIRST} has failed") == 1
     assert len(servers[FIRST].requests) <= 6  # The next line may have been begun too.
@@ -172,6 +173,24 @@ def test_only_the_lines_that_an_engine_did_not_answer_do_without_it(servers):
     assert failed_lines("out") == {2: SECOND} | dict.fromkeys(range(9, 13), FIRST)
     found = lines("out/translations.txt")
     assert all(found) and found[2:8] == applied()[2:8]
+
+    servers[FIRST].answer, servers[SECOND].answer = first, second
+    for server in servers.values():
+        server.requests.clear()
+    for _ in range(2):  # The first asks for what is lacking, and the second for nothing.
+        paratune(*decoding(servers, "--out", "out"))
+        assert list(map(asked, servers.values())) == [sorted(NEW[8:]), [NEW[1]], []]
+    assert lines("out/translations.txt") == applied()
+
+
+def test_an_outage_is_no_baseline(servers):
+    usual, servers[FIRST].answer = servers[FIRST].answer, lambda _: failure(401)
+    watch = "reevaluate", "--model", "system", *endpoints(servers), "--src", "new"
+    watch += "--ref", write("picks.de", *applied()), "--out", "history"
+    outcome = attempt(*watch)
+    assert outcome.code == 1 and "12 line(s) of new did without an engine" in outcome.err
+    servers[FIRST].answer = usual
+    assert "bleu 100.00" in paratune(*watch) and asked(servers[SECOND]) == sorted(NEW)
 
 
 @pytest.mark.parametrize("fault", ["down", "refused"])

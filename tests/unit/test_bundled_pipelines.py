@@ -76,6 +76,13 @@ def test_combine_refuses_engines_that_are_unclear(engines, cause):
         combining(engines)
 
 
+def test_combine_takes_its_engines_one_by_one_too():
+    settings = "engines.a=one", "engines.b.model=two", "engines.b.beam=2", "dev=d", "tune_on=r"
+    tasks = make_plan(load_pipeline("combine", settings), "out", read_task).tasks
+    assert [system.name for system in tasks["pool"].systems] == ["a", "b"]
+    assert tasks["engine-b"].search.beam == 2
+
+
 def test_combine_gives_each_secret_and_key_only_to_its_own_step():
     llm = "{model: '%s', endpoint: 'http://127.0.0.1:9/v1', secrets: %s}"
     engines = f"{{a: local, b: {llm % ('openai:b', 'b-key')}, c: {llm % ('openai:c', '[c-key]')}}}"

@@ -154,7 +154,9 @@ def tune(
     if ratings is not None:
         tuned = tune_on_ratings(entries, _of_known_systems(ratings, entries), settings)
     else:
-        options = MetricOptions(language=tgt_lang, glossary=as_glossary(glossary))
+        options = MetricOptions(
+            language=tgt_lang, glossary=as_glossary(glossary), source_language=src_lang
+        )
         judge = options.build(metric or "bleu", context.runtime)
         aligned = [] if references is None else [_aligned("ref", references, len(entries))]
         lengths = None if length_from is None else _aligned("standard", length_from, len(entries))

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -21,7 +22,7 @@ from paratune.commands.options import (
 )
 from paratune.commands.printing import print_lines
 from paratune.commands.reading_options import TextReading
-from paratune.commands.search_options import Servers
+from paratune.commands.search_options import AllowGaps, Servers
 from paratune.corpus.references import (
     Reference,
     parse_systems,
@@ -76,8 +77,10 @@ def _runtime(
         Precision, Option(help="A learned metric's precision. auto is float32.")
     ] = Runtime.precision,
     threads: Annotated[int | None, count("CPU threads; by default one for each core.")] = None,
+    allow_gaps: AllowGaps = False,
 ) -> Runtime:
-    return Runtime(precision=precision, device=device, threads=threads, endpoint=servers(None))
+    runtime = Runtime(precision=precision, device=device, threads=threads)
+    return replace(runtime, endpoint=servers(None), allow_gaps=allow_gaps)
 
 
 def score(
@@ -116,6 +119,7 @@ def score(
     ] = None,
     out: OutOrPrint,
     scoring: ScoringWithGlossary,
+    src_lang: Annotated[str | None, option("CODE", "The source language, for a judge.")] = None,
     resampling: Annotated[Resampling, Group(_resampling, "Intervals and tests")],
     reading: TextReading,
     runtime: Annotated[Runtime, Group(_runtime, "Hardware")],
@@ -174,7 +178,7 @@ def score(
         references=Reference.parse_all(ref or (), reading),
         source=None if src is None else Text(src, reading),
         metrics=tuple(metric or (() if tables_alone else ScoreTask.metrics)),
-        metric_options=scoring,
+        metric_options=replace(scoring, source_language=src_lang),
         baseline=baseline,
         resampling=resampling,
         dev_scores=None if dev_scores is None else StoredScores(dev_scores),

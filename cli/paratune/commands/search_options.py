@@ -20,6 +20,9 @@ _WithPrompt = Callable[[str | None], Endpoint | None]  # Only a translator takes
 NoSplit = Annotated[
     bool, flag("--no-split", "Give the model each line whole, and not sentence by sentence.")
 ]
+AllowGaps = Annotated[
+    bool, flag("--allow-gaps", "Exit with 0 although some lines got no translation or verdict.")
+]
 
 
 def _search(
@@ -96,15 +99,13 @@ def _translating(
             rich_help_panel=_LLMS,
         ),
     ] = None,
-    allow_gaps: Annotated[
-        bool, flag("--allow-gaps", "Exit with 0 although some lines got no usable translation.")
-    ] = False,
+    allow_gaps: AllowGaps = False,
 ) -> Runtime:
     return replace(runtime, endpoint=servers(prompt), allow_gaps=allow_gaps)
 
 
-def _judging(runtime: Compute, servers: Servers) -> Runtime:
-    return replace(runtime, endpoint=servers(None))
+def _judging(runtime: Compute, servers: Servers, allow_gaps: AllowGaps = False) -> Runtime:
+    return replace(runtime, endpoint=servers(None), allow_gaps=allow_gaps)
 
 
 def _assets(

@@ -20,6 +20,7 @@ from paratune.corpus.shards import WHOLE, ShardedWork, Sharding, produce_sharded
 from paratune.corpus.texts import Text
 from paratune.engines.flaws import (
     EMPTY,
+    ENGINE_FAILED,
     FLAWS,
     MISSING,
     Flaw,
@@ -48,7 +49,7 @@ from paratune.text.languages import Languages
 
 FROM_MEMORY = "from_memory"
 _NO_FLAWS = ("segments", "candidates", "filled", FROM_MEMORY)  # All other counts are of flaws.
-_REPLIES = "replies.jsonl"  # A result with missing lines holds the LLM's other replies here.
+_REPLIES = "replies.jsonl"  # A result that lacks some replies holds the others here.
 _WINDOW = 4000  # Lines with this many hypotheses in all are sorted by length together.
 
 
@@ -258,7 +259,7 @@ class TranslationWork(ShardedWork[Line]):
         return open_guidance(self._assets, self.models[0], self.languages())
 
     def produce(self, task: Task, out: Out, sharding: Sharding) -> Result | None:
-        """A stored result with missing lines is made again, by asking for only those."""
+        """A stored result that lacks some of an LLM's replies is made again, by asking for those."""
         runtime = self.runtime
         is_torch = runtime.engine in ("auto", "torch")
         is_torch &= runtime.precision not in ("int8", "float16")
@@ -292,7 +293,7 @@ class TranslationWork(ShardedWork[Line]):
 
     def keep_replies(self, workspace: Workspace) -> None:
         """Call it last in `write`, since publishing the result deletes the saved state."""
-        if self.missing and self.runtime.endpoint:
+        if (self.missing or ENGINE_FAILED in workspace.counts) and self.runtime.endpoint:
             store = ReplyStore(workspace.state)
             store.forget(self.missing)
             write_lines(workspace.files / _REPLIES, store.dump())

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from paratune.arrays import Booleans, Floats
 from paratune.corpus.references import AlignedReference
 from paratune.corpus.segments import WHOLE_SET, Origin, subsets_of
-from paratune.errors import InputError
+from paratune.errors import InputError, ParatuneError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.scores import NO_REFERENCE, RATINGS, Column, Scale
 from paratune.evaluation.statistics.selection import Disagreement
@@ -97,7 +97,7 @@ class MetricRuns:
         ]
         self._titles = Counter(metric.title for metric in metrics)
         # For each run of a judge, these are the errors by segment and system.
-        self._errors: list[dict[int, list[tuple[ErrorSpan, ...]]]] = [{} for _ in self._runs]
+        self._errors: list[dict[int, list[tuple[ErrorSpan, ...] | None]]] = [{} for _ in self._runs]
 
     def statistics(self, numbers: Sequence[int]) -> list[Floats]:
         """Returns each run's statistics, for those of the segments that its reference covers."""
@@ -119,7 +119,10 @@ class MetricRuns:
         for number, by_run in zip(self.numbers, errors, strict=True):
             for known, by_system in zip(self._errors, by_run, strict=True):
                 if by_system:
-                    known[number] = [tuple(ErrorSpan(*e) for e in own) for own in by_system]
+                    known[number] = [
+                        None if own is None else tuple(ErrorSpan(*e) for e in own)
+                        for own in by_system
+                    ]
         by_run = zip(*statistics, strict=True)
         return [np.array([row for row in rows if row], float).swapaxes(0, 1) for rows in by_run]
 
@@ -132,18 +135,19 @@ class MetricRuns:
             spans = (own for number in covered for own in errors.get(number, ()))
             grid = np.fromiter(spans, object).reshape(len(covered), -1).T if errors else None
             title = metric.title if self._titles[metric.title] == 1 else metric.name
-            found.append(
-                Measure(
-                    Column(reference.name, reference.subset, metric.name),
-                    replace(Scale.of(metric), title=title),
-                    metric.signature(len(reference.streams)),
-                    covered,
-                    rows,
-                    np.ones(rows.shape[:2], bool),
-                    metric,
-                    errors=grid,
-                )
+            measure = Measure(
+                Column(reference.name, reference.subset, metric.name),
+                replace(Scale.of(metric), title=title),
+                metric.signature(len(reference.streams)),
+                covered,
+                rows,
+                np.ones(rows.shape[:2], bool),
+                metric,
+                errors=grid,
             )
+            if not (judged := [n for n in covered if None not in errors.get(n, ())]):
+                raise ParatuneError(f"No segment has a verdict of {metric.name} on every system.")
+            found.append(measure if judged == covered else measure.on(judged))
         return found
 
     def _statistics(self, run: int, wanted: set[int]) -> Floats:

@@ -205,7 +205,8 @@ class _Scoring(ShardedWork[int]):
             )
             compared.origins = matched[RATINGS].with_domains(compared.origins)
         documents = [str(o.document) for o in compared.origins] if task.documents else None
-        options = replace(task.metric_options, language=compared.language)
+        source = task.metric_options.source_language or compared.source_language
+        options = replace(task.metric_options, language=compared.language, source_language=source)
         return Evaluator(
             compared,
             options.build_all(task.metrics, task.runtime),

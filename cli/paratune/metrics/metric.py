@@ -28,6 +28,8 @@ class MetricSettings:
     language: str | None = None  # The language of the translations.
     runtime: Runtime = field(default_factory=Runtime)
     glossary: Glossary | None = None  # It is for a metric that `reads_glossary`.
+    source_language: str | None = None
+    encoding: str = "utf-8"  # Of the files that the metric reads.
 
     @property
     def model(self) -> str:
@@ -94,8 +96,11 @@ class Metric(ABC):
         references: Streams,
         segments: Sequence[int],
         sources: Sequence[str] | None,
-    ) -> list[tuple[ErrorSpan, ...]] | None:
-        """Returns the errors of hypotheses that it has just scored, if the metric names any."""
+    ) -> Sequence[tuple[ErrorSpan, ...] | None] | None:
+        """Returns the errors of hypotheses that it has just scored, if the metric names any.
+
+        A hypothesis that it could not judge has None, and `score` leaves its segment out.
+        """
         return None
 
     def signature(self, references: int) -> str:

@@ -1,14 +1,14 @@
 """The table of metrics, and how a name such as `bleu` or `comet:NAME` finds its row."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from paratune.corpus.glossary.files import GlossaryFile
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.metrics.metric import Metric, MetricSettings, Tokeniser
 from paratune.registry import Registry
-from paratune.storage.task import Input
+from paratune.storage.task import INCIDENTAL, Input
 
 METRICS = Registry[type[Metric]](
     "metric",
@@ -32,13 +32,18 @@ class MetricOptions:
     lowercase: bool = False
     language: str | None = None
     glossary: GlossaryFile | None = None  # A judge is told its terms.
+    source_language: str | None = None  # A judge is told it.
+    encoding: str = field(default="utf-8", metadata=INCIDENTAL)  # The texts' keys have it.
 
     def build(self, name: str, runtime: Runtime | None = None) -> Metric:
         row, language = metric_class(name), self.language
         file = self.glossary if row.reads_glossary else None
         glossary = file.open(target=language) if file else None
-        words = self.tokenise, self.lowercase, language
-        return row(MetricSettings(name, *words, runtime or Runtime(), glossary))
+        words, texts = (
+            (self.tokenise, self.lowercase, language),
+            (self.source_language, self.encoding),
+        )
+        return row(MetricSettings(name, *words, runtime or Runtime(), glossary, *texts))
 
     def build_all(self, names: Iterable[str], runtime: Runtime) -> list[Metric]:
         """Builds each metric once. Without a glossary of its own, a judge gets that of terms:."""

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from paratune.corpus.references import System
 from paratune.corpus.texts import Text
 from paratune.decoding.decode import DecodeTask, decode
+from paratune.engines.flaws import ENGINE_FAILED
 from paratune.engines.models import Model
-from paratune.errors import InputError, QualityGateError
+from paratune.errors import InputError, ParatuneError, QualityGateError
 from paratune.evaluation.compared import Compared
 from paratune.evaluation.evaluator import Evaluator
 from paratune.evaluation.mistakes import check_references, require_usable
@@ -216,7 +217,14 @@ class _Run:
         name = history.translations_for(key, fresh)
         is_known = current_result(locate(history.translations(name)), key)
         logger.info("%s: %s", watched.name, "already translated" if is_known else "decoding")
-        decode(decoding, history.translations(name))  # It also asks again for any missing lines.
+        result = decode(decoding, history.translations(name))  # It asks again for missing lines.
+        lacking = result.manifest.counts.get(ENGINE_FAILED) if result else 0
+        if lacking and not task.runtime.allow_gaps:  # An outage is no baseline, and no drop.
+            raise ParatuneError(
+                f"{lacking:,} line(s) of {watched.name} did without an engine, so the system was "
+                "not judged. Run the same command again to ask for only those, or judge it as it "
+                "is with --allow-gaps."
+            )
         return name
 
     def _gated(self, found: list[Measurement]) -> list[Measurement]:

@@ -68,7 +68,7 @@ def _apply(setting: str, parameters: dict[str, Any]) -> None:
         raise InputError(f"--set: {unknown_name('parameter', first, parameters)}")
     holder, name = parameters, first
     for key in keys:
-        holder[name] = _own_copy(holder.get(name, {}), parameters)
+        holder[name] = {} if holder.get(name) is None else _own_copy(holder[name], parameters)
         holder, name = holder[name], key
         if not isinstance(holder, dict):
             raise InputError(f"--set {path}: that parameter has no keys. Set it as a whole.")

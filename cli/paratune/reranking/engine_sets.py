@@ -1,6 +1,6 @@
 """Compares the quality and cost of a pool's engines, alone and in sets, and chooses a set."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from paratune import progress
-from paratune.arrays import Integers
+from paratune.arrays import Booleans, Integers
 from paratune.errors import InputError
 from paratune.evaluation.statistics.intervals import difference
 from paratune.reranking.dev_set import DevSet
@@ -55,11 +55,11 @@ class EngineSets:
         self._dev, self._objective, self._settings = dev.only_judged(), objective, settings
         self._folds, self._costs, self._all = dev.folds(settings), costs, frozenset(engines)
         self._rows = cache(self._held_out)
-        self._scores = {self._all: self._score(self._all)}
+        self._scores = {self._all: self._score(self._rows(self._all))}
         level = [frozenset([name]) for name in engines]
         while level:
             judged = [n for n in level if (self._rows(n) >= 0).sum() >= ENOUGH_SEGMENTS]
-            self._scores |= {names: self._score(names) for names in judged}
+            self._scores |= {names: self._score(self._rows(names)) for names in judged}
             progress.report("comparing sets of engines", len(self._scores))
             grown = (n | {other} for n in self._frontier(judged)[-_WIDTH:] for other in engines)
             level = [names for names in dict.fromkeys(grown) if names not in self._scores]
@@ -80,9 +80,10 @@ class EngineSets:
 
     def within_margin(self) -> EngineSet | None:
         """Returns the cheapest set that is at most the margin behind the best, if there is one."""
-        if (margin := self._costs.margin) is None:
+        if self._costs.margin is None:
             return None
-        return next(each for each in self.sets if self._behind(each) <= margin + 1e-9)
+        chosen = self._choice(self._scores)
+        return next(each for each in self.sets if set(each.engines) == chosen)
 
     def figures(self, kept: Collection[str]) -> dict[str, Any]:
         """Returns what weights.json holds under `costs`."""
@@ -96,15 +97,37 @@ class EngineSets:
             f"Within the margin, the cheapest choice is {names}, at {kept.cost:,.2f} {COST_UNIT}"
         )
         if kept is best:
-            return f"{words}. It also scores best."
-        words += (
-            f". It is {self._behind(kept):.{decimals}f} behind {' + '.join(best.engines)}, "
-            f"which costs {best.cost:,.2f}"
+            words += ". It also scores best"
+        else:
+            behind = self._objective.sign * (best.score - kept.score)
+            words += (
+                f". It is {behind:.{decimals}f} behind {' + '.join(best.engines)}, "
+                f"which costs {best.cost:,.2f}"
+            )
+            if kept.interval:
+                worst = max(-self._objective.sign * end for end in kept.interval)
+                words += f", and could be as much as {worst:.{decimals}f} behind"
+        return (
+            f"{words}. Being chosen among {len(self._scores)} sets may flatter it: with the set "
+            f"chosen anew in each fold, the score is {self._score_of_choosing():.{decimals}f}."
         )
-        if kept.interval is None:
-            return f"{words}."
-        worst = max(-self._objective.sign * end for end in kept.interval)
-        return f"{words}, and could be as much as {worst:.{decimals}f} behind."
+
+    def _choice(self, scores: Mapping[Names, float]) -> Names:
+        """Returns the cheapest set within the margin, and of equally cheap ones the best."""
+        gains = {names: self._objective.sign * score for names, score in scores.items()}
+        least = max(gains.values()) - (self._costs.margin or 0) - 1e-9
+        near = (names for names in sorted(scores, key=len) if gains[names] >= least)
+        return min(near, key=lambda names: (self._costs.of_set(names), -round(gains[names], 9)))
+
+    def _score_of_choosing(self) -> float:
+        """Scores each fold with the set that the other folds would choose."""
+
+        def rows_for(fold: Booleans) -> Integers:
+            elsewhere = {n: self._score(np.where(fold, -1, self._rows(n))) for n in self._scores}
+            return self._rows(self._choice(elsewhere))
+
+        folds = self._folds.each()
+        return self._score(np.select(folds, list(map(rows_for, folds))))
 
     def _held_out(self, names: Names) -> Integers:
         """Returns the row of each segment's cross-validated pick, or -1 if none is judged."""
@@ -124,12 +147,9 @@ class EngineSets:
             is_empty, any_row.best_rows(-objective.problem(any_row).advantages()), found
         )
 
-    def _behind(self, each: EngineSet) -> float:
-        return self._objective.sign * (self._best.score - each.score)
-
-    def _score(self, names: Names) -> float:
+    def _score(self, own: Integers) -> float:
         """A set may be judged on fewer segments, so it is measured against all engines on those."""
-        own, whole = self._rows(names), self._rows(self._all)
+        whole = self._rows(self._all)
         shared = (own >= 0) & (whole >= 0)
         picks = whole[whole >= 0], own[shared], whole[shared]
         totals = np.stack([self._objective.statistics[rows].sum(0) for rows in picks])
@@ -145,7 +165,8 @@ class EngineSets:
         return difference(self._objective.score, *pair, self._folds.groups[shared]).interval
 
     def _cheapest_first(self, names: Names) -> tuple[float, float, int]:
-        return self._costs.of_set(names), -self._objective.sign * self._scores[names], len(names)
+        gain = round(self._objective.sign * self._scores[names], 9)
+        return self._costs.of_set(names), -gain, len(names)
 
     def _frontier(self, among: Collection[Names]) -> list[Names]:
         """Returns the sets that beat every cheaper one, from the cheapest to the best."""

@@ -66,6 +66,8 @@ class Feature:
         """Identifies all that the feature's values depend on, apart from the candidates."""
         kind = self.kind()
         identity = f"{self.role} {kind.fingerprint()}".rstrip()
+        if context.glossary and self.reads_glossary():
+            identity += " with a glossary"  # Any will do, since a team's keeps growing.
         return with_languages(identity, kind.language_fingerprint(context))
 
     def record(self, provenance: Provenance, context: FeatureContext) -> None:
@@ -241,9 +243,7 @@ class _Featuring(ShardedWork[Entry]):
         split = self._details.get("split", True)
         file = task.glossary
         if not file and any(feature.reads_glossary() for feature in task.features):
-            file = latest_glossary(
-                list_lineage(task.nbest)["steps"]
-            )  # A tuned system's judge has it.
+            file = latest_glossary(list_lineage(task.nbest)["steps"])  # As in a tuned system.
         glossary = file.open(languages, target) if file else None
         return FeatureContext(
             task.runtime, languages, target_language=target, split=split, glossary=glossary
@@ -274,7 +274,7 @@ class _Featuring(ShardedWork[Entry]):
     def _names_of(self, feature: Feature) -> list[str]:
         """Returns the names under which the list already has this feature's values."""
         if self._task.glossary and feature.reads_glossary():
-            return []  # The identity leaves out the glossary, since a team's keeps growing.
+            return []  # The list may have it with another glossary.
         identity = feature.identity(self._context)
         stored = Provenance.from_details(self._details).identities
         # A stored identity may name no languages, which is enough unless others are given now.

@@ -42,14 +42,18 @@ class Price:
     def cost(self, used: Mapping[str, int], characters: int) -> float:
         """Returns the cost of a million source characters, of which `used` is for so many."""
         counts = {_CHARACTERS: characters, **used}
-        total = 0.0
+        total, requests = 0.0, used.get("requests", 0)
         for unit, rate in self.rates:
-            if unit != _CHARACTERS and (unit not in used or used.get("requests_without_tokens")):
+            if unit == _CHARACTERS:
+                total += rate * counts[unit]
+            elif unit in used and not used.get("requests_without_tokens"):
+                # A verdict from the judge's cache took no request, but one on new text will.
+                total += rate * used[unit] * max(1, used.get("judged", 0) / requests)
+            else:
                 raise InputError(
-                    f"{self.name} is priced by the token, but its tokens were not all recorded. "
-                    f"Pool the folder that `decode` wrote, or give {self.name}=PRICE/characters."
+                    f"{self.name} is priced by the token, but its tokens were not all recorded, as "
+                    f"for a plain file or a judge's cached verdicts. Give {self.name}=PRICE/characters."
                 )
-            total += rate * counts[unit]
         return total / characters
 
 
@@ -68,21 +72,29 @@ class Costs:
 
     @classmethod
     def of(
-        cls, prices: Iterable[Price], usage: Usage, entries: Sequence[Entry], margin: float | None
+        cls,
+        prices: Iterable[Price],
+        usage: Usage,
+        judges: Usage,
+        entries: Sequence[Entry],
+        margin: float | None,
     ) -> Self:
-        """`usage` has what each engine, and each feature of a judge, used for these `entries`."""
+        """`usage` has what each engine used for these `entries`, and `judges` each feature's judge."""
         engines = sorted({c.system for entry in entries for c in entry.candidates if c.system})
         characters = sum(len(entry.require_source()) for entry in entries) or 1
         costs: dict[str, float] = {}
         for price in prices:
-            if price.name not in [*engines, *usage]:
-                raise InputError(f"--price has an {unknown_name('engine', price.name, engines)}")
+            if price.name not in (known := [*engines, *judges]):
+                raise InputError(f"--price has an {unknown_name('engine', price.name, known)}")
             if price.name in costs:
                 raise InputError(f"{price.name} has two prices. Join them with +.")
-            costs[price.name] = price.cost(usage.get(price.name, {}), characters)
-        judging = sum(cost for name, cost in costs.items() if name not in engines) / max(
-            len(engines), 1
-        )
+            costs[price.name] = price.cost({**usage, **judges}.get(price.name, {}), characters)
+        if unpriced := judges.keys() - costs.keys():
+            raise InputError(
+                f"There is no price for {min(unpriced)}, the feature that asks a judge. Give it "
+                "one like an engine's, with 0 if it is free."
+            )
+        judging = sum(costs[name] for name in judges) / max(len(engines), 1)
         return cls({name: costs[name] for name in engines if name in costs}, judging, margin)
 
     def of_set(self, names: Collection[str]) -> float:

@@ -1,7 +1,7 @@
 """`rerank tune` finds the feature weights that score best by a metric or by people's ratings."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -109,15 +109,13 @@ class TuneTask(Task):
                 f"The engines' usage is for a whole text, and {self.nbest} has only {subset}. "
                 "Pool without --subset, and give it to the reference, as NAME@SUBSET=PATH."
             )
-        spent = [step.get("usage", {}) for step in list_lineage(self.nbest)["steps"]]
-        judges = {
-            feature: used[recipe["metric"]]
-            for feature, recipe in recipes.items()
-            for used in spent
-            if recipe.get("metric") in used
-        }
-        usage = {**judges, **engine_usage(self.nbest)}
-        return Costs.of(self.prices, usage, entries, self.margin)
+        # Several features of one judge share its bill, which goes by the name of the first.
+        features = {recipe.get("metric"): name for name, recipe in reversed(recipes.items())}
+        judging = defaultdict[str, Counter[str]](Counter)
+        for step in list_lineage(self.nbest)["steps"]:
+            for model in features.keys() & step.get("usage", {}):
+                judging[features[model]].update(step["usage"][str(model)])
+        return Costs.of(self.prices, engine_usage(self.nbest), judging, entries, self.margin)
 
 
 def tune(task: TuneTask, out: Out) -> Result:
@@ -166,6 +164,7 @@ def _on_references(
     lengths = aligned(task.length_from) if task.length_from else None
     texts = [text for each in task.references for text in each.for_target(language).each_text()]
     options = replace(task.metric_options, language=target_language(language, texts, task.source))
+    options = replace(options, source_language=task.nbest.details().get("src_lang"))
     metrics = options.build_all(task.metrics(), task.runtime)
     entries = _in_documents(task, entries, [s.origin.document for t in texts[:1] for s in t.load()])
     tuned = tune_on_references(entries, references, metrics, task.settings(entries), lengths)

@@ -13,9 +13,9 @@ from paratune.storage.local import LocalPath
 from paratune.storage.location import Location
 
 FOLDER = "usage"  # It lies in a task's saved state, and has a file for each process.
-# Each model's name has some of these counts, which docs/outputs.md explains: source_characters,
-# output_characters, requests, input_tokens, output_tokens and requests_without_tokens.
+# Each model's name has counts such as requests and input_tokens, which docs/outputs.md explains.
 Usage = Mapping[str, Mapping[str, int]]
+_PAID = ("requests", "input_tokens", "output_tokens", "requests_without_tokens")
 
 
 class Ledger:
@@ -63,7 +63,7 @@ class Ledger:
     def carry(self, earlier: Usage) -> None:
         """Takes over the requests and tokens of a result whose replies this task goes on from."""
         paid = {
-            model: {unit: n for unit, n in counts.items() if not unit.endswith("characters")}
+            model: {unit: n for unit, n in counts.items() if unit in _PAID}
             for model, counts in earlier.items()
         }
         (self.state / FOLDER / "earlier.json").write(json.dumps(paid).encode())

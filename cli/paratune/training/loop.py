@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -42,10 +42,9 @@ class Validator:
         self._metric, self._metric_key = None, f"dev_{criterion.partition(':')[0]}"
         if criterion != LOSS:
             # The engine and the precision were chosen for the translation model, not the metric's.
-            hardware = Runtime(
-                device=runtime.device, threads=runtime.threads, endpoint=runtime.endpoint
-            )
-            options = MetricOptions(language=dev.direction.languages().target)
+            hardware = replace(runtime, engine="auto", precision="auto")
+            languages = dev.direction.languages()
+            options = MetricOptions(language=languages.target, source_language=languages.source)
             self._metric = options.build(criterion, hardware)
             # A metric that cannot run should fail now, and not after hours of training.
             self._score(self._metric, self._references[0][:_TRIAL_SEGMENTS])

@@ -30,8 +30,9 @@ class QualityFilter(ScoringFilter):
 
     def open(self, context: FilterContext) -> None:
         self._side = context.translated_side
-        language = (context.languages.source, context.languages.target)[self._side]
-        self._metric = MetricOptions(language=language).build(self._name, context.runtime)
+        sides = context.languages.source, context.languages.target
+        options = MetricOptions(language=sides[self._side], source_language=sides[1 - self._side])
+        self._metric = options.build(self._name, context.runtime)
         if self._metric.needs_reference:
             raise InputError(
                 f"The metric {self._name} needs a reference, and a corpus has none. Filter with "

@@ -34,6 +34,7 @@ _REJECTIONS = (400, 403, 413, 422)
 _BROKEN_OFF = ("error", "abort")  # With these endings, the server failed in the middle of a reply.
 _FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 1.0, 60.0, 900.0  # All are in seconds.
 _FIRST_CONTACT_RETRIES = 2  # A server that has never answered is most likely a mistyped URL.
+_TIMEOUT_IN_A_POOL = 120  # By default, the other engines wait so many seconds for one that hangs.
 
 
 class Choice(NamedTuple):
@@ -82,7 +83,6 @@ class Connection:
         self._client = httpx2.Client(
             base_url=endpoint.url,
             headers=_HEADERS | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
-            timeout=httpx2.Timeout(endpoint.timeout, connect=min(endpoint.timeout, 30)),
             limits=httpx2.Limits(max_connections=endpoint.concurrency),
             verify=_certificates(),
             follow_redirects=False,
@@ -107,9 +107,18 @@ class Connection:
     def _send(self, request: dict[str, Any]) -> list[Choice]:
         import httpx2
 
+        seconds = self._endpoint.timeout
+        if _has_stand_in() and seconds == Endpoint.timeout:
+            seconds = _TIMEOUT_IN_A_POOL
+        timeout = httpx2.Timeout(seconds, connect=min(seconds, 30))
         # The library's errors are not chained, since they may quote the key.
         try:
-            response = self._client.post("/chat/completions", content=json.dumps(request))
+            response = self._client.post(
+                "/chat/completions", content=json.dumps(request), timeout=timeout
+            )
+        except httpx2.ReadTimeout:
+            late = f"did not answer in {seconds:g} seconds, which --request-timeout can raise"
+            raise _TimedOut(self._say(late)) from None
         except httpx2.RequestError as error:
             failure = _TimedOut if isinstance(error, httpx2.TimeoutException) else _Temporary
             raise failure(self._say(f"cannot be reached: {error}")) from None
@@ -147,8 +156,7 @@ class Connection:
     def _wait_after(self, failure: _Temporary, failures: int) -> float:
         retries = self._endpoint.retries
         # Where a pool's other engines can serve, only a rate limit or --retries is worth a wait.
-        has_stand_in = (breaker := BREAKER.get()) and breaker.has_stand_in
-        if has_stand_in and retries == Endpoint.retries and failure.status != 429:
+        if _has_stand_in() and retries == Endpoint.retries and failure.status != 429:
             retries = 0 if isinstance(failure, _TimedOut) else _FIRST_CONTACT_RETRIES
         if failure.status is None and not self._answers:
             retries = min(retries, _FIRST_CONTACT_RETRIES)
@@ -168,6 +176,10 @@ class Connection:
         for secret in filter(None, self._secrets):
             what = what.replace(secret, "[key]")
         return f"{self._endpoint.url} {' '.join(what.split())[:300].rstrip('.')}."
+
+
+def _has_stand_in() -> bool:
+    return bool((breaker := BREAKER.get()) and breaker.has_stand_in)
 
 
 @cache

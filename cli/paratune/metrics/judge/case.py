@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
@@ -41,16 +41,20 @@ Reply with one JSON object of this form, whose list is empty if you find no erro
 """
 _FIRMLY = (
     "A program will read your reply. Write only the JSON object, with your own errors and score, "
-    "and repeat nothing else of the material.\n\n"
+    "and repeat nothing else of the material. A number there may be hidden as #.\n\n"
 )
 PROMPT_VERSION = digest(_TASK)[:8]
 _SEVERITIES = ("minor", "major", "critical")
 _KEYS = 32_000  # The store has a folder for each thousand numbers.
-_NUMBER = r"(\d+(?:\.\d+)?)(?:\s*(?:%|/\s*100|out of 100))?"
+_DIGITS = r"\d+(?:\.\d+)?"
+_NUMBER = rf"({_DIGITS})(?:\s*(?:%|/\s*100|out of 100))?"
 _SCORE_FIELD = re.compile(rf"""score\\?["']\s*:\W*{_NUMBER}""", re.IGNORECASE)
-# "Score: 85", or a reply that is nothing but the number. A score out of ten does not match.
+_LABEL = r"\b(?:score|rating)(?: \([^()]*\))?(?: of| is)?"
 _PLAIN_SCORE = re.compile(
-    rf"(?:\A(?!.*\n)|\bscore\**:)[\s*]*{_NUMBER}[*. ]*$", re.IGNORECASE | re.MULTILINE
+    rf"{_LABEL}[ *:=>]+{_NUMBER}(?![.,]?\d| ?(?:/|-|to|of|out of) ?\d)"  # Score: 85, but not 8/10
+    rf"|(?:\A|{_LABEL}[ *:]*\n)[\s*`]*{_NUMBER}(?:\.\Z|[ *`]*$)"  # The number on a line of its own
+    rf"|(?<![\d.,-])({_DIGITS})(?: ?/ ?| out of )100\b",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -77,18 +81,32 @@ class Case(Question):
         terms: Sequence[Term] = (),
         direction: str = "",
     ) -> None:
-        self.translation, self._direction = translation, direction
+        self.translation, self._source, self._references = translation, source, references
+        self._terms, self._direction = terms, direction
         self.texts = [*filter(None, [source]), *references, translation]
-        lines = [f"Required term: {term_rule(term)}" for term in terms]
-        lines += [] if source is None else [f"Source: {quoted(source)}"]
-        lines += [f"Reference, whose wording need not be followed: {quoted(r)}" for r in references]
-        self._material = "\n".join([*lines, f"Translation to review: {quoted(translation)}"])
+        # A reply with one of these scores may only be quoting the texts.
+        self._planted = {
+            number
+            for text in self.texts
+            for number in (*map(float, _SCORE_FIELD.findall(text)), *_plain_scores(text))
+        }
         identity = digest(self.prompt(Attempt()))
         self.key = int(identity, 16) % _KEYS, identity
 
     def prompt(self, attempt: Attempt) -> str:
-        task = _TASK.format(direction=self._direction)
-        return f"{task}\n{_FIRMLY * attempt.is_firm}{self._material}"
+        """A firm try hides the scores that stand in the texts, so any verdict on it is its own."""
+        hidden = self._planted if attempt.is_firm else ()
+
+        def shown(text: str) -> str:
+            return quoted(re.sub(_DIGITS, lambda n: "#" if float(n[0]) in hidden else n[0], text))
+
+        lines = [f"Required term: {term_rule(term)}" for term in self._terms]
+        lines += [] if self._source is None else [f"Source: {shown(self._source)}"]
+        lines += [
+            f"Reference, whose wording need not be followed: {shown(r)}" for r in self._references
+        ]
+        material = "\n".join([*lines, f"Translation to review: {shown(self.translation)}"])
+        return f"{_TASK.format(direction=self._direction)}\n{_FIRMLY * attempt.is_firm}{material}"
 
     def tokens(self, search: Search) -> int:
         return 500 + len(self.translation.encode())
@@ -96,22 +114,25 @@ class Case(Question):
     def read(self, choice: Choice, attempt: Attempt) -> Reply:
         if flaw := ending_flaw(choice.ending):
             return Reply("", flaw)
-        shown = "\n".join(self.texts)
-        verdict = read_verdict(without_reasoning(choice.content, shown), shown)
+        reply = without_reasoning(choice.content, "\n".join(self.texts))
+        verdict = _read_verdict(reply, () if attempt.is_firm else self._planted)
         if verdict is None:
             return Reply("", Flaw("no verdict in the reply", quoted(choice.content[:80])))
         return Reply(json.dumps(verdict))
 
 
-def read_verdict(reply: str, shown: str) -> Verdict | None:
-    """Returns the reply's last verdict, unless it may have been copied from the `shown` texts."""
-    if "{" in reply:
-        planted = set(map(float, _SCORE_FIELD.findall(shown)))
-        return next((v for v in reversed([*_verdicts(reply)]) if v.score not in planted), None)
-    match list(set(_PLAIN_SCORE.findall(reply.strip()))):
-        case [number] if number not in re.findall(_NUMBER, shown) and float(number) <= 100:
-            return Verdict(float(number))
+def _read_verdict(reply: str, planted: Collection[float]) -> Verdict | None:
+    """Returns the last verdict in JSON, or else the only score in words, if it is not planted."""
+    if verdicts := [each for each in _verdicts(reply) if each.score not in planted]:
+        return verdicts[-1]
+    match list(_plain_scores(reply).difference(planted)):
+        case [score] if score <= 100:
+            return Verdict(score)
     return None
+
+
+def _plain_scores(text: str) -> set[float]:
+    return {float("".join(groups)) for groups in _PLAIN_SCORE.findall(text.strip())}
 
 
 def _verdicts(text: str) -> Iterator[Verdict]:
@@ -128,19 +149,26 @@ def _verdicts(text: str) -> Iterator[Verdict]:
 def _verdict(fields: dict[str, Any]) -> Verdict:
     """An object that is one of the errors is no verdict, even if it has a score of its own."""
     number = re.fullmatch(_NUMBER, str(fields.get("score")).strip())
-    errors = fields.get("errors") or []
-    if not number or float(number[1]) > 100 or not isinstance(errors, list) or "span" in fields:
+    if not number or float(number[1]) > 100 or "span" in fields:
         raise ValueError
-    return Verdict(float(number[1]), tuple(map(_error, errors)))
+    errors = fields.get("errors")  # Some judges write "none", or a count.
+    return Verdict(float(number[1]), tuple(map(_error, errors if isinstance(errors, list) else ())))
 
 
 def _error(given: Any) -> ErrorSpan:
+    """Whatever else the judge says of an error, such as an explanation, joins its category."""
     fields = _in_lower_case(given) if isinstance(given, dict) else {"span": given}
     # JSON can spell half a character, which no file can hold.
-    span, category, severity = (
-        str(fields.get(name) or "").encode(errors="replace").decode() for name in ErrorSpan._fields
+    texts = {
+        name: text.encode(errors="replace").decode()
+        for name, text in fields.items()
+        if text and isinstance(text, str)
+    }
+    span, severity = (
+        texts.pop("span", "") or texts.pop("text", ""),
+        texts.pop("severity", "").lower(),
     )
-    return ErrorSpan(span, category, severity.lower() * (severity.lower() in _SEVERITIES))
+    return ErrorSpan(span, "; ".join(texts.values()), severity if severity in _SEVERITIES else "")
 
 
 def _in_lower_case(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """`judge:NAME` asks an LLM for each translation's errors, and for a score from 0 to 100."""
 
 import random
+from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from paratune.engines.endpoint import JUDGE, Endpoint
@@ -18,9 +20,12 @@ from paratune.storage.privacy import private_cache
 from paratune.storage.task import digest
 from paratune.storage.workspace import EngineUse
 from paratune.text.languages import language_name
+from paratune.warning import ScoreWarning, warn
 
 if TYPE_CHECKING:
     from paratune.arrays import Floats
+
+_UNKNOWN = 50.0  # Where no translation of a line has a verdict, they all tie at this.
 
 
 class Judge(MeanMetric):
@@ -38,10 +43,11 @@ class Judge(MeanMetric):
                 f"The metric {self.name} needs --endpoint, such as http://localhost:8000/v1. There "
                 "is no default, so that your text goes only to a server that you have named."
             )
-        self._direction = f" into {language_name(settings.language)}" if settings.language else ""
+        sides = ("from", settings.source_language), ("into", settings.language)
+        self._direction = "".join(f" {word} {language_name(code)}" for word, code in sides if code)
         harmless = Case("Guten Morgen.", "Good morning.")
         self._chat = Chat(self.name, endpoint, self._stores(endpoint), harmless)
-        self._known: dict[Numbered, Verdict] = {}
+        self._known: dict[Numbered, Verdict | None] = {}  # None is a gap that was allowed.
 
     def _stores(self, endpoint: Endpoint) -> list[ReplyStore]:
         """A pod's cache ends with the pod, so a run into a bucket keeps its verdicts there too."""
@@ -59,7 +65,7 @@ class Judge(MeanMetric):
         self, hypotheses: Sequence[str], references: Streams, sources: Sequence[str] | None
     ) -> list[float]:
         cases = self._cases(hypotheses, references, range(len(hypotheses)), sources)
-        return [each.score for each in self._verdicts(cases)]
+        return self._scores(cases, sources or references[0])
 
     def errors(
         self,
@@ -67,9 +73,9 @@ class Judge(MeanMetric):
         references: Streams,
         segments: Sequence[int],
         sources: Sequence[str] | None,
-    ) -> list[tuple[ErrorSpan, ...]]:
+    ) -> list[tuple[ErrorSpan, ...] | None]:
         cases = self._cases(hypotheses, references, segments, sources)
-        return [each.errors for each in self._verdicts(cases)]
+        return [each.errors if each else None for each in self._verdicts(cases)]
 
     def agreement(
         self, lists: Sequence[Sequence[str]], sources: Sequence[str] | None = None
@@ -85,7 +91,15 @@ class Judge(MeanMetric):
             for n, texts in enumerate(lists)
             for own, text in enumerate(texts)
         ]
-        return np.array([each.score for each in self._verdicts(cases)])
+        return np.array(self._scores(cases, [n for n, texts in enumerate(lists) for _ in texts]))
+
+    def _scores(self, cases: Sequence[Case], lines: Sequence[object]) -> list[float]:
+        """A gap gets the mean of its line's other translations, so it neither wins nor loses."""
+        verdicts = list(zip(lines, self._verdicts(cases), strict=True))
+        by_line = defaultdict[object, list[float]](list)
+        for line, verdict in verdicts:
+            by_line[line] += [verdict.score] if verdict else []
+        return [v.score if v else fmean(by_line[line] or [_UNKNOWN]) for line, v in verdicts]
 
     def _cases(
         self,
@@ -109,17 +123,15 @@ class Judge(MeanMetric):
         terms = glossary.find(source) if glossary and source else ()
         given = [text for text in references if text.strip()]  # A segment may lack one reference.
         case = Case(translation, source, given, terms, self._direction)
-        if not "".join(
-            case.texts
-        ).strip():  # A blank line is the right translation of a blank line.
+        if not "".join(case.texts).strip():  # A blank line is the right translation of one.
             self._known[case.key] = Verdict(100)
         return case
 
-    def _verdicts(self, cases: Sequence[Case]) -> list[Verdict]:
-        """Asks about each new case once, and raises an error if one is left without a verdict."""
+    def _verdicts(self, cases: Sequence[Case]) -> list[Verdict | None]:
+        """Asks about each new case once. One without a verdict is an error, or an allowed gap."""
         new = {case.key: case for case in cases if case.key not in self._known}
         characters = sum(len(text) for case in new.values() for text in case.texts)
-        usage.record(self.name, source_characters=characters)
+        usage.record(self.name, source_characters=characters, judged=len(new))
         # At temperature 0 a bad reply would come back in every run, so the last tries sample.
         for search in (Search(), Search(sampling=True, seed=random.getrandbits(32))):
             replies = self._chat.ask(list(new.values()), search)
@@ -129,9 +141,16 @@ class Judge(MeanMetric):
                     del new[key]
         if first := next(iter(new.values()), None):
             reason = ": ".join(filter(None, replies[first.key][-1].flaw or ()))
-            raise ParatuneError(
+            problem = (
                 f"{self.name} gave no readable verdict on {len(new):,} translation(s), such as "
-                f"{first.translation[:80]!r} ({reason}). Run the same command again to ask for "
-                "only those, or use another judge."
+                f"{first.translation[:80]!r} ({reason})."
             )
+            if not self.settings.runtime.allow_gaps:
+                raise ParatuneError(
+                    f"{problem} Run the same command again to ask for only those, or go on "
+                    "without them with --allow-gaps."
+                )
+            warn(ScoreWarning(f"{problem} They count for no system.", metric=self.name))
+            usage.record(self.name, without_verdict=len(new))
+            self._known |= dict.fromkeys(new)
         return [self._known[case.key] for case in cases]

@@ -41,8 +41,14 @@ class MetricFeature(FeatureKind):
             self._open(context)
 
     def _open(self, context: FeatureContext) -> Metric:
-        name, language = self.argument, context.target()
-        settings = MetricSettings(name, None, False, language, context.runtime, context.glossary)
+        name = self.argument
+        settings = MetricSettings(
+            name,
+            language=context.target(),
+            runtime=context.runtime,
+            glossary=context.glossary,
+            source_language=context.source(),
+        )
         return context.loaded(("metric", name), lambda: metric_class(name)(settings))
 
     def metric(self) -> str:
