@@ -91,6 +91,19 @@ def test_a_large_file_goes_up_in_parts_and_streams_down(server, root):
             file.read()
 
 
+@only_minio
+def test_a_glossary_and_a_memory_are_read_from_a_bucket(root):
+    (root / "terms.csv").write(b"order,Auftrag\n")
+    (root / "memory.tsv").write(b"en\tde\nHello\tHallo\n")
+    assets = "--glossary", root / "terms.csv", "--memory", root / "memory.tsv"
+    with llm_server(lambda _: completion("Der Auftrag")) as llm:
+        options = "--endpoint", llm.url, *EN_DE, "--input", write("in", "Hello", "The order")
+        paratune("decode", "--model", "openai:m", *options, *assets, "--out", "out")
+    assert Path("out/translations.txt").read_text() == "Hallo\nDer Auftrag\n"
+    assert '"order": write "Auftrag"' in llm.requests[0].prompt
+    assert "100.00" in paratune("score", "out", "--src", "in", "--metric", f"terms:{assets[1]}")
+
+
 def test_folders_list_and_vanish(root):
     for name in ("a/x", "a/y/z", "a.txt", "ab/x"):
         (root / name).write(b"")

@@ -20,6 +20,9 @@ from paratune.text.languages import Languages
 from support import EN_DE, attempt, lines, manifest, pairs, paratune, records, refusal, write
 
 RUSSIAN = "nplurals=3; plural=n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 ? 1 : 2;"
+FUZZY_MATCH = """<xliff version="1.2"><file source-language="en" target-language="de"><body>
+<trans-unit id="1"><source>One</source><target state-qualifier="fuzzy-match">Eine</target>
+</trans-unit></body></file></xliff>"""
 
 
 @pytest.fixture
@@ -114,6 +117,18 @@ def test_the_same_context_wins_and_then_the_latest():
         assert each.matches("Order", "noun")[0].target == "Bestellung"
 
 
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [("fuzzy", "False", "True"), ("Approved", "yes", ""), ("status", "final", "needs review")],
+)
+def test_a_table_may_give_contexts_dates_and_reviews(column, good, bad):
+    rows = f"Order,Neu,,2026-02-01,{good}", f"Order,Alt,,2020-01-01,{good}", f"Order,Roh,,,{bad}"
+    write("m.csv", f"source,target,context,date,{column}", *rows, f"Order,Kaufen,verb,,{good}")
+    memory = Assets(memory=(MemoryCorpus("m.csv"),)).open(Languages("en", "de")).memory
+    assert [match.target for match in memory.matches("Order")] == ["Neu", "Alt", "Kaufen"]
+    assert memory.matches("Order", "verb")[0].target == "Kaufen"
+
+
 def test_a_region_gets_its_own_variety_and_never_another(llm):
     swiss = tu("Street", "Strasse", codes=("en", "de-CH"))
     tmx("m.tmx", swiss, tu("Street", "Straße", codes=("en", "de-DE")))
@@ -121,6 +136,20 @@ def test_a_region_gets_its_own_variety_and_never_another(llm):
     filled = checked_po(paratune(*options, po("ch.po", entry("Street"), language="de_CH")))
     assert filled[0].msgstr == "Strasse"
     assert "de-CH, de-DE" in refusal(*options, po("at.po", entry("Street"), language="de_AT"))
+
+
+def test_a_table_for_another_region_is_refused():
+    corpus = MemoryCorpus(write("m.csv", "en,pt-BR", "file,arquivo"))
+    assert corpus.read(Languages("en", "pt")) and corpus.read(Languages("pt-PT", "en"))
+    with pytest.raises(api.InputError, match="pt-BR"):
+        corpus.read(Languages("en", "pt-PT"))
+
+
+@pytest.mark.parametrize("option", ["--memory", "--glossary"])
+def test_a_table_without_languages_does_not_serve_files_of_several(llm, server, option):
+    files = [po(f"{code}.po", entry("order"), language=code) for code in ("de", "fr")]
+    message = refusal(*llm, option, write("ours.tsv", "order\tAuftrag"), "--in-place", *files)
+    assert "whether it is for en-de or en-fr" in message and not server.requests
 
 
 def test_a_po_file_gets_approved_matches_with_their_plurals_and_breaks(llm, server):
@@ -169,6 +198,7 @@ def test_paratunes_own_output_is_no_memory(llm):
         ("m.tsv", ["en\tde"], "no approved translation"),
         ("m.tsv", ["en\tfr", "One\tUn"], "the columns en, fr"),
         ("m.tsv", ["One\tEins", "Two\tZwei", "Three", "Four\tVier"], "m.tsv, line 3"),
+        ("m.xlf", [FUZZY_MATCH], "no approved translation"),
         ("m.jsonl", ['{"en": "One", "de": "Eins"}', "{"], "m.jsonl, line 2"),
         ("m.tmx", ["<tmx><body>", tu("One", "Un", codes=("en", "fr")), "</body></tmx>"], "en, fr"),
         ("m.tmx", ["<tmx><body>", tu("R & D", "F"), "</body></tmx>"], "m.tmx, line 2"),

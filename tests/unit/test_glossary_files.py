@@ -233,8 +233,10 @@ def test_a_table_that_names_no_language_needs_the_target_at_least(caplog):
     with pytest.raises(InputError, match="--tgt-lang"):
         file.open()
     assert file.open(target="de").find("Two orders") == [ORDER]
-    assert "sought as English" in caplog.text
-    assert file.open(target="en").find("order") == [ORDER]
+    assert "English is assumed" in caplog.text
+    with pytest.raises(InputError, match="--src-lang"):
+        file.open(target="en")
+    assert file.open(target="en", source="fr").languages == Languages("fr", "en")
 
 
 def test_the_content_identifies_a_glossary_which_can_be_pickled():

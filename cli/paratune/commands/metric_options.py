@@ -26,6 +26,7 @@ def _metrics(
 
 
 def _metric_options(
+    reading: TextReading,
     tokenize: Annotated[
         Tokeniser | None,
         Option(help="BLEU's tokeniser; by default the one for --tgt-lang.", rich_help_panel=_WORDS),
@@ -33,7 +34,7 @@ def _metric_options(
     lowercase: Annotated[bool, flag("--lowercase", "Ignore case.", rich_help_panel=_WORDS)] = False,
     tgt_lang: Annotated[str | None, option("CODE", "The language of the translations.")] = None,
 ) -> MetricOptions:
-    return MetricOptions(tokenize, lowercase, tgt_lang)
+    return MetricOptions(tokenize, lowercase, tgt_lang, encoding=reading.encoding)
 
 
 def _glossary(

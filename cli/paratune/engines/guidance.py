@@ -1,7 +1,8 @@
 """What guides a translation besides its source: the glossary, the memory and the context."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import TypeVar
 
 from paratune.corpus.context import Context
@@ -12,7 +13,7 @@ from paratune.corpus.memory.units import MemoryCorpus, Unit, normalised
 from paratune.corpus.references import Reference
 from paratune.corpus.texts import Text
 from paratune.errors import InputError, OtherLanguages
-from paratune.text.languages import Languages
+from paratune.text.languages import Languages, same_language
 from paratune.warning import warn_once
 
 T = TypeVar("T")
@@ -60,6 +61,13 @@ class Assets:
             )
         glossaries = _served(self.glossary.open, known) if self.glossary else {}
         corpora = [_served(corpus.read, known) for corpus in self.memory]
+        terms = {
+            each: [term for term in glossary.terms if not term.is_kept]
+            for each, glossary in glossaries.items()
+        }
+        _require_own_languages(self.glossary, terms)
+        for corpus, served in zip(self.memory, corpora, strict=True):
+            _require_own_languages(corpus.path, served)
         found: dict[Languages | None, Guidance] = {}
         for each in known:
             units = [unit for corpus in corpora for unit in corpus.get(each, ())]
@@ -79,6 +87,16 @@ class Assets:
                 "would flatter the score, and are not used."
             )
         return kept
+
+
+def _require_own_languages(file: object, served: Mapping[Languages, Sequence[object]]) -> None:
+    """A file that names no language would give its German to a French file too."""
+    for (first, own), (second, other) in combinations(served.items(), 2):
+        if own and own == other and not same_language(first.target, second.target):
+            raise InputError(
+                f"{file} does not show whether it is for {first} or {second}. Name its languages "
+                "in it, or run the command once for each language."
+            )
 
 
 def _served(read: Callable[[Languages], T], directions: list[Languages]) -> dict[Languages, T]:

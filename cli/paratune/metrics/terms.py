@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from paratune.corpus.glossary.files import GlossaryFile
 from paratune.corpus.glossary.terms import Glossary, Term
+from paratune.corpus.lines import Reading
 from paratune.metrics.metric import Metric, MetricSettings, Streams
 from paratune.storage.task import Input
 from paratune.warning import warn_once
@@ -30,9 +31,9 @@ class Terms(Metric):
 
     def __init__(self, settings: MetricSettings) -> None:
         super().__init__(settings)
-        self._file = GlossaryFile(settings.model)
+        self._file = GlossaryFile(settings.model, Reading(settings.encoding))
         self._opened: Glossary | None = None
-        self._file.open(target=settings.language)  # A faulty one is refused before any work.
+        self._open(())  # A faulty one is refused before any work.
 
     @classmethod
     def inputs(cls, model: str) -> list[Input]:
@@ -76,12 +77,16 @@ class Terms(Metric):
         return sorted(counts, key=lambda count: (-len(count.missed), count.term))
 
     def _glossary(self, sources: Sequence[str]) -> Glossary:
-        """No option names the source language, so the first sources choose among the file's."""
+        """Where nothing names the source language, the first sources choose among the file's."""
         if self._opened is None:
-            self._opened = self._file.open(target=self.settings.language, sources=sources)
+            self._opened = self._open(sources)
             if not any(map(self._opened.find, sources)):
                 warn_once(f"The sources have none of the terms of {self._file}, so all get 100.")
         return self._opened
+
+    def _open(self, sources: Sequence[str]) -> Glossary:
+        settings = self.settings
+        return self._file.open(None, settings.language, sources, settings.source_language)
 
 
 def _wanted(term: Term) -> str:

@@ -16,6 +16,7 @@ from paratune.corpus.formats.directions import (
     directed_pairs,
     language_or_none,
     recorded_language,
+    timestamp,
 )
 from paratune.corpus.formats.format import FileFormat, Wanted
 from paratune.corpus.lines import unwrapped
@@ -28,6 +29,16 @@ Cells = Sequence[str | None]  # None stands for a field that a record lacks.
 HEADER, EMPTY = "header", "empty"
 # WMT writes a language pair as en-de_DE, in a field of its own or at the start of a document's id.
 _LANGUAGE_PAIR = re.compile(r"([a-z]{2,3})-([a-z]{2,3}(?:_[A-Za-z]+)*)(?:_#_|$)")
+# A column of this name shows by these words that nobody has approved a row.
+_UNREVIEWED = {
+    name: re.compile(words, re.IGNORECASE)
+    for names, words in {
+        "fuzzy": "true|yes|y|x|1",
+        "approved reviewed": "false|no|n|0|",
+        "status state": "new|initial|draft|fuzzy|pending|rejected|mt|(machine|needs|not).*|un.*ed",
+    }.items()
+    for name in names.split()
+}
 
 
 class BadRow(NamedTuple):
@@ -54,7 +65,7 @@ class Tabular(FileFormat, ABC):
     def pairs_with_origins(self, languages: Languages) -> Iterator[tuple[Pair, Origin]]:
         codes = languages.source, languages.target
         if any(direction_reader(table.columns) for table in self.tables(codes)):
-            yield from directed_pairs(partial(self._units, languages), languages, self.file)
+            yield from directed_pairs(partial(self.units, languages), languages, self.file)
             return
         for columns, rows in self.tables(codes):
             source, target = self._pair_columns(columns, languages)
@@ -137,8 +148,8 @@ class Tabular(FileFormat, ABC):
             f"Choose one, as in {file}#{names[found[0] if found else -1]}."
         )
 
-    def _units(self, languages: Languages) -> Iterator[TranslationUnit]:
-        """Reads a table in which each row names its own languages."""
+    def units(self, languages: Languages) -> Iterator[TranslationUnit]:
+        """Reads each row with its own languages, and with all that a memory needs."""
         for columns, rows in self.tables((languages.source, languages.target)):
             sides = self._pair_columns(columns, languages)
             origin_of = _origin_reader(columns, *sides)
@@ -146,14 +157,18 @@ class Tabular(FileFormat, ABC):
             direction_of = None if is_by_language else direction_reader(columns)
             if direction_of and columns.headings[sides[1]].kind == "src":
                 sides = sides[1], sides[0]  # A unit has the direction that the file gives.
+            named: Direction = None, None
+            if not (self.reading.columns or self.part):
+                named = columns.headings[sides[0]].language, columns.headings[sides[1]].language
+            described = _history_reader(columns, sides)
             for _, cells in rows:
                 pair = _pair(cells, *sides)
                 is_whole = not isinstance(cells, BadRow)
-                direction = direction_of(cells) if direction_of and is_whole else (None, None)
+                direction = direction_of(cells) if direction_of and is_whole else named
                 if isinstance(pair, LeftOut):
                     yield TranslationUnit(*pair.found, direction, origin_of(cells), pair.reason)
                 else:
-                    yield TranslationUnit(*pair, direction, origin_of(cells))
+                    yield TranslationUnit(*pair, direction, origin_of(cells), "", *described(cells))
 
     def _pair_columns(self, columns: Columns, languages: Languages) -> tuple[int, int]:
         if chosen := self.reading.columns:
@@ -195,6 +210,21 @@ def _origin_reader(columns: Columns, *texts: int) -> Callable[[Cells], Origin]:
         unknown
         if isinstance(cells, BadRow)
         else Origin(*[None if n is None else cells[n] or None for n in fields])
+    )
+
+
+def _history_reader(
+    columns: Columns, texts: Sequence[int]
+) -> Callable[[Cells], tuple[str, float | None, bool]]:
+    """Returns a function that gives a row's context and date, and whether it is reviewed."""
+    found = {name.strip().lower(): n for n, name in enumerate(columns.names) if n not in texts}
+    context = found.get("context", found.get("msgctxt"))
+    date = found.get("changedate", found.get("date"))
+    marks = [(found[name], words) for name, words in _UNREVIEWED.items() if name in found]
+    return lambda cells: (
+        "" if context is None else unwrapped(cells[context] or ""),
+        None if date is None else timestamp(cells[date]),
+        not (marks and any(words.fullmatch((cells[n] or "").strip()) for n, words in marks)),
     )
 
 

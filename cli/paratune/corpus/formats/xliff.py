@@ -124,9 +124,14 @@ def context_of(unit: Element) -> str:
     return "; ".join(unwrapped(part) for part in parts if part)
 
 
+def _state_of(target: Element | None) -> tuple[str, str]:
+    attributes = {} if target is None else target.attrib
+    return attributes.get("state", ""), attributes.get("state-qualifier", "")
+
+
 def _awaits_review(unit: Element) -> bool:
-    target = unit.find("{*}target")
-    is_marked = target is not None and target.get("state", "").startswith("needs-review")
+    state, qualifier = _state_of(unit.find("{*}target"))
+    is_marked = state.startswith("needs-review") or (qualifier == "fuzzy-match" and not state)
     return bool(unit.get("approved", "no" if is_marked else "yes") == "no")
 
 
@@ -170,9 +175,7 @@ def marked_sentences(text: Element | None) -> dict[str, Element]:
 
 
 def _is_stale(unit: Element, target: Element | None) -> bool:
-    state, qualifier = (
-        "" if target is None else target.get(key, "") for key in ("state", "state-qualifier")
-    )
+    state, qualifier = _state_of(target)
     return (
         state in STALE_STATES
         or (state.startswith("needs-review") and qualifier == "fuzzy-match")

@@ -37,47 +37,59 @@ class GlossaryFile(Input):
         languages: Languages | None = None,
         target: str | None = None,
         sources: Sequence[str] = (),
+        source: str | None = None,
     ) -> Glossary:
         """Reads the terms of one direction.
 
         Args:
             languages: The direction, if it is known.
-            target: The target language, where only that is known.
-            sources: Without `languages`, the source language is the one whose terms these texts
-                have most of, or else the file's first.
+            target: The target language, where the direction may not be known.
+            sources: An unknown source language is the one whose terms these texts have most of,
+                or else the file's first.
+            source: The source language, where the direction may not be known.
         """
-        direction = (languages.source, languages.target) if languages else (None, target)
-        wanted = list(filter(None, direction))
+        if languages:
+            source, target = languages.source, languages.target
+        elif source and target:
+            languages = Languages(source, target)
         if format_of(self.path) in (".tbx", ".xml"):
             concepts = read_tbx(locate(self.path))
         else:
-            concepts = read_table(Sheet(self.path, self.reading, keeps_breaks=True), direction)
-        if not (codes := languages_in(concepts)):
+            sheet = Sheet(self.path, self.reading, keeps_breaks=True)
+            concepts = read_table(sheet, (source, target))
+        self._require(languages_in(concepts), source, target)
+        languages = languages or _direction(concepts, source, target, sources)
+        if not (terms := terms_of(concepts, languages, self)):
+            raise OtherLanguages(f"The glossary {self} has no terms for {languages}.")
+        if languages.source == SOURCE and same_language(languages.target, "en"):
+            raise InputError(f"The glossary {self} names no source language. Give --src-lang.")
+        if languages.source == SOURCE:
+            warn_once(f"The glossary {self} names no source language, so English is assumed.")
+            languages = Languages("en", languages.target)
+        return Glossary(terms, languages)
+
+    def _require(self, codes: list[str], source: str | None, target: str | None) -> None:
+        """Refuses a file whose languages lack a wanted one, or leave the target open."""
+        if not codes:
             raise InputError(f"The glossary {self} has no terms.")
-        found = (
-            match_both(languages, codes) if languages else [best_match(c, codes) for c in wanted]
-        )
+        wanted = list(filter(None, (source, target)))
+        found: Sequence[str | None] = [best_match(code, codes) for code in wanted]
+        if source and target:
+            found = match_both(Languages(source, target), codes)
         if None in found or len(codes) < 2:
             raise OtherLanguages(
                 f"The glossary {self} has terms in {', '.join(codes)}, but is needed for "
                 f"{' to '.join(wanted) or 'two languages'}."
             )
-        if TARGET in codes and not wanted:
-            raise InputError(f"The glossary {self} does not name its languages. Give --tgt-lang.")
-        if not wanted and len(codes) > 2:
+        if TARGET in codes and not target:
+            raise InputError(f"The glossary {self} names no target language. Give --tgt-lang.")
+        if len(codes) > 2 and not target:
             raise InputError(f"The glossary {self} has {', '.join(codes)}. Choose with --tgt-lang.")
-        languages = languages or _direction(concepts, target, sources)
-        if not (terms := terms_of(concepts, languages, self)):
-            raise OtherLanguages(f"The glossary {self} has no terms for {languages}.")
-        if languages.source == SOURCE and not same_language(languages.target, "en"):
-            languages = Languages("en", languages.target)
-        if SOURCE in codes:
-            taken = "as written" if languages.source == SOURCE else "as English"
-            warn_once(f"{self} does not name its source language, so its terms are sought {taken}.")
-        return Glossary(terms, languages)
 
 
-def _direction(concepts: list[Concept], target: str | None, sources: Sequence[str]) -> Languages:
+def _direction(
+    concepts: list[Concept], source: str | None, target: str | None, sources: Sequence[str]
+) -> Languages:
     sample = " ".join(sources)[:_SAMPLED_CHARACTERS].casefold()
 
     def evidence(code: str) -> tuple[bool, int]:
@@ -86,6 +98,6 @@ def _direction(concepts: list[Concept], target: str | None, sources: Sequence[st
         return not same_language(code, target or ""), found
 
     codes = languages_in(concepts)
-    own = best_match(target, codes) if target else None
-    source = max((code for code in codes if code != own), key=evidence)
-    return Languages(source, own or next(code for code in codes if code != source))
+    source, target = (code and best_match(code, codes) for code in (source, target))
+    source = source or max((code for code in codes if code != target), key=evidence)
+    return Languages(source, target or next(code for code in codes if code != source))

@@ -5,7 +5,7 @@ import json
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,6 +101,8 @@ class MemoryCorpus(Input):
         corpus = Corpus(self.path, languages, self.reading)
         if isinstance(file := corpus.file(), Bilingual):
             return directed_units(file.units, languages, self.path)
+        if isinstance(file, Tabular):
+            return directed_units(partial(file.units, languages), languages, self.path)
         if isinstance(file, Tmx):
             return file.units(languages)
         return map(_as_unit, corpus.pairs())
