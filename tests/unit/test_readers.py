@@ -11,6 +11,7 @@ from paratune.corpus.lines import Reading
 from paratune.corpus.nbest.candidates import Candidate, Entry
 from paratune.corpus.nbest.files import NBest, moses_lines, read_moses
 from paratune.corpus.parallel import Corpus
+from paratune.corpus.segments import Origin
 from paratune.corpus.texts import Text
 from paratune.errors import InputError
 from paratune.text.languages import Languages
@@ -97,7 +98,8 @@ def test_ambiguous_corpora_are_refused(name, content, message):
 
 def test_sgml_keeps_origins_and_bare_ampersands():
     write("a.sgm", '<doc origlang="de" docid="x">', '<seg id="1">A & B</seg>', "<seg></seg></doc>")
-    assert list(Text("a.sgm").segments()) == [("A & B", ("de", "x", "1")), ("", ("de", "x", None))]
+    expected = [("A & B", Origin("de", "x", "1")), ("", Origin("de", "x"))]
+    assert list(Text("a.sgm").segments()) == expected
 
 
 def test_moses_round_trip():
