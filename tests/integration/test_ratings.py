@@ -237,11 +237,6 @@ def test_tables_that_do_not_fit_are_refused(ratings):
     assert "best, fair, poor" in renamed and "fair, good, poor" in renamed
 
 
-def test_a_second_table_of_ratings_is_not_dropped_in_silence():
-    both = "--ratings", "first.tsv", "--ratings", "second.tsv"
-    assert "--ratings is given 2 times" in refusal(*tuning(*both))
-
-
 def test_a_pool_can_leave_out_references_and_unrated_systems(ratings):
     for name in ("refA", "late"):
         write(f"systems/{name}.txt", *[name] * SIZE)

@@ -130,6 +130,9 @@ def analyse(
     ] = False,
     baseline: Annotated[str | None, option("NAME", "By default the first system.")] = None,
     scores: Annotated[str | None, option("DIR", "The output of `score`, to show beside.")] = None,
+    tgt_lang: Annotated[
+        str | None, option("CODE", "The language to take from an export that has several.")
+    ] = None,
     resample_by: Annotated[
         Unit | None, Option(help="By default document, if five or more are known.")
     ] = None,
@@ -148,6 +151,7 @@ def analyse(
         baseline=baseline,
         scores=None if scores is None else StoredScores(scores),
         resample_by=resample_by,
+        language=tgt_lang,
     )
     return Prepared(task, lambda: _print(task, out, as_json))
 

@@ -152,7 +152,12 @@ class TableEstimates:
 
     def _add_scores(self, sample: Sample) -> None:
         scores, column, scale = sample.scores(), sample.column, sample.scale
-        order = sorted(range(len(scores)), key=lambda n: -scale.gain(scores[n].score))
+        counts = sample.present.sum(1)
+        # A campaign's dropped systems have so few ratings in a domain that one would win by luck.
+        may_lead = ((3 * counts >= counts.max()) | (column.subset == WHOLE_SET)).tolist()
+        order = sorted(
+            range(len(scores)), key=lambda n: (not may_lead[n], -scale.gain(scores[n].score))
+        )
         best, doubt = [sample.names[n] for n in order[:2]], None
         if len(groups := dict.fromkeys(sample.groups.tolist())) > 1:
             first, *rest = (", ".join(np.array(sample.names)[sample.groups == n]) for n in groups)
@@ -163,7 +168,8 @@ class TableEstimates:
             )
         elif len(best) > 1:
             lead = scale.gain(sample.differences([(order[0], order[1])]).values[0])
-            if lead < 0:
+            # A campaign's means all rest on the gaps to its finalists, so they can be compared.
+            if lead < 0 and may_lead[order[1]] and not sample.is_campaign:
                 doubt = (
                     f"{best[0]} has the best mean, but is behind {best[1]} by "
                     f"{scale.show(-lead)} on the segments that both have."
@@ -176,7 +182,10 @@ class TableEstimates:
         else:
             self._orders[sample] = order
         self._tested[sample] = {}
-        self._scores[sample] = [replace(score, ranked=not doubt) for score in scores]
+        self._scores[sample] = [
+            replace(score, ranked=may and not doubt)
+            for score, may in zip(scores, may_lead, strict=True)
+        ]
 
     def _powerless(self, sample: Sample, pairs: Pairs) -> Iterator[ScoreWarning]:
         trials = self._resampling.trials

@@ -94,12 +94,8 @@ class Evaluator:
 
     def scores(self, measures: Sequence[Measure]) -> Scores:
         parts = [part for each in measures for part in each.with_subsets(self.compared.origins)]
-        domains = [
-            part
-            for each in measures
-            for name, numbers in (self._domains.items() if self.by_domain else ())
-            if (part := each.on(numbers, name)).numbers
-        ]
+        asked = self._domains if self.by_domain else {}
+        domains = [part for each in measures for part in each.in_parts(asked)]
         # The domains are tables of their own, so that asking for them changes no other figure.
         tables = [
             TableEstimates(own, self._systems, self.resampling, self._documents, mean=mean)
@@ -122,6 +118,11 @@ class Evaluator:
             found.gaps += (gaps := table.rank())
             found.leads += (g.mirrored() for g in gaps if g.system == table.leaders[g.column][1])
             found.scores += table.scores
+        if found.gaps and not asked and len(own := measures[0].in_parts(self._domains)) > 1:
+            # The first page says who leads in each domain, even if no table shows them.
+            table = TableEstimates(own, self._systems, self.resampling, self._documents, mean=True)
+            found.domain_gaps = table.rank()
+            found.domain_scores = table.scores
         if RATINGS in self._tables:
             # Picks would count their systems' translations twice, and references are the judges.
             rows = {name: self._systems.index(name) for name in self._single}

@@ -32,6 +32,8 @@ class Measure:
     present: Booleans  # (systems, covered segments). A table may lack some scores.
     metric: Metric | None = None  # Without one, the statistics are [score, 1].
     raters: NDArray[np.object_] | None = None  # In the shape of `present`: each rater's score.
+    # As (other systems, covered segments): each rater's score of the systems without an output.
+    other_raters: NDArray[np.object_] | None = None
     errors: NDArray[np.object_] | None = None  # Likewise: the `ErrorSpan`s that a judge found.
     chosen_by: Disagreement | None = None  # It is given if a campaign chose the rated segments.
 
@@ -44,7 +46,10 @@ class Measure:
         return np.where(self.present, scores, np.nan)
 
     def uneven_ratings(self) -> list[list[Mapping[str, float]]]:
-        """Returns each rater's score by segment and system, unless a plain mean is right."""
+        """Returns each rater's score by segment and system, unless a plain mean is right.
+
+        The systems without an output come last. Their ratings help to tell how lenient a rater is.
+        """
         rows = self.present.any(1)
         if self.raters is None and self.present[rows].all() and not self.chosen_by:
             return []
@@ -55,7 +60,12 @@ class Measure:
             for segment in zip(scores, raters, strict=True)
         ]
         is_even = all(own.keys() == each[0].keys() for each in cells for own in each)
-        return [] if is_even and not self.chosen_by else cells
+        if self.chosen_by:  # Its weights need every system's output.
+            return cells
+        if self.raters is not None and self.other_raters is not None:
+            for other in filter(any, self.other_raters):
+                cells = [[*own, cell] for own, cell in zip(cells, other, strict=True)]
+        return [] if is_even else cells
 
     def relative_disagreement(self) -> Floats | None:
         rows = np.flatnonzero(self.present.any(1))
@@ -71,16 +81,21 @@ class Measure:
             statistics=self.statistics[:, kept],
             present=self.present[:, kept],
             raters=None if self.raters is None else self.raters[:, kept],
+            other_raters=None if self.other_raters is None else self.other_raters[:, kept],
             chosen_by=self.chosen_by and self.chosen_by.on(numbers),
             errors=None if self.errors is None else self.errors[:, kept],
         )
+
+    def in_parts(self, subsets: Mapping[str, Iterable[int]]) -> list["Measure"]:
+        """Returns a measure for each of the subsets in which it has a segment."""
+        return [part for name, own in subsets.items() if (part := self.on(own, name)).numbers]
 
     def with_subsets(self, origins: Sequence[Origin]) -> list["Measure"]:
         """Adds a measure for each original language, unless that would repeat the whole."""
         if self.column.subset != WHOLE_SET:
             return [self]
-        parts = (self.on(numbers, name) for name, numbers in subsets_of(origins).items())
-        return [self, *(part for part in parts if 0 < len(part.numbers) < len(self.numbers))]
+        parts = self.in_parts(subsets_of(origins))
+        return [self, *(part for part in parts if len(part.numbers) < len(self.numbers))]
 
 
 class MetricRuns:
@@ -189,7 +204,7 @@ class ScoreTable:
     origin: str  # The name of its file.
     higher_is_better: bool = True
     is_stated: bool = False  # Whether the user gave that direction.
-    raters: SystemRaters = field(default_factory=dict)
+    raters: SystemRaters = field(default_factory=dict)  # It may have systems without an output.
 
 
 def table_measure(
@@ -224,6 +239,7 @@ def table_measure(
     scale = Scale("mean rating" if name == RATINGS else name, table.higher_is_better, decimals)
     covered = np.flatnonzero(present.any(0)).tolist()
     raters = [table.raters.get(system, [{}] * size) for system in systems]
+    others = [own for system, own in table.raters.items() if system not in systems]
     chosen_by = None
     if name == RATINGS and outputs and not present[present.any(1)].all():
         chosen_by = Disagreement.of([outputs[system] for system in systems])
@@ -235,5 +251,6 @@ def table_measure(
         np.stack([np.where(present, grid, 0), present], -1)[:, covered],
         present[:, covered],
         raters=np.array(raters, object)[:, covered] if any(map(any, raters)) else None,
+        other_raters=np.array(others, object)[:, covered] if others else None,
         chosen_by=chosen_by if chosen_by and chosen_by.explains(present) else None,
     )

@@ -12,7 +12,7 @@ from paratune.corpus.segments import WHOLE_SET
 from paratune.evaluation.measures import Measure
 from paratune.evaluation.scores import DOMAIN_MEAN, Column, Comparison, Resampling, Scale, Score
 from paratune.evaluation.statistics import intervals, significance
-from paratune.evaluation.statistics.intervals import Estimates
+from paratune.evaluation.statistics.intervals import ENOUGH_DOCUMENTS, Estimates
 from paratune.evaluation.statistics.significance import Pairs
 from paratune.metrics.bleu import Bleu, length_part, length_ratio
 
@@ -32,6 +32,7 @@ class Sample(ABC):
     levels: Estimates  # Each system's score.
     groups: Integers  # Systems of different groups cannot be compared.
     is_even: bool  # Whether all systems have the same segments and raters.
+    is_campaign: bool  # Whether a campaign chose the segments.
     settings: Resampling
 
     def scores(self) -> list[Score]:
@@ -76,10 +77,21 @@ class Sample(ABC):
     def _uneven_differences(self, pairs: Pairs) -> Estimates: ...
 
     def _intervals(self) -> Intervals:
-        return self.levels.intervals(self.settings.bootstrap, self.settings.seed)
+        return self._intervals_of(self.levels)
 
     def _pair_intervals(self, pairs: Pairs, differences: Estimates) -> Intervals:
-        return differences.intervals(self.settings.bootstrap, self.settings.seed)
+        return self._intervals_of(differences)
+
+    def _intervals_of(self, figures: Estimates) -> Intervals:
+        """A few units give none, since it would often be wider than the whole scale.
+
+        Dropping just the wide ones would be dishonest: the rest would hold in far less than 95%.
+        """
+        found = figures.intervals(self.settings.bootstrap, self.settings.seed)
+        counts = (figures.weights > 1e-12).sum(1)
+        return [
+            ends if n >= ENOUGH_DOCUMENTS else None for ends, n in zip(found, counts, strict=True)
+        ]
 
     def _p_values(self, pairs: Pairs, parts: Floats) -> Floats:
         """Swaps the units' parts in each difference with those of a baseline that is all zero."""
@@ -113,6 +125,7 @@ class MeasureSample(Sample):
         self._as_sacrebleu = bool(measure.metric and resampling.bootstrap and not by_document) and (
             len(sizes) >= _MANY_SEGMENTS
         )
+        self.is_campaign = measure.chosen_by is not None
         self.is_even = not (ratings := measure.uneven_ratings())
         if self.is_even:
             self.levels = intervals.jackknife(measure.score, self._statistics, sizes)
@@ -121,7 +134,8 @@ class MeasureSample(Sample):
             from paratune.evaluation.statistics.adjustment import RatingModel
 
             self._model = RatingModel(ratings, numbers, measure.relative_disagreement())
-            self.levels, self.groups = self._model.scores(), self._model.groups
+            self.levels = Estimates(*(each[: len(rows)] for each in self._model.scores()))
+            self.groups = self._model.groups[: len(rows)]
 
     def scores(self) -> list[Score]:
         is_bleu = isinstance(self._measure.metric, Bleu)
@@ -197,6 +211,7 @@ class DomainMean(Sample):
         self.present = np.hstack([each.present[rows] for each, rows in own])
         self.units = np.unique(np.concatenate([each.units for each in domains]))
         self.is_even = all(each.is_even for each in domains)
+        self.is_campaign = any(each.is_campaign for each in domains)
         groups = np.array([each.groups[rows] for each, rows in own])
         self.groups = np.unique(groups, return_inverse=True, axis=1)[1].ravel()
         self.levels = self._mean([Estimates(*(x[rows] for x in each.levels)) for each, rows in own])

@@ -1,7 +1,7 @@
 """What `score` finds, as `scores.json` holds it, and how it is resampled."""
 
 import json
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Literal, NamedTuple, Self
 
@@ -75,8 +75,8 @@ class Score:
     length_ratio: float | None = None  # For BLEU, the system's tokens over the reference's.
     # The plain mean, where `score` is adjusted for the segments and raters that the system got.
     unadjusted: float | None = None
-    ranked: bool = True  # It is False throughout a column in which no system can be called best.
-    # The rest is None where `ranked` is False.
+    ranked: bool = True  # It is False for a score that cannot be called the best, however high.
+    # The rest is None throughout a column that has no best.
     rank: list[int] | None = None  # The best and the worst rank that the tests leave open.
     cluster: int | None = None  # From 1. Each system beats all those of the later clusters.
     p_values: dict[str, float] | None = None  # Against each other system. They decide the ranks.
@@ -207,6 +207,9 @@ class Scores:
     whole: str = WHOLE_SET  # The subset that holds all the scored segments. --subset changes it.
     # The number of segments in each domain that is known, whether or not it has columns.
     domains: dict[str, int] = field(default_factory=dict)
+    # If the domains have no columns, these stand in for the first column's `scores` and `gaps`.
+    domain_scores: list[Score] = field(default_factory=list)
+    domain_gaps: list[Comparison] = field(default_factory=list)
     stages: bool = False  # Each system is built on the one before it, so their order matters.
 
     @property
@@ -234,9 +237,8 @@ class Scores:
         return list(self.best_by_column(self.dev_scores).values())
 
     def to_json(self) -> str:
-        choices = list(map(asdict, self.choices()))
-        fields = {**asdict(self), "warnings": self.warnings, "choices": choices}
-        return json.dumps(fields, indent=2, ensure_ascii=False)
+        fields = {**vars(self), "warnings": self.warnings, "choices": self.choices()}
+        return json.dumps(fields, indent=2, ensure_ascii=False, default=vars)
 
     @classmethod
     def from_json(cls, content: bytes) -> Self:

@@ -186,6 +186,7 @@ class _Scoring(ShardedWork[int]):
         if task.dev_scores:
             self._dev = task.dev_scores.load()
         tables = dict(task.scores) | ({RATINGS: task.ratings} if task.ratings else {})
+        tables = {name: table.for_target(compared.language) for name, table in tables.items()}
         matched = {name: self._match(name, table, compared) for name, table in tables.items()}
         said = task.directions()
         ready = {

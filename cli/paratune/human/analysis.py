@@ -47,11 +47,12 @@ class AnalysisTask(Task):
     scores: StoredScores | None = None  # They are shown beside the ratings.
     resample_by: Unit | None = None
     by_domain: bool = False
+    language: str | None = None  # It picks the rows of an export that has several.
 
 
 def analyse(task: AnalysisTask) -> Analysis:
     """Reads the task's sheets and analyses them, without writing anything."""
-    return _analyse(task, read_ratings(task.sheets, task.study))
+    return _analyse(task, read_ratings(task.sheets, task.study, task.language))
 
 
 def _analyse(task: AnalysisTask, ratings: Ratings) -> Analysis:
@@ -83,20 +84,21 @@ def _add_estimates(
     documents, resampling = [each.document for each in origins], Resampling(by=task.resample_by)
     if resampling.by == "document" and None in documents:
         raise InputError("These ratings name no documents. Leave out --resample-by.")
-    tables = [whole := TableEstimates([measure], ratings.systems, resampling, documents)]
-    domains = domains_of(origins)
-    if task.by_domain and is_first:
-        if not domains:
-            raise InputError(
-                "These ratings name no domains. `score --by-domain` takes --documents."
-            )
-        parts = [part for n, own in domains.items() if (part := measure.on(own, n)).numbers]
-        tables.append(TableEstimates(parts, ratings.systems, resampling, documents, mean=True))
+    whole = TableEstimates([measure], ratings.systems, resampling, documents)
+    domains = domains_of(origins) if is_first else {}
     ranked = Scores(scales={RATINGS: measure.scale}, domains={n: len(domains[n]) for n in domains})
-    for table, means in zip(tables, (found.means, found.by_domain), strict=False):
-        ranked.gaps += table.rank()
-        ranked.scores += table.scores
-        means += (_mean(name, score) for score in table.scores)
+    ranked.gaps, domain_warnings = whole.rank(), []
+    ranked.scores = whole.scores
+    found.means += (_mean(name, score) for score in whole.scores)
+    if parts := measure.in_parts(domains):
+        table = TableEstimates(parts, ratings.systems, resampling, documents, mean=True)
+        ranked.domain_gaps = table.rank()
+        ranked.domain_scores = table.scores
+        if task.by_domain:
+            found.by_domain = [_mean(name, score) for score in table.scores]
+            domain_warnings = table.warnings
+    if task.by_domain and not found.by_domain:
+        raise InputError("These ratings name no domains. `score --by-domain` takes --documents.")
     if is_first:
         found.summary = summary(ranked)
     tests = whole.compare({measure.column: baseline})
@@ -111,7 +113,7 @@ def _add_estimates(
         CORRECTED: len(tests) > 1,
     }
     found.notes += (note for note, holds in notes.items() if holds and note not in found.notes)
-    messages = (warning.message for table in tables for warning in table.warnings)
+    messages = (warning.message for warning in (*whole.warnings, *domain_warnings))
     found.warnings = list(dict.fromkeys([*found.warnings, *messages]))
 
 
@@ -180,7 +182,7 @@ def _add_automatic(analysis: Analysis, stored: StoredScores, systems: list[str])
 
 def write_analysis(task: AnalysisTask, out: Out) -> Result:
     def work(workspace: Workspace) -> None:
-        ratings = read_ratings(task.sheets, task.study)
+        ratings = read_ratings(task.sheets, task.study, task.language)
         found = _analyse(task, ratings)
         contents = {
             ANALYSIS: found.to_json(),

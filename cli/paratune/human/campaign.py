@@ -50,6 +50,7 @@ class Campaign:
         planner: It knows the same systems, in the same order.
         ratings: Those of all earlier rounds, from any tool.
         higher_is_better: Their direction, if the user has stated it.
+        subset: The name of the planner's segments.
 
     Attributes:
         next: The round to hand out.
@@ -62,7 +63,9 @@ class Campaign:
         ratings: SegmentScores | None,
         higher_is_better: bool | None,
         resampling: Resampling,
+        subset: str,
     ) -> None:
+        self._subset = subset
         self._names, self._planner, self._scores = list(compared.outputs), planner, Scores()
         self._gains = np.full(planner.texts.shape, np.nan)
         self._spent, self._warnings = 0, list[ScoreWarning]()
@@ -104,7 +107,8 @@ class Campaign:
         direction = ratings.higher_is_better(RATINGS, said)
         table = ScoreTable(matched.values, str(ratings), direction, raters=matched.raters)
         measure = table_measure(RATINGS, table, self._names, len(origins), compared.outputs)
-        if not (measure := measure.on(self._planner.disagreement.numbers.tolist())).numbers:
+        measure = measure.on(self._planner.disagreement.numbers.tolist(), self._subset)
+        if not measure.numbers:
             raise InputError(f"{ratings} rates no segment of this --subset.")
         estimates = TableEstimates(
             [measure], self._names, resampling, [o.document for o in origins]

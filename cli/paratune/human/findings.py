@@ -63,9 +63,8 @@ class Analysis:
     agreements: list[Agreement] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # How the figures came about.
     warnings: list[str] = field(default_factory=list)
-    by_domain: list[Mean] = field(
-        default_factory=list
-    )  # This and the next are of the first measure.
+    # The last two are of the first measure.
+    by_domain: list[Mean] = field(default_factory=list)
     summary: list[str] = field(default_factory=list)  # The sentences that open the report.
 
     def to_json(self) -> str:
@@ -93,6 +92,9 @@ def _means(analysis: Analysis) -> Grid:
     for each in analysis.means:
         text = _figure(each.measure, each.mean, each.interval)
         columns.setdefault(_TITLES[each.measure], {})[each.system] = text
+        if each.unadjusted is not None and each.measure == analysis.means[0].measure:
+            plain = _figure(each.measure, each.unadjusted, None)
+            columns.setdefault("plain mean", {})[each.system] = plain
     for severity, counts in analysis.errors.items():
         columns[f"{severity} errors"] = {system: f"{n:.2f}" for system, n in counts.items()}
     grid = [["", "rank", "cluster", *columns, "segments"]]

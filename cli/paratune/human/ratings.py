@@ -53,12 +53,13 @@ class Ratings:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_ratings(sheets: Sequence[Sheet], key: Key | None) -> Ratings:
+def read_ratings(sheets: Sequence[Sheet], key: Key | None, language: str | None = None) -> Ratings:
     """Reads the files as one set of ratings.
 
     Args:
         sheets: What the raters of a study sent back, or MQM files, or tables of scores.
         key: The study's key. Only its own sheets need it.
+        language: It picks the rows of an export that has several target languages.
     """
     found = [
         (s, s.rows(lambda names: is_mqm_header(names) or bool(aspect_of(names)))) for s in sheets
@@ -68,7 +69,7 @@ def read_ratings(sheets: Sequence[Sheet], key: Key | None) -> Ratings:
     if len(from_study) > 1:
         raise InputError("Give either a study's sheets or MQM files, not both.")
     if not files:
-        ratings = _tables(sheets, key)
+        ratings = _tables(sheets, key, language)
     elif other := next((sheet for sheet, rows in found if rows is None), None):
         raise InputError(
             f"{other} has neither the header of a file from `human export` (item, and then better, "
@@ -146,9 +147,9 @@ def _mqm(files: Files) -> Ratings:
     return Ratings(list(table.scores), {"mqm": table.scores} if table.scores else {}, table)
 
 
-def _tables(sheets: Sequence[Sheet], key: Key | None) -> Ratings:
+def _tables(sheets: Sequence[Sheet], key: Key | None, language: str | None) -> Ratings:
     """Merges tables of system, line and score, such as Appraise's export."""
-    rounds = list(map(_as_round, sheets))
+    rounds = [_as_round(sheet, language) for sheet in sheets]
     table = replace(merged(rounds, 0), lengths={})
     for each in rounds:
         table.documents |= each.table.documents
@@ -169,8 +170,8 @@ def _tables(sheets: Sequence[Sheet], key: Key | None) -> Ratings:
     return replace(found, by_segment=_described(table, study), study=study)
 
 
-def _as_round(sheet: Sheet) -> Round:
-    table = read_segment_table(sheet)
+def _as_round(sheet: Sheet, language: str | None) -> Round:
+    table = read_segment_table(sheet, language)
     with suppress(InputError):  # `score` has the options that settle a doubt about the direction.
         if higher_is_better([RATINGS, table.measure], table.values(), table.higher_is_better):
             places = {(name, n): (name, n) for name, own in table.scores.items() for n in own}

@@ -173,7 +173,8 @@ def _next_round(
     domains = np.unique([each.domain or "" for each in compared.origins], return_inverse=True)[1]
     planner = Planner(disagreement, domains, task.budget or 0, task.overlap, task.seed)
     resampling = Resampling(by="document" if task.documents else None)
-    campaign = Campaign(compared, planner, task.ratings, task.higher_is_better, resampling)
+    ratings = task.ratings and task.ratings.for_target(compared.language)
+    campaign = Campaign(compared, planner, ratings, task.higher_is_better, resampling, task.subset)
     progress = json.dumps(asdict(campaign.progress()), indent=2, ensure_ascii=False)
     (folder / CAMPAIGN).write_text(progress + "\n", encoding="utf-8")
     names, asked = np.array(list(shown)), campaign.next.asked

@@ -127,7 +127,7 @@ def ratings_objective(ratings: Sequence[float], name: str, higher_is_better: boo
 
 def without_leniency(table: Matched) -> dict[str, list[float | None]]:
     """Subtracts each rater's leniency, so that no system gains by having had a kinder rater."""
-    raters = {system: own for system, own in table.raters.items() if any(own)}
+    raters = {name: own for name, own in table.raters.items() if any(own) and name in table.values}
     segments = [cells for cells in zip(*raters.values(), strict=True) if any(cells)]
     if all(len({frozenset(cell) for cell in cells if cell}) == 1 for cells in segments):
         return table.values  # Within a segment the raters are the same, so leniency cancels.

@@ -126,7 +126,7 @@ def tune(task: TuneTask, out: Out) -> Result:
             task.nbest.entries(task.source.for_target(language) if task.source else None)
         )
         if task.ratings:
-            tuned = _on_ratings(task, task.ratings, entries)
+            tuned = _on_ratings(task, task.ratings.for_target(language), entries)
         else:
             tuned = _on_references(task, entries, language, workspace)
         provenance = Provenance.from_details(details)

@@ -22,6 +22,7 @@ from paratune.evaluation.ratings.segment_table import (
     score_in,
 )
 from paratune.evaluation.scores import RATINGS
+from paratune.text.languages import best_match
 from paratune.warning import ScoreWarning, warn
 
 # The names that each column may have. The first one that a header has is taken.
@@ -48,8 +49,8 @@ _HUMAN_SCORE = ("score", "human", "z.scr", "z", "mqm", "rating", "da")
 LEAST_SYSTEMS = 3  # Two points always correlate perfectly.
 
 
-def read_segment_table(sheet: Sheet) -> SegmentTable:
-    """Reads any of the layouts that docs/files.md lists."""
+def read_segment_table(sheet: Sheet, language: str | None = None) -> SegmentTable:
+    """Reads any layout that docs/files.md lists. Of several target languages, it takes this one."""
     rows = (
         (not sheet.is_workbook() and _comet_rows(sheet))
         or sheet.rows(lambda names: is_mqm_header(names) or _is_header(names))
@@ -66,7 +67,7 @@ def read_segment_table(sheet: Sheet) -> SegmentTable:
     _require_one_table(sheet, rows)
     if is_mqm_header(rows[0].cells):
         return read_mqm(rows)
-    rows = _without_controls(sheet, rows)
+    rows = _in_language(sheet, _without_controls(sheet, rows), language)
     for column in sorted(rows[0].cells.keys() & _DIVIDING):
         if len(values := {row.cells[column].lower() for row in rows}) > 1:
             raise InputError(
@@ -184,6 +185,17 @@ def _without_controls(sheet: Sheet, rows: list[Row]) -> list[Row]:
     if not rows:
         raise InputError(f"{sheet} has only control items, and no rating of the type TGT.")
     return rows
+
+
+def _in_language(sheet: Sheet, rows: list[Row], language: str | None) -> list[Row]:
+    offered = sorted({row.cells.get("trglang", "").lower() for row in rows})
+    if len(offered) == 1:
+        return rows
+    if not (chosen := language and best_match(language, offered)):
+        raise InputError(
+            f"{sheet} mixes {', '.join(offered)} under 'trglang'. Choose one with --tgt-lang."
+        )
+    return [row for row in rows if row.cells["trglang"].lower() == chosen]
 
 
 def _one_row_a_score(sheet: Sheet, rows: list[Row]) -> list[Row]:

@@ -49,7 +49,7 @@ class Matched:
     values: dict[str, Values]  # By the output's name.
     picks: set[str]  # These outputs have the scores of the systems that wrote their texts.
     documents: list[str | None]  # Each line's document, where the table names it.
-    # For each output and line, the score of each rater that the table names.
+    # For each line of the outputs and the `others`, the score of each rater that the table names.
     raters: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     domains: list[str | None] = field(default_factory=list)  # Like `documents`.
     others: list[str] = field(default_factory=list)  # The table's systems that match no output.
@@ -67,11 +67,13 @@ class SegmentScores(Input):
 
     Args:
         more: The tables of further rounds. All are read as one, in which a rating counts once.
+        language: It picks the rows of an export that has several target languages.
     """
 
     path: str
     reading: Reading = field(default_factory=Reading)
     more: tuple[str, ...] = ()
+    language: str | None = None
 
     @classmethod
     def of(cls, paths: Sequence[str] | None, reading: Reading) -> Self | None:
@@ -81,6 +83,9 @@ class SegmentScores(Input):
 
     def __str__(self) -> str:
         return " + ".join(str(locate(path)) for path in self.paths())
+
+    def for_target(self, language: str | None) -> Self:
+        return replace(self, language=language)
 
     def paths(self) -> list[str]:
         return [self.path, *self.more]
@@ -174,12 +179,15 @@ class SegmentScores(Input):
             problems += [ScoreWarning(message, name) for name in strangers]
         used = {system for own in writers.values() for each in own.values() for system in each}
         others = self._unused(table, {*names.values(), *spellings.values()}, used)
+        writers |= {
+            name: {line: [name] for line in scored.rated} for name in others if name not in outputs
+        }
         warn(*problems)
         return Matched(
             found,
             {*found} - {*names},
             scored.of_each_line(table.documents),
-            {name: scored.raters(writers[name]) for name in found},
+            {name: scored.raters(own) for name, own in writers.items()},
             scored.of_each_line(table.domains),
             others,
         )
@@ -215,12 +223,15 @@ class SegmentScores(Input):
 
     @cached_property
     def _rounds(self) -> "list[SegmentScores]":
-        return [SegmentScores(path, self.reading) for path in self.paths()] if self.more else [self]
+        return [replace(self, path=path, more=()) for path in self.paths()] if self.more else [self]
 
     @cached_property
     def _table(self) -> SegmentTable:
         if locate(self.path).is_file():
-            return read_segment_table(Sheet(self.path, self.reading))
+            table = read_segment_table(Sheet(self.path, self.reading), self.language)
+            if not any(table.scores.values()):
+                raise InputError(f"{self} has no scores: they are all empty.")
+            return table
         stored = SegmentTable.from_json(self._analysis().read(RATINGS_FILE))
         return replace(stored, higher_is_better=True)
 

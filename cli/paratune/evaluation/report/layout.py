@@ -18,7 +18,14 @@ from paratune.evaluation.scores import (
     Scores,
 )
 
-ADJUSTED = "The means are adjusted for which segments, and which raters, each system got."
+ADJUSTED = (
+    "The means are adjusted for which segments, and which raters, each system got. A plain mean, "
+    "which WMT publishes, favours a system that had easier segments or kinder raters."
+)
+_NO_INTERVAL = (
+    "An interval needs five or more documents or segments, none of which dwarfs the rest."
+)
+_THINLY_RATED = "A system cannot lead a domain if another has over three times its ratings there."
 BY_DOCUMENT = "Intervals and tests resample whole documents."
 CORRECTED = "The p-values are corrected for the number of tests in their table."
 RANKS = (
@@ -60,6 +67,10 @@ class TableColumn(NamedTuple):
     def rank(self, system: str, dash: str = "-") -> str:
         ends = self.cells[system].score.rank if system in self.cells else None
         return dash.join(map(str, dict.fromkeys(ends or ())))
+
+    def plain_mean(self, system: str) -> str:
+        mean = self.cells[system].score.unadjusted if system in self.cells else None
+        return "" if mean is None else self.scale.show(mean)
 
     def cluster(self, system: str) -> str:
         return str(self.cells[system].score.cluster or "") if system in self.cells else ""
@@ -118,10 +129,9 @@ def tables(scores: Scores) -> list[Table]:
     for test_set, group in groups.items():
         tests = {} if test_set == "dev" else comparisons
         for column, ranked in scores.rankings(group).items():
+            best = next((s.score for s in ranked if s.ranked), None)
             cells = {
-                s.system: Cell(
-                    s, tests.get((s.system, column)), s.ranked and s.score == ranked[0].score
-                )
+                s.system: Cell(s, tests.get((s.system, column)), s.ranked and s.score == best)
                 for s in ranked
             }
             count = _segments(ranked) if has_domains and column.subset != DOMAIN_MEAN else ""
@@ -229,6 +239,10 @@ def method_notes(scores: Scores) -> list[str]:
         notes.append(f"{subject} is over {_segments(rated, 'rated ')}.")
     if any(score.unadjusted is not None for score in scores.scores):
         notes.append(ADJUSTED)
+    if any(score.rank and not score.ranked for score in scores.scores):
+        notes.append(_THINLY_RATED)
+    if len({score.interval is None for score in scores.scores}) > 1:
+        notes.append(_NO_INTERVAL)
     if scores.resampled_by == "document":
         notes.append(BY_DOCUMENT)
     if any(each.p_value > (each.uncorrected_p_value or 1) for each in scores.comparisons):

@@ -38,6 +38,7 @@ class Standing(NamedTuple):
     best: Score
     scale: Scale
     gaps: list[Comparison]
+    tied: list[str]  # These have the same score.
 
     @property
     def beaten(self) -> list[Comparison]:
@@ -47,10 +48,6 @@ class Standing(NamedTuple):
     def rivals(self) -> list[Comparison]:
         """These cannot be told from the best."""
         return [gap for gap in self.gaps if not self.beats(gap.system)]
-
-    @property
-    def tied(self) -> list[str]:
-        return [gap.system for gap in self.gaps if abs(gap.delta) < _ROUNDING]
 
     @property
     def is_certain(self) -> bool:
@@ -70,12 +67,12 @@ class Standing(NamedTuple):
 
 def standings(scores: Scores) -> dict[Column, Standing]:
     """Leaves out the columns in which no system can be called best."""
-    return {
-        column: Standing(
-            best, scores.scale(column.metric), [gap for gap in scores.gaps if gap.column == column]
-        )
-        for column, best in scores.best_by_column(scores.scores).items()
-    }
+    found, ranked = {}, [s for s in (*scores.scores, *scores.domain_scores) if s.ranked]
+    for column, (best, *others) in scores.rankings(ranked).items():
+        gaps = [gap for gap in (*scores.gaps, *scores.domain_gaps) if gap.column == column]
+        tied = [each.system for each in others if abs(each.score - best.score) < _ROUNDING]
+        found[column] = Standing(best, scores.scale(column.metric), gaps, tied)
+    return found
 
 
 def deciding_column(scores: Scores) -> Column:
@@ -87,7 +84,8 @@ def deciding_column(scores: Scores) -> Column:
 
 def domain_columns(scores: Scores) -> dict[str, Column]:
     """Returns the deciding column's counterpart in each domain that has one."""
-    main, columns = deciding_column(scores), {score.column for score in scores.scores}
+    main = deciding_column(scores)
+    columns = {score.column for score in (*scores.scores, *scores.domain_scores)}
     found = {domain: main._replace(subset=domain) for domain in scores.domains}
     return {domain: column for domain, column in found.items() if column in columns - {main}}
 
@@ -201,10 +199,7 @@ class _Writer:
 
     def domains(self) -> Iterator[str]:
         scores, columns = self._scores, domain_columns(self._scores)
-        if not self._main or len(scores.domains) < 2 or self._column.subset != WHOLE_SET:
-            return
-        if not columns:
-            yield f"Add --by-domain to see which is best in each of {len(scores.domains)} domains."
+        if not self._main or len(columns) < 2 or self._column.subset != WHOLE_SET:
             return
         found = {name: self._standings[c] for name, c in columns.items() if c in self._standings}
         if found:

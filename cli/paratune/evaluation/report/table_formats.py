@@ -70,7 +70,8 @@ def render_markdown(scores: Scores) -> str:
 
 def render_latex(scores: Scores) -> str:
     def escaped(text: str) -> str:
-        return printable(text).translate(str.maketrans(_LATEX))
+        # LaTeX would join two hyphens into a dash.
+        return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_LATEX)))
 
     def marked(text: str, cell: Cell) -> str:
         return (rf"\textbf{{{text}}}" if cell.best else text) + r"\rlap{$^*$}" * cell.significant
@@ -82,15 +83,19 @@ def render_latex(scores: Scores) -> str:
             lines += [r"\midrule", row] if has_rule else [row]
         return [*lines, r"\bottomrule", r"\end{tabular}"]
 
-    lines = [r"% needs \usepackage{booktabs}"]
+    blocks = []
     for table in tables(scores):
-        lines += drawn(
-            _grid(table, escaped, marked, "--"), [*map(table.starts_cluster, table.systems)]
-        )
-        lines += [f"% {printable(note)}" for note in _below(table)]
-    for grid in agreement_tables(scores):
-        lines += ["", *drawn([[*map(escaped, row)] for row in grid])]
-    return "\n".join(lines + [f"% {printable(note)}" for note in _notes(scores)])
+        grid = _grid(table, escaped, marked, "--")
+        for place, each in enumerate(table.columns, 1):
+            if count := each.heading.segments:  # On one line, the domains would overflow the page.
+                name = escaped(_label(each.heading._replace(segments="")))
+                grid[0][place] = rf"\shortstack[r]{{{name}\\\tiny {count}}}"
+        notes = (f"% {printable(note)}" for note in _below(table))
+        blocks.append([*drawn(grid, [*map(table.starts_cluster, table.systems)]), *notes])
+    blocks += (drawn([[*map(escaped, row)] for row in grid]) for grid in agreement_tables(scores))
+    body = "\n\n".join(map("\n".join, blocks))
+    notes = (f"% {printable(note)}" for note in _notes(scores))
+    return "\n".join([r"% needs \usepackage{booktabs}", body, *notes])
 
 
 def render_csv(scores: Scores) -> str:
@@ -154,7 +159,8 @@ def _hints(table: Table) -> list[str]:
     hints = [] if table.scale.higher_is_better else ["Lower is better."]
     if table.has_ranks and len(table.columns) > 1:
         name = _label(table.key.heading._replace(segments=""))
-        hints.append(f"The ranks are those of the column '{name}'.")
+        which = "plain means and ranks" if "plain mean" in _last_columns(table) else "ranks"
+        hints.append(f"The {which} are those of the column '{name}'.")
     return hints
 
 
@@ -167,15 +173,24 @@ def _label(heading: Heading) -> str:
     return f"{name or 'all'} ({heading.segments})" if heading.segments else name or "all"
 
 
+def _last_columns(table: Table, dash: str = "-") -> dict[str, list[str]]:
+    """They describe the column by which the table is sorted."""
+    key, found = table.key, {}
+    if any(means := [*map(key.plain_mean, table.systems)]):
+        found["plain mean"] = means
+    if table.has_ranks:
+        found["rank"] = [key.rank(name, dash) for name in table.systems]
+        found["cluster"] = [*map(key.cluster, table.systems)]
+    return found
+
+
 def _with_ranks(table: Table, grid: Grid, dash: str = "-") -> Grid:
     """The grid has one or more rows of headings, and then a row for each system."""
-    if not table.has_ranks:
-        return grid
-    key, blank = table.key, [["", ""]] * (len(grid) - len(table.systems) - 1)
-    ranks = [[key.rank(name, dash) or "-", key.cluster(name) or "-"] for name in table.systems]
-    return [
-        row + more for row, more in zip(grid, [*blank, ["rank", "cluster"], *ranks], strict=True)
-    ]
+    blank = [""] * (len(grid) - len(table.systems) - 1)
+    for title, cells in _last_columns(table, dash).items():
+        column = [*blank, title, *(cell or "-" for cell in cells)]
+        grid = [[*row, cell] for row, cell in zip(grid, column, strict=True)]
+    return grid
 
 
 def _grid(

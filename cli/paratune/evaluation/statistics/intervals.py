@@ -49,7 +49,7 @@ class Estimates(NamedTuple):
         if not samples:
             return [None] * len(self.values)
         counts, errors = (self.weights > 1e-12).sum(1), self.errors()
-        studentised = self._studentised(samples, seed)
+        studentised = self._studentised(counts, samples, seed)
         found: list[list[float] | None] = []
         for row, (value, count) in enumerate(zip(self.values, counts, strict=True)):
             if self.weights[row].max() > _DOMINANT:
@@ -64,7 +64,7 @@ class Estimates(NamedTuple):
     def _residuals(self) -> Floats:
         return self.parts - self.weights * self.values[:, None]
 
-    def _studentised(self, samples: int, seed: int) -> Floats:
+    def _studentised(self, counts: Integers, samples: int, seed: int) -> Floats:
         """Returns each resample's shift over its own standard error, as (samples, figures)."""
         r, w = self._residuals(), self.weights
         moments = np.stack([w, r, r * r, r * w, w * w]).transpose(2, 0, 1)
@@ -78,8 +78,9 @@ class Estimates(NamedTuple):
         # A resample that repeats one unit has no spread, and would make the interval endless. So
         # has one that misses the few units on which two systems differ.
         sizes = abs(self.parts)
-        counts = (sizes > 0.01 * sizes.max(1, keepdims=True)).sum(1).clip(1)
-        floor = (r * r).sum(1) / counts**3 + 1e-300
+        telling = (sizes > 0.01 * sizes.max(1, keepdims=True)).sum(1)
+        # A higher floor than that of five units would cost skewed ratings their coverage.
+        floor = (r * r).sum(1) / telling.clip(counts.clip(1, ENOUGH_DOCUMENTS)) ** 3 + 1e-300
         return np.asarray(shift / np.sqrt(variance.clip(0) + floor))
 
 
