@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from paratune.corpus.glossary.files import GlossaryFile
+from paratune.corpus.lines import Reading
 from paratune.engines.protocols import Runtime
 from paratune.errors import InputError
 from paratune.metrics.metric import Metric, MetricSettings, Tokeniser
@@ -38,7 +39,7 @@ class MetricOptions:
     def build(self, name: str, runtime: Runtime | None = None) -> Metric:
         row, language = metric_class(name), self.language
         file = self.glossary if row.reads_glossary else None
-        glossary = file.open(target=language) if file else None
+        glossary = file.open(target=language, source=self.source_language) if file else None
         words, texts = (
             (self.tokenise, self.lowercase, language),
             (self.source_language, self.encoding),
@@ -53,7 +54,8 @@ class MetricOptions:
                 "Only judge:NAME reads --glossary here. To score the terms, write "
                 f"--metric terms:{self.glossary.path} instead."
             )
-        beside = (each for each in metric_inputs(distinct) if isinstance(each, GlossaryFile))
+        files = (each for each in metric_inputs(distinct) if isinstance(each, GlossaryFile))
+        beside = (replace(file, reading=Reading(self.encoding)) for file in files)
         options = replace(self, glossary=self.glossary or next(beside, None))
         return [options.build(name, runtime) for name in distinct]
 
