@@ -89,6 +89,7 @@ def test_a_term_is_known_in_its_forms(language, term, text):
         ("en", "C++", "in C."),
         ("en", "data point", "data, point"),
         ("en", "file", "{file} %(file)s <file> https://example.org/file `file` file@example.org"),
+        ("en", "Node.js", "https://example.org/ Node.jsx https://example.org/?q=Node.js"),
         ("en", "user", "user.yaml &user; user_id"),
         ("de", "Art", "Start"),
         ("de", "Ort", "Sport, Export, Antwort und Passwort"),

@@ -5,6 +5,7 @@ but confuse `operator` with `operation`. So stems count only for unknown words, 
 """
 
 import re
+import threading
 import unicodedata
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
@@ -14,6 +15,7 @@ from paratune.text.languages import macrolanguage, primary_language
 
 PADDING = "\u034f"  # This mark joins any token, and does not change it.
 _CACHED_WORDS = 200_000
+_LOADING = threading.Lock()
 _DICTIONARY_CODES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs", "sh": "hbs", "fil": "tl"}
 _STEMMER_CODES = {"nn": "no", "bs": "sr", "hr": "sr", "sh": "sr", "ms": "id"}
 # These languages write a compound as one word.
@@ -160,7 +162,10 @@ class Morphology:
         from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
         codes = (_DICTIONARY_CODES.get(code, code) for code in self._codes())
-        return next((code for code in codes if code in SUPPORTED_LANGUAGES), None)
+        if found := next((code for code in codes if code in SUPPORTED_LANGUAGES), None):
+            with _LOADING:  # Each of an LLM's threads would otherwise load the dictionary itself.
+                _lemmatiser().is_dictionary_member("a", found)
+        return found
 
     @cached_property
     def _stemmer(self) -> Any:

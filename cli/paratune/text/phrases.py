@@ -61,8 +61,8 @@ class PhraseFinder:
         for number, (text, is_name) in enumerate(self._phrases):
             for spelling in _spellings(morphology.fixed_part(text)):
                 words: tuple[_Word, ...] = ()
-                for word in spelling:
-                    words += (_Word(word, is_name),)
+                for written in spelling:
+                    words += (_Word(written, is_name),)
                     ending_here = self._beginnings.setdefault(words, [])
                 ending_here.append(number)
         self._words_by_key = defaultdict[str, list[_Word]](list)
@@ -122,7 +122,7 @@ def _blanked(text: str, patterns: Sequence[re.Pattern[str]], blank: Callable[[st
     """The other words keep their positions, also in the branches of an ICU plural."""
     spans = [*((code.start, code.end) for code in flat_codes(text, patterns)), *find_names(text)]
     letters = list(text) if spans else []
-    for start, end in spans:
+    for start, end in sorted(spans, key=lambda span: span[1] - span[0]):  # A URL may hold a name.
         letters[start:end] = blank(text[start:end])
     return "".join(letters) or text
 

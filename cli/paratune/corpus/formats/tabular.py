@@ -160,15 +160,16 @@ class Tabular(FileFormat, ABC):
             named: Direction = None, None
             if not (self.reading.columns or self.part):
                 named = columns.headings[sides[0]].language, columns.headings[sides[1]].language
-            described = _history_reader(columns, sides)
+            history_of = _history_reader(columns, sides)
             for _, cells in rows:
                 pair = _pair(cells, *sides)
                 is_whole = not isinstance(cells, BadRow)
                 direction = direction_of(cells) if direction_of and is_whole else named
                 if isinstance(pair, LeftOut):
                     yield TranslationUnit(*pair.found, direction, origin_of(cells), pair.reason)
-                else:
-                    yield TranslationUnit(*pair, direction, origin_of(cells), "", *described(cells))
+                elif not isinstance(cells, BadRow):
+                    (source, target), history = pair, history_of(cells)
+                    yield TranslationUnit(source, target, direction, origin_of(cells), "", *history)
 
     def _pair_columns(self, columns: Columns, languages: Languages) -> tuple[int, int]:
         if chosen := self.reading.columns:

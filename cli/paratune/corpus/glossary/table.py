@@ -21,7 +21,7 @@ _YES = ("yes", "y", "true", "x", "1", "✓", "ja", "oui", "wahr")
 _NO = ("no", "n", "false", "0", "-", "nein", "non", "falsch")
 _ANSWERS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 # A cell that says this stands for the row's term itself.
-_AS_IT_IS = re.compile(r"(?i)\W*(?:(?:do not|don['’]?t) translate|dnt|keep in \w+)\W*")
+_AS_IT_IS = re.compile(r"(?i)\W*(?:(?:do not|don['’]?t) translate|dnt|keep in english)\W*")
 _ALTERNATIVES = re.compile("[|;；؛\n]| / ")
 # These divide only a list of short items, and not "1,000 units" or "km/h".
 _LIST_SIGNS = re.compile(r"[,，、،／]|(?<=\w{3})/(?=\w{3})|(?<=[ぁ-힣])/")
@@ -126,4 +126,4 @@ def _terms_in(text: str, has_lists: bool) -> list[str]:
     items = _LIST_SIGNS.split(text)
     is_list = has_lists and all(map(_SHORT_ITEM.fullmatch, items))
     terms = _ALTERNATIVES.split("|".join(items) if is_list else text)
-    return [one_line(term).strip() for term in terms if any(map(str.isalnum, term))]
+    return [" ".join(term.split()) for term in terms if any(map(str.isalnum, term))]
