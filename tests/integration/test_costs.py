@@ -142,11 +142,12 @@ def test_tokens_are_priced_as_the_server_counted_them(engines):
     assert costs == pytest.approx({"file": 0, "llm": bill, "file llm": bill})
 
 
+@pytest.mark.long
 def test_a_judge_is_priced_too_even_for_the_verdicts_that_were_cached(engines):
     used = {"prompt_tokens": 300, "completion_tokens": 20}
     with llm_server(lambda _: Answer(200, {"choices": [choice("80")], "usage": used})) as server:
-        for names in (["even"], ["even", "odd"]):
-            pool = pooled(engines, names, f"pool-{len(names)}")
+        for pool in ("first", "cached"):
+            pooled(engines, ["even", "odd"], pool)
             judge = "--quality", "j=judge:m", "--endpoint", server.url
             paratune("rerank", "features", "--nbest", pool, *judge, "--out", f"{pool}-judged")
         assert len(server.requests) == 2 * SIZE

@@ -291,6 +291,8 @@ class _Run:
             glossary = task.assets.over(task.models[0].kind().assets()).glossary
             told = glossary if task.has_judge() else None
             options = replace(task.metric_options, language=language, glossary=told)
+            if direction := task.languages or task.models[0].known_languages():
+                options = replace(options, source_language=direction.source)
             # The engine and the precision are the translation model's. A metric has its own.
             runtime = replace(task.runtime, engine="auto", precision="auto")
             self._metrics[language] = options.build_all(task.metrics, runtime)

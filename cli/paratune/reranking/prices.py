@@ -42,18 +42,16 @@ class Price:
     def cost(self, used: Mapping[str, int], characters: int) -> float:
         """Returns the cost of a million source characters, of which `used` is for so many."""
         counts = {_CHARACTERS: characters, **used}
-        total, requests = 0.0, used.get("requests", 0)
+        total = 0.0
         for unit, rate in self.rates:
-            if unit == _CHARACTERS:
-                total += rate * counts[unit]
-            elif unit in used and not used.get("requests_without_tokens"):
-                # A verdict from the judge's cache took no request, but one on new text will.
-                total += rate * used[unit] * max(1, used.get("judged", 0) / requests)
-            else:
+            # A verdict from the judge's cache took no tokens this time, but one on new text will.
+            known = [counts[name] for name in (unit, f"verdict_{unit}") if name in counts]
+            if not known or (unit != _CHARACTERS and used.get("requests_without_tokens")):
                 raise InputError(
-                    f"{self.name} is priced by the token, but its tokens were not all recorded, as "
-                    f"for a plain file or a judge's cached verdicts. Give {self.name}=PRICE/characters."
+                    f"{self.name} is priced by the token, but its tokens were not all recorded. "
+                    f"Pool the folder that `decode` wrote, or give {self.name}=PRICE/characters."
                 )
+            total += rate * max(known)
         return total / characters
 
 
@@ -79,7 +77,7 @@ class Costs:
         entries: Sequence[Entry],
         margin: float | None,
     ) -> Self:
-        """`usage` has what each engine used for these `entries`, and `judges` each feature's judge."""
+        """`usage` is by engine and `judges` by feature. Both have what these `entries` took."""
         engines = sorted({c.system for entry in entries for c in entry.candidates if c.system})
         characters = sum(len(entry.require_source()) for entry in entries) or 1
         costs: dict[str, float] = {}

@@ -137,10 +137,8 @@ def _pool(step: Step, reranker: Reranker, packer: Packer) -> Pool:
         if own
     }
     trust = {name: reranker.weights.get(indicator_of(name), 0) for name in engines}
-    ranking, consensus = (
-        sorted(engines, key=lambda name: -trust[name]),
-        step["options"]["consensus"],
-    )
+    ranking = sorted(engines, key=lambda name: -trust[name])
+    consensus = step["options"]["consensus"]
     # Between engines that are trusted alike, the pool's order decides, and so may the consensus.
     has_ties = consensus and len(set(trust.values())) < len(engines)
     is_ranking = all(map(is_indicator, reranker.used())) and not has_ties
@@ -163,10 +161,8 @@ def _llm(step: Step, spelling: str) -> Llm | None:
     """Returns how the step asked this LLM, without its server and its secrets."""
     if not (server := step["options"]["runtime"].get("endpoint")):
         return None
-    named, names = (
-        {each["name"]: each for each in server.get("named", ())},
-        endpoint_names(spelling),
-    )
+    named = {each["name"]: each for each in server.get("named", ())}
+    names = endpoint_names(spelling)
     own = next((named[name] for name in names if name in named), server)
     # An endpoint hides the secrets in its request fields, which older lists recorded in full.
     hidden = Endpoint(own["url"], own["prompt"], own["request_fields"])

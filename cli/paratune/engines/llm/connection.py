@@ -10,7 +10,7 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -40,6 +40,7 @@ _TIMEOUT_IN_A_POOL = 120  # By default, the other engines wait so many seconds f
 class Choice(NamedTuple):
     content: str
     ending: str  # The finish_reason in lower case, which is empty if the server gave none.
+    tokens: Mapping[str, int] = {}  # What its whole request used.
 
 
 class Rejected(InputError):
@@ -127,11 +128,11 @@ class Connection:
             body = response.json()
         if not response.is_success:
             raise self._explain(response, body, several="n" in request)
-        usage.record(self._model, requests=1, **_tokens(body))
+        usage.record(self._model, requests=1, **(tokens := _tokens(body)))
         with suppress(KeyError, TypeError, AttributeError):
             if choices := [c for c in map(_choice, body["choices"]) if c.ending not in _BROKEN_OFF]:
                 self._answers += 1
-                return choices
+                return [choice._replace(tokens=tokens) for choice in choices]
         raise _Temporary(self._say(f"sent no chat completion, but {body}"))
 
     def _explain(self, response: "httpx2.Response", body: Any, several: bool) -> Exception:

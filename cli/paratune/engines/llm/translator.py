@@ -88,7 +88,7 @@ class _Line(Question):
         return search.output_limit(len(self.background.text.encode()) // 2 + 16)
 
     def read(self, choice: Choice, attempt: Attempt) -> Reply:
-        reply = self.reader.read(self.background.text, *choice)
+        reply = self.reader.read(self.background.text, choice.content, choice.ending)
         if not attempt.is_firm and self.background.may_cover_neighbours(reply.text):
             return Reply("", Flaw(MANY_LINES))
         return reply

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
@@ -61,11 +61,12 @@ _PLAIN_SCORE = re.compile(
 class Verdict(NamedTuple):
     score: float
     errors: tuple[ErrorSpan, ...] = ()
+    tokens: Mapping[str, int] = {}  # They give it a price even when it comes from the cache.
 
     @classmethod
     def stored(cls, text: str) -> Self:
-        score, errors = json.loads(text)
-        return cls(score, tuple(ErrorSpan(*error) for error in errors))
+        score, errors, tokens = json.loads(text)
+        return cls(score, tuple(ErrorSpan(*error) for error in errors), tokens)
 
 
 class Case(Question):
@@ -118,7 +119,7 @@ class Case(Question):
         verdict = _read_verdict(reply, () if attempt.is_firm else self._planted)
         if verdict is None:
             return Reply("", Flaw("no verdict in the reply", quoted(choice.content[:80])))
-        return Reply(json.dumps(verdict))
+        return Reply(json.dumps(verdict._replace(tokens=choice.tokens)))
 
 
 def _read_verdict(reply: str, planted: Collection[float]) -> Verdict | None:

@@ -131,13 +131,15 @@ class Judge(MeanMetric):
         """Asks about each new case once. One without a verdict is an error, or an allowed gap."""
         new = {case.key: case for case in cases if case.key not in self._known}
         characters = sum(len(text) for case in new.values() for text in case.texts)
-        usage.record(self.name, source_characters=characters, judged=len(new))
+        usage.record(self.name, source_characters=characters)
         # At temperature 0 a bad reply would come back in every run, so the last tries sample.
         for search in (Search(), Search(sampling=True, seed=random.getrandbits(32))):
             replies = self._chat.ask(list(new.values()), search)
             for key, own in replies.items():
                 if text := own[-1].text:
-                    self._known[key] = Verdict.stored(text)
+                    self._known[key] = verdict = Verdict.stored(text)
+                    tokens = (verdict.tokens.keys() & {"input_tokens", "output_tokens"})
+                    usage.record(self.name, **{f"verdict_{n}": verdict.tokens[n] for n in tokens})
                     del new[key]
         if first := next(iter(new.values()), None):
             reason = ": ".join(filter(None, replies[first.key][-1].flaw or ()))
