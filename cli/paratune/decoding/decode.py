@@ -259,7 +259,7 @@ class TranslationWork(ShardedWork[Line]):
         return open_guidance(self._assets, self.models[0], self.languages())
 
     def produce(self, task: Task, out: Out, sharding: Sharding) -> Result | None:
-        """A stored result that lacks some of an LLM's replies is made again, by asking for those."""
+        """A stored result that lacks some replies is made again, by asking for only those."""
         runtime = self.runtime
         is_torch = runtime.engine in ("auto", "torch")
         is_torch &= runtime.precision not in ("int8", "float16")

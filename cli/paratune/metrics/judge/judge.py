@@ -138,7 +138,7 @@ class Judge(MeanMetric):
             for key, own in replies.items():
                 if text := own[-1].text:
                     self._known[key] = verdict = Verdict.stored(text)
-                    tokens = (verdict.tokens.keys() & {"input_tokens", "output_tokens"})
+                    tokens = verdict.tokens.keys() & {"input_tokens", "output_tokens"}
                     usage.record(self.name, **{f"verdict_{n}": verdict.tokens[n] for n in tokens})
                     del new[key]
         if first := next(iter(new.values()), None):
