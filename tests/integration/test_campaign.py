@@ -244,3 +244,15 @@ def test_attention_checks_are_hidden_flag_a_careless_rater_and_enter_no_figure()
     assert raters == [(3, 3, False, 80), (3, 0, True, 80)] and found["unrated"] == {"esa": 0}
     assert [each["mean"] for each in found["means"]] == pytest.approx([80] * 3)
     assert "careless may be careless" in found["warnings"][0]
+
+
+def test_a_dropped_systems_figures_stay_within_the_ratings_in_every_domain():
+    trial = Trial(systems=8, step=0.5)
+    trial.scores = {item: min(score + 25, 0) for item, score in trial.scores.items()}
+    trial.run(200, "--documents", "docs")
+    options = *trial.tables, "--documents", "docs", "--by-domain", "--json"
+    found = json.loads(paratune("score", *trial.systems(), *options))
+    assert {each["subset"] for each in found["leads"]} >= {"all", "law", "news", "talk"}
+    for each in found["scores"]:
+        assert max(each["score"], *each["interval"] or [0]) <= 0
+        assert each["segments"] >= 5 or each["interval"] is None

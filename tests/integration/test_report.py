@@ -262,12 +262,12 @@ def test_long_names_and_many_columns_fit_a_phone_and_a_sheet_of_paper(page):
     words = [f"word{n}" for n in range(40)]
     names = [f"newstest2019.{part}.de" for part in ("Longname" * 14, "second", "third")]
     systems = [
-        f"{name}=" + write(f"s{n}", *(" ".join(words[n + k : 30 + k]) for k in (0, 3)))
+        f"{name}=" + write(f"s{n}", *(" ".join(words[n + k : 30 + k]) for k in (0, 3) * 3))
         for n, name in enumerate(names)
     ]
     references = [
         f"--ref=paraphrased_reference_{n}="
-        + write(f"r{n}", *(" ".join(words[n + k :]) for k in (0, 2)))
+        + write(f"r{n}", *(" ".join(words[n + k :]) for k in (0, 2) * 3))
         for n in range(9)
     ]
     found = report(page, *systems, *references, "--baseline", names[0], "--trials", 20)
@@ -296,8 +296,9 @@ def test_long_names_and_many_columns_fit_a_phone_and_a_sheet_of_paper(page):
     assert dots - printed_pixels(ACCENT) > 5
 
 
+@pytest.mark.long
 def test_a_table_that_fills_two_sheets_has_its_headings_on_both(page):
-    text = write("text", "one two", "three")
+    text = write("text", "one two", "three", "four", "five", "six")
     systems = (f"system-{n}={text}" for n in range(42))
     report(page, *systems, "--ref", f"Zenith={text}", "--ref", f"Nadir={text}", "--metric", "chrf")
     assert len(re.findall("cluster (?:↓ )?Zenith Nadir", printed(page))) == 2

@@ -72,8 +72,8 @@ def test_metricx_prefers_the_lower_score_everywhere(page):
     assert [choice["system"] for choice in chosen["choices"]] == [best]
 
     page.goto(Path("out/report.html").absolute().as_uri())
-    assert page.inner_text("tr:has(.best) bdi") == best and page.inner_text(".winner") == best
-    assert "lower is better" in page.inner_text(".leader h3")
+    assert page.inner_text("tr:has(.best) bdi") == best == page.inner_text(".gap.winner bdi")
+    assert "lower is better" in page.inner_text("#decision .lede")
     page.wait_for_selector(".segment")
     page.select_option("#order", "left")
     clearest = np.argmin(errors[best] - errors[worst]) + 1

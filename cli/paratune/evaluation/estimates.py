@@ -154,10 +154,12 @@ class TableEstimates:
         scores, column, scale = sample.scores(), sample.column, sample.scale
         counts = sample.present.sum(1)
         # A campaign's dropped systems have so few ratings in a domain that one would win by luck.
-        may_lead = ((3 * counts >= counts.max()) | (column.subset == WHOLE_SET)).tolist()
+        may_lead = (3 * counts >= counts.max()) | (column.subset == WHOLE_SET)
         order = sorted(
-            range(len(scores)), key=lambda n: (not may_lead[n], -scale.gain(scores[n].score))
+            range(len(scores)), key=lambda n: (-scale.gain(scores[n].score), may_lead[n])
         )
+        passed_over = order[: may_lead[order].argmax()]
+        order = order[len(passed_over) :] + passed_over
         best, doubt = [sample.names[n] for n in order[:2]], None
         if len(groups := dict.fromkeys(sample.groups.tolist())) > 1:
             first, *rest = (", ".join(np.array(sample.names)[sample.groups == n]) for n in groups)
@@ -183,8 +185,8 @@ class TableEstimates:
             self._orders[sample] = order
         self._tested[sample] = {}
         self._scores[sample] = [
-            replace(score, ranked=may and not doubt)
-            for score, may in zip(scores, may_lead, strict=True)
+            replace(score, ranked=not doubt and n not in passed_over)
+            for n, score in enumerate(scores)
         ]
 
     def _powerless(self, sample: Sample, pairs: Pairs) -> Iterator[ScoreWarning]:

@@ -28,12 +28,14 @@ class Sample(ABC):
     signature: str
     names: list[str]
     present: Booleans  # (systems, segments). It marks the segments that have a score.
+    unit_of: Integers  # Each of those segments' unit.
     units: Integers
     levels: Estimates  # Each system's score.
     groups: Integers  # Systems of different groups cannot be compared.
     is_even: bool  # Whether all systems have the same segments and raters.
     is_campaign: bool  # Whether a campaign chose the segments.
     settings: Resampling
+    limits = -np.inf, np.inf  # No score and no end of its interval lies beyond them.
 
     def scores(self) -> list[Score]:
         figures = self.names, self.levels.values.tolist(), self.present.sum(1).tolist()
@@ -77,20 +79,28 @@ class Sample(ABC):
     def _uneven_differences(self, pairs: Pairs) -> Estimates: ...
 
     def _intervals(self) -> Intervals:
-        return self._intervals_of(self.levels)
+        return self._intervals_of(self.levels, self.present, self.limits)
 
     def _pair_intervals(self, pairs: Pairs, differences: Estimates) -> Intervals:
-        return self._intervals_of(differences)
+        first, second = self.present[np.transpose(pairs)]
+        # Two systems that share no segment are compared by way of others.
+        used = np.where((first & second).any(1, keepdims=True), first & second, first | second)
+        widest = self.limits[1] - self.limits[0]
+        return self._intervals_of(differences, used, (-widest, widest))
 
-    def _intervals_of(self, figures: Estimates) -> Intervals:
-        """A few units give none, since it would often be wider than the whole scale.
+    def _intervals_of(
+        self, figures: Estimates, segments: Booleans, limits: tuple[float, float]
+    ) -> Intervals:
+        """A figure whose segments lie in a few units gets none: it would often exceed the scale.
 
-        Dropping just the wide ones would be dishonest: the rest would hold in far less than 95%.
+        Dropping just the wide ones would be dishonest, since the rest hold far less often.
         """
         found = figures.intervals(self.settings.bootstrap, self.settings.seed)
-        counts = (figures.weights > 1e-12).sum(1)
         return [
-            ends if n >= ENOUGH_DOCUMENTS else None for ends, n in zip(found, counts, strict=True)
+            np.clip(ends, *limits).tolist()
+            if ends and len(np.unique(self.unit_of[own])) >= ENOUGH_DOCUMENTS
+            else None
+            for ends, own in zip(found, segments, strict=True)
         ]
 
     def _p_values(self, pairs: Pairs, parts: Floats) -> Floats:
@@ -119,6 +129,7 @@ class MeasureSample(Sample):
         self.column, self.scale, self.signature = measure.column, measure.scale, measure.signature
         self._measure, self.names = measure, [systems[row] for row in rows.tolist()]
         self.present, self.settings = measure.present[rows], resampling
+        self.unit_of = units
         self.units, numbers = np.unique(units, return_inverse=True)
         self._statistics, sizes = intervals.by_unit(measure.statistics[rows], numbers)
         self._totals = self._statistics.sum(1)
@@ -134,7 +145,10 @@ class MeasureSample(Sample):
             from paratune.evaluation.statistics.adjustment import RatingModel
 
             self._model = RatingModel(ratings, numbers, measure.relative_disagreement())
-            self.levels = Estimates(*(each[: len(rows)] for each in self._model.scores()))
+            values, parts, weights = (each[: len(rows)] for each in self._model.scores())
+            if self.is_campaign:  # A few lucky ratings could put a dropped system at 102 of 100.
+                self.limits = np.nanmin(given := measure.each_score()), np.nanmax(given)
+            self.levels = Estimates.of(values.clip(*self.limits), parts, weights)
             self.groups = self._model.groups[: len(rows)]
 
     def scores(self) -> list[Score]:
@@ -209,7 +223,9 @@ class DomainMean(Sample):
         self._rows = [np.array([each.names.index(name) for name in names]) for each in domains]
         own = list(zip(domains, self._rows, strict=True))
         self.present = np.hstack([each.present[rows] for each, rows in own])
-        self.units = np.unique(np.concatenate([each.units for each in domains]))
+        self.unit_of = np.concatenate([each.unit_of for each in domains])
+        self.units = np.unique(self.unit_of)
+        self.limits = min(d.limits[0] for d in domains), max(d.limits[1] for d in domains)
         self.is_even = all(each.is_even for each in domains)
         self.is_campaign = any(each.is_campaign for each in domains)
         groups = np.array([each.groups[rows] for each, rows in own])

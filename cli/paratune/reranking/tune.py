@@ -110,7 +110,7 @@ class TuneTask(Task):
                 "Pool without --subset, and give it to the reference, as NAME@SUBSET=PATH."
             )
         # Several features of one judge share its bill, which goes by the name of the first.
-        features = {recipe.get("metric"): name for name, recipe in reversed(recipes.items())}
+        features = {recipe.get("metric"): name for name, recipe in reversed([*recipes.items()])}
         judging = defaultdict[str, Counter[str]](Counter)
         for step in list_lineage(self.nbest)["steps"]:
             for model in features.keys() & step.get("usage", {}):
