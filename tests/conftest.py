@@ -13,12 +13,21 @@ for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "
 os.environ["KUBECONFIG"] = os.devnull
 pytest.register_assert_rewrite("support")
 
+from llm_mock import llm_server  # noqa: E402
 from support import EN_DE, missing, paratune  # noqa: E402
 
 
 def pytest_itemcollected(item):
     if item.path.parent.name == "long":
         item.add_marker("long")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A mock LLM that answers in capitals."""
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    with llm_server() as running:
+        yield running
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from catalogues import checked_po
-from llm_mock import completion, llm_server
+from llm_mock import completion
 from paratune.corpus.formats.table import format_class
 from paratune.corpus.texts import Text
 from paratune.decoding.documents import Filling
@@ -16,13 +16,6 @@ from pools import endpoints, engine_servers, pooled, sentences, tuned
 from support import EN_DE, attempt, paratune, refusal, write
 
 SIZES = 'xmlns:slr="urn:oasis:names:tc:xliff:sizerestriction:2.0"'
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
-    with llm_server() as running:
-        yield running
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from translate.storage import xliff, xliff2
 
 import paratune as api
 from catalogues import checked_po
-from llm_mock import completion, llm_server
+from llm_mock import completion
 from paratune.corpus.documents import document
 from paratune.corpus.documents.po import PoDocument
 from paratune.corpus.formats.po import Po
@@ -67,13 +67,6 @@ msgstr "Geraten"
 TEMPLATE = PO.format("", "CHARSET", "nplurals=INTEGER; plural=EXPRESSION;")
 GERMAN = PO.format("de", "UTF-8", "nplurals=2; plural=n != 1;")
 PLURAL = 'msgid "{}"\nmsgid_plural "%d files"\nmsgstr[0] "{}"\nmsgstr[1] ""\n'
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
-    with llm_server() as running:
-        yield running
 
 
 @pytest.fixture

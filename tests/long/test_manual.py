@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 import sacrebleu
+from lxml import html
 
 ROOT, PROGRAMS = Path(__file__).parents[2], Path(sys.executable).parent
 
@@ -35,12 +36,16 @@ def follow(tutorial):
     return shell("".join(blocks(f"docs/tutorials/{tutorial}.md")))
 
 
+def headline(folder):
+    return html.parse(f"{folder}/report.html").find(".//h1").text_content()
+
+
 def test_each_tutorial_and_then_the_readme():
     printed = follow("translations")
     assert "free.de leads by BLEU on paraphrased" in printed
     assert "People prefer combined." in printed and "free.de, is 2.93 points behind" in printed
     assert "The winner is free.de." in printed and "Round 3 of 3" in printed
-    assert "People prefer free.de." in Path("compared/report.html").read_text()
+    assert headline("compared") == "People prefer free.de."
     assert "it beats the best single system" in Path("learnt/verdict.txt").read_text()
     assert "after leads by BLEU on paraphrased" in follow("model")
     kept, filled = ElementTree.parse("colleague/app.de.xlf").findall(".//{*}target")
@@ -58,7 +63,7 @@ def test_each_tutorial_and_then_the_readme():
     shell("cp -r dev outputs; cp -r colleague/system other-model")
     printed = shell(blocks("README.md")[1].replace("| kubectl apply -f -", ""))
     assert all(text in printed for text in ("differs from old", "dev tuned", "kind: Job"))
-    assert "People prefer free.de." in Path("report/report.html").read_text()
+    assert headline("report") == "People prefer free.de."
     assert "Ärztin" in Path("app.de.xlf").read_text()
     assert "other-model" in Path("combination/system/README.md").read_text()
 
