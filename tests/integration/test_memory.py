@@ -13,6 +13,8 @@ from rapidfuzz import fuzz, process
 import paratune as api
 from catalogues import checked_po
 from llm_mock import llm_server
+from paratune.corpus.formats.inline_codes import TextReader, exact_pair
+from paratune.corpus.formats.xml_stream import segment_text
 from paratune.corpus.memory.near import NearIndex
 from paratune.corpus.memory.units import STORED_MEMORY, MemoryCorpus
 from paratune.engines.guidance import Assets
@@ -288,3 +290,25 @@ def test_the_index_finds_what_comparing_with_every_text_finds(data, name, monkey
         shorter = text[len(text) // 4 :]
         _, best, _ = process.extractOne(shorter, texts, scorer=fuzz.ratio, processor=str.lower)
         assert index.closest(shorter, 3)[0][1] == best / 100
+
+
+def test_a_tmx_unit_reads_the_same_from_a_template_as_alone():
+    generator, reader = random.Random(1), TextReader()
+    codes = [
+        '<bpt i="1">&lt;b&gt;</bpt>',
+        '<ept i="1">&lt;/b&gt;</ept>',
+        '<ph x="2">{0}</ph>',
+        '<ph x="3">&lt;br/&gt;</ph>',
+        '<bpt i="4" type="x-deleted"/>',
+        '<bpt i="5">&lt;span translate="no"&gt;</bpt>',
+        '<hi>high <ph x="6"/></hi>',
+    ]
+
+    def segment():
+        parts = [*generator.choices(codes, k=generator.randrange(3)), ""]
+        texts = generator.choices(["", " ", "a {b} ", "  c", "d\n  e"], k=len(parts))
+        return etree.fromstring(f"<seg>{''.join(map(str.__add__, texts, parts))}</seg>")
+
+    for _ in range(3000):
+        pair = segment(), segment()
+        assert reader.read(*pair) == (*map(segment_text, pair), exact_pair(*pair))

@@ -1,7 +1,7 @@
 """Turns the content of a segment of XLIFF or TMX into a text with markers, and back."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from copy import deepcopy
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from paratune.corpus.formats.xml_stream import (
     local_name,
     original_markup,
     pair_id,
+    segment_text,
 )
 from paratune.corpus.pairs import Pair
 from paratune.errors import InputError
@@ -37,6 +38,8 @@ _WRAPPED = re.compile(r"[ \t]*\n[ \t]+")  # A line break before indentation is o
 _ALIEN = marker(MARKER_NUMBERS - 1, Role.BREAK)
 _MARKERS = re.compile(f"({MARKER.pattern})")
 _PHRASE_OR_MARKER = re.compile(f"{PHRASE_CODE.pattern}|{MARKER.pattern}")
+_SLOT, _MOST_TEMPLATES = "\ufdd0", 50_000  # Unicode keeps this character for a program's own use.
+_NOT_SIMPLE, _SPACES = re.compile(f"\n|{MARKER.pattern}"), re.compile("  +")
 _codes_in = lru_cache(maxsize=1024)(find_codes)  # A large memory repeats the same few tags.
 
 
@@ -215,6 +218,49 @@ def exact_pair(
     except InputError:  # A source with so many codes is never looked up.
         return None
     return first.text.strip(), second.numbered_like(first).strip()
+
+
+class TextReader:
+    """Gives TMX's units as plain text and as `exact_pair`, and works out the same codes only once.
+
+    Reading codes takes ten times as long as reading text, and a large memory repeats them.
+    """
+
+    def __init__(self) -> None:
+        self._templates: dict[Hashable, list[str] | None] = {}
+
+    def read(self, source: Element, target: Element) -> tuple[str, str, Pair | None]:
+        if not (len(source) or len(target)):
+            own, other = source.text or "", target.text or ""
+            if "\n" not in own and "\n" not in other:
+                return own.strip(), other.strip(), None
+        texts = [
+            [each.text or "", *(code.tail or "" for code in each)] for each in (source, target)
+        ]
+        is_simple = not _NOT_SIMPLE.search("".join(texts[0] + texts[1]))
+        if not (is_simple and (templates := self._templates_for(source, target))):
+            return segment_text(source), segment_text(target), exact_pair(source, target)
+        filled = [t.format(*own).strip() for t, own in zip(templates, texts * 2, strict=True)]
+        return _SPACES.sub(" ", filled[0]), _SPACES.sub(" ", filled[1]), (filled[2], filled[3])
+
+    def _templates_for(self, *segments: Element) -> list[str] | None:
+        """Reads the two segments with a slot in place of each text between their codes."""
+        codes = [code for segment in segments for code in segment]
+        if any(map(len, codes)):
+            return None
+        key = len(segments[0]), *((code.tag, code.text, *code.items()) for code in codes)
+        if key not in self._templates and len(self._templates) < _MOST_TEMPLATES:
+            copies = list(map(deepcopy, segments))
+            for copy in copies:
+                copy.text = _SLOT
+                for code in copy:
+                    code.tail = _SLOT
+            found = [*map(segment_text, copies), *(exact_pair(*copies) or ("", ""))]
+            # A code may delete or protect the text after it, which then has no slot.
+            is_whole = [t.count(_SLOT) for t in found] == [len(each) + 1 for each in copies] * 2
+            escaped = (text.replace("{", "{{").replace("}", "}}") for text in found)
+            self._templates[key] = [t.replace(_SLOT, "{}") for t in escaped] if is_whole else None
+        return self._templates.get(key)
 
 
 def _role(types: str, markup: str) -> Role:

@@ -15,7 +15,7 @@ from paratune.corpus.formats.directions import (
     timestamp,
 )
 from paratune.corpus.formats.format import FileFormat, Wanted
-from paratune.corpus.formats.inline_codes import exact_pair
+from paratune.corpus.formats.inline_codes import TextReader
 from paratune.corpus.formats.xml_stream import (
     XML_LANG,
     Element,
@@ -47,13 +47,16 @@ class Tmx(FileFormat):
 
     def units(self, languages: Languages) -> Iterator[TranslationUnit]:
         """Yields the translated units in the wanted direction, with all that a memory needs."""
+        texts_of = TextReader().read
         for unit, source, target, direction, context in self._directed(languages):
-            if (text := segment_text(source)) and (translation := segment_text(target)):
+            if source is None or target is None:
+                continue
+            text, translation, exact = texts_of(source, target)
+            if text and translation:
                 # What the target's own <tuv> says comes before what the whole unit does.
                 history = dict(unit.items() + target.getparent().items())
                 date = timestamp(history.get("changedate") or history.get("creationdate"))
                 is_reviewed = (history.get("changeid") or history.get("creationid")) != _MACHINE
-                exact = exact_pair(source, target)
                 yield TranslationUnit(
                     text, translation, direction, _NO_ORIGIN, "", context, date, is_reviewed, exact
                 )
@@ -111,7 +114,7 @@ class Tmx(FileFormat):
         """Yields each unit, its segments by language and its context. lxml's `find` is too slow."""
         for unit in xml_units(self.file, "tu"):
             segments, context, language = {}, "", ""
-            for element in unit.iter():
+            for element in unit.iterdescendants():
                 if (name := local_name(element)) == "seg":
                     segments[language] = element
                 elif name == "tuv":
