@@ -1,6 +1,7 @@
 """The regular expressions by which `markup` finds codes. Each comes with what it is for."""
 
 import re
+from functools import cache
 
 OBJECT = "\ufffc"  # Unicode reserves this character to stand for an embedded object.
 MARKER = re.compile("[\U00100000-\U0010ffff]")  # Unicode's last plane is for private use.
@@ -109,7 +110,6 @@ _KINDS = {
     ],
     "number": [r"\#"],
 }
-CODE = re.compile("|".join(f"(?P<{k}>{'|'.join(own)})" for k, own in _KINDS.items()), re.VERBOSE)
 # Every code has one of these. Looking for them first spares most prose the slow search.
 SIGNS = re.compile(
     rf"[\0-\x1f\x85\u2028\u2029<&@$%`{{}}|\\#*_[~{OBJECT}\U00100000-\U0010ffff]"
@@ -134,7 +134,6 @@ _PAIRS = (
     r"""(\[(?!code\]|img\]|url\])([A-Za-z][\w-]*)(?:[ =](?:"[^"]*"|[^][\n])*+)?\])"""
     r"(?=(?s:.){0,2000}?(\[/\2\]))",
 )
-PAIRS = list(map(re.compile, _PAIRS))
 
 TAG = re.compile(rf"<(?P<slash>/?)(?P<name>[A-Za-z][\w:.-]*){_ATTRIBUTES}>")
 NOT_TRANSLATED = re.compile(
@@ -155,10 +154,27 @@ _NAMES = (
 )
 # One word between underscores is more often a placeholder than stressed: __count__ and _TOTAL_.
 _UNDERSCORED = r"(?<=\b__)[A-Za-z0-9]+(?=__\b) | (?<=\b_)[A-Z]{2,}(?=_\b)"
-NAME = re.compile(rf"{_START}(?<![-@])(?a:{'|'.join(_NAMES)}){_END} | {_UNDERSCORED}", re.VERBOSE)
 NAME_SIGNS = re.compile(r"[@_$[/]|--|:[a-z]|\(\)|\.[a-z]")  # Every name has one of these.
 # These show that a line's [words] in brackets are codes.
 SHORTCODE = re.compile(
     r"(?i)short ?code|\[(?:gallery|playlist|embed|caption)\]"
     r"|\] (?:tag|placeholder|token)|(?:tag|placeholder|token) \["
 )
+
+
+# These three are slow to compile, which every command would otherwise do as it starts.
+@cache
+def code_pattern() -> re.Pattern[str]:
+    kinds = (f"(?P<{kind}>{'|'.join(own)})" for kind, own in _KINDS.items())
+    return re.compile("|".join(kinds), re.VERBOSE)
+
+
+@cache
+def pair_patterns() -> list[re.Pattern[str]]:
+    return list(map(re.compile, _PAIRS))
+
+
+@cache
+def name_pattern() -> re.Pattern[str]:
+    names = rf"{_START}(?<![-@])(?a:{'|'.join(_NAMES)}){_END}"
+    return re.compile(f"{names} | {_UNDERSCORED}", re.VERBOSE)

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from paratune.text.code_patterns import MARKER as MARKER
 from paratune.text.code_patterns import (
-    CODE,
-    NAME,
     NAME_SIGNS,
     NOT_TRANSLATED,
-    PAIRS,
     PRINTF,
     SHORTCODE,
     SIGNS,
     TRANSLATED,
+    code_pattern,
+    name_pattern,
+    pair_patterns,
 )
-from paratune.text.code_patterns import MARKER as MARKER
 from paratune.text.code_patterns import OBJECT as OBJECT
 from paratune.text.code_patterns import TAG as TAG
 from paratune.text.morphology import morphology_of
@@ -150,7 +150,7 @@ def find_names(text: str) -> list[tuple[int, int]]:
             return is_word and not has_shortcodes
         return name[0] == "$" and not has_first  # Without a $1, a $5 is a price.
 
-    return [name.span() for name in NAME.finditer(text) if not is_prose(name[0])]
+    return [name.span() for name in name_pattern().finditer(text) if not is_prose(name[0])]
 
 
 def without_codes(text: str) -> str:
@@ -184,10 +184,10 @@ def _scanned(text: str) -> Iterator[Code]:
     """Takes whichever code starts next. All that starts within it is a part of it."""
     paired = deque(sorted([*_untranslated(text), *_light_markup(text)]))
     closers, opened = _closing_braces(text), set()
-    position, found = 0, CODE.search(text)
+    position, found = 0, code_pattern().search(text)
     while found or paired:
         if found and found.start() < position:
-            found = CODE.search(text, position)
+            found = code_pattern().search(text, position)
         elif paired and (not found or paired[0].start <= found.start()):
             code = paired.popleft()
             is_orphan = code.role == Role.CLOSING and code.name not in opened
@@ -203,7 +203,7 @@ def _scanned(text: str) -> Iterator[Code]:
 
 def _light_markup(text: str) -> Iterator[Code]:
     """Yields the pairs of Markdown, reST, wikis and BBCode. Each has its start as its name."""
-    for pattern in PAIRS:
+    for pattern in pair_patterns():
         for found in pattern.finditer(text):
             name, last = str(found.start()), pattern.groups
             yield Code(found.start(), found[1], Role.OPENING, name)
