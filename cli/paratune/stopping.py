@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -15,21 +16,29 @@ _received: list[int] = []
 
 
 def stop_on_signals() -> None:
-    def stop(number: int, _frame: FrameType | None) -> None:
-        raise Stopped(number)
+    def stop(number: int, frame: FrameType | None) -> None:
+        # On a busy machine the second signal can come before `stop_again` has returned.
+        if any(each.f_code is stop_again.__code__ for each, _ in traceback.walk_stack(frame)):
+            _send_soon(number)
+        else:
+            raise Stopped(number)
 
     def stop_again(lost: "sys.UnraisableHookArgs") -> None:
         """Python ignores what is raised while a `__del__` runs, so the signal is sent again."""
-        if not isinstance(lost.exc_value, Stopped):
+        if isinstance(lost.exc_value, Stopped):
+            _send_soon(lost.exc_value.signal_number)
+        else:
             sys.__unraisablehook__(lost)
-            return
-        timer = threading.Timer(0.001, os.kill, (os.getpid(), lost.exc_value.signal_number))
-        timer.daemon = True
-        timer.start()
 
     sys.unraisablehook = stop_again
     for number in _SIGNALS:
         signal.signal(number, stop)
+
+
+def _send_soon(number: int) -> None:
+    timer = threading.Timer(0.01, os.kill, (os.getpid(), number))
+    timer.daemon = True
+    timer.start()
 
 
 @contextmanager

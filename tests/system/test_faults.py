@@ -61,9 +61,11 @@ def test_a_truncated_input_leaves_no_result(toy):
     assert "cannot be decompressed" in refusal(*command)
 
 
-def test_a_signal_that_arrives_in_a_finaliser_still_stops_the_command():
-    program = """
-import signal, time
+@pytest.mark.parametrize("delay", [0, 0.1])
+def test_a_signal_that_arrives_in_a_finaliser_still_stops_the_command(delay):
+    """The delay stands for a busy machine, on which the first timer is slow to start."""
+    program = f"""
+import signal, threading, time
 from paratune.errors import Stopped
 from paratune.stopping import stop_on_signals
 
@@ -71,6 +73,12 @@ class Finalised:
     def __del__(self):
         signal.raise_signal(signal.SIGTERM)
 
+def start_slowly(timer):
+    del threading.Timer.start
+    timer.start()
+    time.sleep({delay})
+
+threading.Timer.start = start_slowly
 stop_on_signals()
 try:
     Finalised()
