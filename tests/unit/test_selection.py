@@ -44,3 +44,9 @@ def test_a_campaign_is_told_from_a_random_sample():
         return sum(PAIR.explains(np.stack([rated, rated])) for rated in samples)
 
     assert noticed(np.ones(SIZE)) <= 6 and noticed(PAIR.among(BOTH)) >= 98
+
+
+def test_whole_documents_are_no_campaign_however_hard_they_are():
+    rated = np.arange(SIZE) // 20 % 2 == 0
+    harder = Disagreement(PAIR.distances * (1 + rated) / 2, PAIR.numbers)
+    assert not harder.explains(np.stack([rated, rated]))

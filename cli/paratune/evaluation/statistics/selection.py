@@ -16,6 +16,7 @@ from paratune.arrays import Booleans, Floats, Integers
 
 _FLOOR = 0.01  # Even a segment on which all outputs agree keeps a chance of being drawn.
 _CHOSEN = 2.0  # Segments that differ by so many standard errors more than usual were chosen.
+_FEW_EDGES = 0.4  # Runs have under this share of the starts and ends that single draws would give.
 _REVERSED = 3.0  # In standard errors. It is high, since the other estimate is noisier.
 _PRIOR_SEGMENTS = 3  # A slope counts as flat on so many, lest a few ratings send a mean far off.
 
@@ -54,6 +55,8 @@ class Disagreement:
             rated: Which systems were rated on which segments, as (systems, segments).
         """
         weights, counts = self.among(np.flatnonzero(rated.any(1))), rated.sum(1)
+        if _is_in_runs(rated.sum(0) > 0, weights):
+            return False
         errors = weights.std() * np.sqrt(counts * (1 - counts / len(weights)))
         return bool((rated @ (weights - weights.mean()) > _CHOSEN * errors + 1e-6).any())
 
@@ -61,6 +64,13 @@ class Disagreement:
         """Returns these systems' distances on the rated segments, over each pair's usual one."""
         weights = self.distances[np.ix_(systems, systems)] + _FLOOR
         return np.asarray(weights[..., rated] / weights[..., self.numbers].mean(-1, keepdims=True))
+
+
+def _is_in_runs(drawn: Booleans, weights: Floats) -> bool:
+    """A campaign draws segments one by one. WMT rates whole documents, and its means must stand."""
+    chances = (drawn.sum() * weights / weights.sum()).clip(max=1)
+    expected = chances[1:] @ (1 - chances[:-1]) + chances[:-1] @ (1 - chances[1:])
+    return bool(np.count_nonzero(np.diff(drawn)) < _FEW_EDGES * expected)
 
 
 def level_weights(relative: Floats) -> Floats:
