@@ -6,15 +6,9 @@ from pathlib import Path
 import pytest
 
 from catalogues import checked_po
-from llm_mock import completion, failure, llm_server, shout
+from llm_mock import completion, failure, shout
 from paratune.engines.ct2.inference import Ctranslate2
 from support import EN_DE, attempt, lines, paratune, refusal, watch_for_replacement, write
-
-
-@pytest.fixture
-def server():
-    with llm_server() as running:
-        yield running
 
 
 @pytest.fixture

@@ -12,7 +12,6 @@ from rapidfuzz import fuzz, process
 
 import paratune as api
 from catalogues import checked_po
-from llm_mock import llm_server
 from paratune.corpus.formats.inline_codes import TextReader, exact_pair
 from paratune.corpus.formats.xml_stream import segment_text
 from paratune.corpus.memory.near import NearIndex
@@ -25,12 +24,6 @@ RUSSIAN = "nplurals=3; plural=n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 ? 1 
 FUZZY_MATCH = """<xliff version="1.2"><file source-language="en" target-language="de"><body>
 <trans-unit id="1"><source>One</source><target state-qualifier="fuzzy-match">Eine</target>
 </trans-unit></body></file></xliff>"""
-
-
-@pytest.fixture
-def server():
-    with llm_server() as running:
-        yield running
 
 
 @pytest.fixture
