@@ -35,7 +35,7 @@ class TorchDevice:
             torch.set_num_threads(max(1, threads_for(runtime) // len(indices)))
         if kind == "cpu":
             keep_freed_memory()
-        # With a mask, cuDNN's attention can give NaN gradients on an H100 (pytorch issue 196678).
+        # With a mask, cuDNN's attention can give NaN gradients on an H100.
         torch.backends.cuda.enable_cudnn_sdp(False)
         native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         halved = runtime.precision == "bfloat16" or (runtime.precision == "auto" and native)
